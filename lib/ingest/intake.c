@@ -6,7 +6,7 @@
 #include "ingest/probation.h"
 #include "ingest/report.h"
 #include "ingest/waiter.h"
-#include "os/errand.h"
+#include "os/async.h"
 #include "os/signals.h"
 
 #include <glib-unix.h>
@@ -308,7 +308,7 @@ static void start_commit(struct intake *intake)
     intake->filling = batch_new();
     intake->committing = true;
     intake->has_counts = false;
-    errand_start(run_commit, on_committed, intake);
+    async_start(run_commit, on_committed, intake);
 }
 
 /* After a probe or a check-in. */
@@ -340,7 +340,7 @@ bool intake_probe(struct intake *intake)
         intake_wait(intake, -1, NEVER);
     if (intake->state == INTAKE_OPEN) {
         intake->committing = true;
-        errand_start(run_probe, on_written, intake);
+        async_start(run_probe, on_written, intake);
     }
     while (intake->committing)
         intake_wait(intake, -1, NEVER);
@@ -365,7 +365,7 @@ static void on_checked_in(void *data)
 static void start_check_in(struct intake *intake)
 {
     intake->committing = true;
-    errand_start(run_check_in, on_checked_in, intake);
+    async_start(run_check_in, on_checked_in, intake);
 }
 
 static int64_t check_in_at_ms(const struct intake *intake)

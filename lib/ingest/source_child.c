@@ -5,8 +5,8 @@
 #include "ingest/source_event.h"
 #include "os/child.h"
 #include "os/lines.h"
-#include "os/outlet.h"
 #include "os/signals.h"
+#include "os/writer.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -25,7 +25,7 @@ struct source_child {
     int fd;
     struct lines lines;
     struct span partial_line; /* a last line that it did not finish */
-    struct outlet receipts;
+    struct writer receipts;
     size_t receipt_bytes; /* all that were queued for it */
     bool ignored;         /* its further lines are not stored */
     bool no_receipts;     /* it gets no further ones */
@@ -51,7 +51,7 @@ static void stop_at_refusal(struct source_child *source)
               source->name);
     intake_fail(source->intake, &error);
     source->no_receipts = true;
-    outlet_finish(&source->receipts);
+    writer_finish(&source->receipts);
 }
 
 static void on_settled(const struct batch *batch, void *data)
@@ -69,7 +69,7 @@ static void on_settled(const struct batch *batch, void *data)
             source->receipt_bytes += out->len - length;
         }
     }
-    outlet_flush(&source->receipts);
+    writer_flush(&source->receipts);
 }
 
 static void on_exited(int status, void *data)
@@ -124,7 +124,7 @@ static bool spawn(struct source_child *source, const char *path, char *const *ar
         source->child = child_spawn(&plan, on_exited, source, error);
     close_if_open(plan.fds[STDIN_FILENO]);
     close_if_open(plan.fds[STDOUT_FILENO]);
-    outlet_init(&source->receipts, receipts);
+    writer_init(&source->receipts, receipts);
     lines_init(&source->lines, MESSAGE_MAX_LINE);
     return source->child;
 }
@@ -132,7 +132,7 @@ static bool spawn(struct source_child *source, const char *path, char *const *ar
 static void release(struct source_child *source)
 {
     close_if_open(source->fd);
-    outlet_clear(&source->receipts);
+    writer_clear(&source->receipts);
     lines_clear(&source->lines);
 }
 
@@ -216,13 +216,13 @@ static bool has_read_a_receipt(const struct source_child *source)
     int in_pipe = 0;
 
     ioctl(source->receipts.fd, FIONREAD, &in_pipe);
-    return source->receipt_bytes > outlet_backlog(&source->receipts) + (size_t)in_pipe;
+    return source->receipt_bytes > writer_backlog(&source->receipts) + (size_t)in_pipe;
 }
 
 /* Whether to read no more until the source has caught up with its receipts. */
 static bool is_behind(struct source_child *source)
 {
-    size_t backlog = outlet_backlog(&source->receipts);
+    size_t backlog = writer_backlog(&source->receipts);
 
     if (backlog < MAX_UNREAD_RECEIPTS || !source->child || source->no_receipts) {
         source->deaf_at_ms = NEVER;
@@ -246,7 +246,7 @@ static void finish_answering(struct source_child *source)
     if (source->answered || intake_is_busy(source->intake))
         return;
     source->answered = true;
-    outlet_finish(&source->receipts);
+    writer_finish(&source->receipts);
     source->stop_at_ms = clock_ms() + (is_ignored(source) ? LAST_WORD_MS : SETTLING_MS);
 }
 

@@ -194,7 +194,7 @@ struct child *child_spawn(const struct child_plan *plan, child_exited *exited, v
     return child;
 }
 
-static gboolean on_patience_over(void *data)
+static gboolean on_kill_time(void *data)
 {
     struct child *child = data;
 
@@ -204,9 +204,9 @@ static gboolean on_patience_over(void *data)
     return G_SOURCE_REMOVE;
 }
 
-void child_stop(struct child *child, int64_t patience_ms)
+void child_stop(struct child *child, int64_t kill_after_ms)
 {
-    int64_t kill_at_ms = clock_ms() + patience_ms;
+    int64_t kill_at_ms = clock_ms() + kill_after_ms;
 
     if (!child->kill_at_ms) {
         kill(-child->pid, SIGTERM);
@@ -217,7 +217,7 @@ void child_stop(struct child *child, int64_t patience_ms)
     child->kill_at_ms = kill_at_ms;
     g_clear_handle_id(&child->kill_timer, g_source_remove);
     child->kill_timer =
-        g_timeout_add((guint)CLAMP(patience_ms, 0, G_MAXINT), on_patience_over, child);
+        g_timeout_add((guint)CLAMP(kill_after_ms, 0, G_MAXINT), on_kill_time, child);
 }
 
 bool child_pipe(int *ours, int *theirs, bool we_write, GError **error)

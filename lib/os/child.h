@@ -28,8 +28,9 @@ typedef void child_exited(int status, void *data);
 struct child *child_spawn(const struct child_plan *plan, child_exited *exited, void *data,
                           GError **error);
 
-/* TERM to its group now, and KILL after `patience_ms`. A later call can only bring KILL closer. */
-void child_stop(struct child *child, int64_t patience_ms);
+/* TERM to its group now, and KILL after `kill_after_ms`. A later call can only bring KILL closer.
+ */
+void child_stop(struct child *child, int64_t kill_after_ms);
 
 /* A pipe to a child (`we_write`) or from one. Our end does not block. */
 bool child_pipe(int *ours, int *theirs, bool we_write, GError **error);

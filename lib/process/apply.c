@@ -1,7 +1,7 @@
 #include "process/apply.h"
 
 #include "base/log.h"
-#include "os/errand.h"
+#include "os/async.h"
 #include "process/courier.h"
 #include "process/judge.h"
 #include "process/trace.h"
@@ -10,7 +10,7 @@ struct applier {
     struct worker *worker;
     struct store *store;
     struct item *item; /* NULL between statements */
-    struct holder holder;
+    struct worker_identity holder;
     GString *envelope;
     GError *error;
     GError *unrunnable; /* it failed, and would for any message */
@@ -139,7 +139,7 @@ void applier_start(struct applier *applier, struct item *item, void (*finished)(
     applier->envelope = g_string_new(NULL);
     trace_append_envelope(applier->envelope, item);
     g_string_truncate(applier->envelope, applier->envelope->len - 1);
-    errand_start(apply, on_applied, applier);
+    async_start(apply, on_applied, applier);
 }
 
 void applier_cancel(struct applier *applier)

@@ -1,7 +1,7 @@
 #include "process/courier.h"
 
 #include "base/log.h"
-#include "os/errand.h"
+#include "os/async.h"
 #include "process/demand.h"
 #include "process/keeper.h"
 #include "process/trace.h"
@@ -70,7 +70,7 @@ void courier_free(struct courier *courier)
     g_free(courier);
 }
 
-const struct holder *courier_holder(const struct courier *courier)
+const struct worker_identity *courier_holder(const struct courier *courier)
 {
     return &courier->trip.holder;
 }
@@ -318,7 +318,7 @@ void courier_step(struct courier *courier)
         courier->leaving = courier->trip.leave;
         if (courier->leaving)
             keeper_release(worker->keeper);
-        errand_start(trip_make, on_back, &courier->trip);
+        async_start(trip_make, on_back, &courier->trip);
     } else if (courier->failures && !courier->joined && worker->phase != WORKER_RUNNING) {
         stop_trying(courier);
     }

@@ -9,7 +9,7 @@
 struct courier *courier_new(struct worker *worker);
 void courier_free(struct courier *courier);
 
-const struct holder *courier_holder(const struct courier *courier);
+const struct worker_identity *courier_holder(const struct courier *courier);
 
 /* Take an item whose outcome is set. It is freed once that is recorded, unless it runs again. */
 void courier_add(struct courier *courier, struct item *item);

@@ -140,7 +140,7 @@ static void handler_free(struct handler *handler)
 {
     for (int fd = STDOUT_FILENO; fd < CHILD_FDS; fd++)
         close_pipe(&handler->pipes[fd]);
-    outlet_clear(&handler->input);
+    writer_clear(&handler->input);
     lines_clear(&handler->verdicts);
     if (handler->tail)
         g_string_free(handler->tail, true);
@@ -172,7 +172,7 @@ static bool open_pipes(struct handler *handler, int *theirs, GError **error)
         handler->pipes[fd] = (struct handler_pipe){handler, .fd = -1, .relay = {.to = fd}};
     if (!child_pipe(&input, &theirs[STDIN_FILENO], true, error))
         return false;
-    outlet_init(&handler->input, input);
+    writer_init(&handler->input, input);
     for (int fd = STDOUT_FILENO; fd <= MAX(STDERR_FILENO, handler->verdict_fd); fd++) {
         struct handler_pipe *pipe = &handler->pipes[fd];
 

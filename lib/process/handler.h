@@ -3,7 +3,7 @@
 
 #include "os/child.h"
 #include "os/lines.h"
-#include "os/outlet.h"
+#include "os/writer.h"
 #include "process/relay.h"
 
 struct worker;
@@ -37,7 +37,7 @@ struct handler_pipe {
 };
 
 struct handler {
-    struct outlet input;
+    struct writer input;
     char *fault; /* why it was condemned */
     bool cancelled;
 

@@ -81,7 +81,7 @@ static bool start_hook(struct hooks *hooks)
         return false;
     }
     envelope_append(handler->input.buffer, item_message(hooks->item));
-    outlet_finish(&handler->input);
+    writer_finish(&handler->input);
     return true;
 }
 

@@ -25,7 +25,7 @@ struct keeper {
     int failures;
 
     GMutex lock; /* over the rest */
-    struct holder holder;
+    struct worker_identity holder;
     int64_t renewed_ms; /* 0 while nothing is held */
     int64_t next_ms;
     bool quitting;
@@ -38,7 +38,7 @@ static void set_renewed(struct keeper *keeper, int64_t at_ms)
     watchdog_set_deadline(at_ms ? at_ms + keeper->options->lease_ms * KILL_AT / 100 : 0);
 }
 
-static void renew(struct keeper *keeper, const struct holder *holder)
+static void renew(struct keeper *keeper, const struct worker_identity *holder)
 {
     g_autoptr(GError) error = NULL;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = NULL;
@@ -99,7 +99,7 @@ static void *keep(void *data)
     struct keeper *keeper = data;
 
     for (;;) {
-        struct holder holder;
+        struct worker_identity holder;
         int64_t wait_ms;
         bool quitting;
 
@@ -145,7 +145,7 @@ void keeper_free(struct keeper *keeper)
     g_free(keeper);
 }
 
-void keeper_hold(struct keeper *keeper, const struct holder *holder, int64_t since_ms)
+void keeper_hold(struct keeper *keeper, const struct worker_identity *holder, int64_t since_ms)
 {
     const struct process_options *options = keeper->options;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->lock);

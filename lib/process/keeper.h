@@ -18,7 +18,7 @@ struct keeper *keeper_new(const struct process_options *options);
 void keeper_free(struct keeper *keeper);
 
 /* Keep this holder's leases, which were last renewed no earlier than `since_ms`. */
-void keeper_hold(struct keeper *keeper, const struct holder *holder, int64_t since_ms);
+void keeper_hold(struct keeper *keeper, const struct worker_identity *holder, int64_t since_ms);
 
 /* Stop renewing. No handler may be running. */
 void keeper_release(struct keeper *keeper);

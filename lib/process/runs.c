@@ -125,7 +125,7 @@ static bool start_process(struct run *run, GError **error)
     answers_init(&run->answers, worker, run->group);
     for (guint i = 0; i < items->len; i++)
         append_input(handler->input.buffer, worker->options, item_message(items->pdata[i]));
-    outlet_finish(&handler->input);
+    writer_finish(&handler->input);
     return true;
 }
 

@@ -252,7 +252,7 @@ void stream_write(struct stream *stream)
         g_queue_push_tail_link(&stream->unanswered, &item->link);
         stream->given++;
     }
-    outlet_flush(&stream->handler->input);
+    writer_flush(&stream->handler->input);
 }
 
 void stream_retire(struct stream *stream)
@@ -260,5 +260,5 @@ void stream_retire(struct stream *stream)
     if (!stream->handler || stream->closed_ms)
         return;
     stream->closed_ms = stream->worker->now_ms;
-    outlet_finish(&stream->handler->input);
+    writer_finish(&stream->handler->input);
 }

@@ -64,11 +64,11 @@ static void mind_clock(struct stream *stream)
     }
 }
 
-static bool has_read_everything(const struct outlet *input)
+static bool has_read_everything(const struct writer *input)
 {
     int unread = 1;
 
-    return outlet_backlog(input) == 0 && ioctl(input->fd, FIONREAD, &unread) == 0 && unread == 0;
+    return writer_backlog(input) == 0 && ioctl(input->fd, FIONREAD, &unread) == 0 && unread == 0;
 }
 
 /* A stream that reads on without answering may be gathering messages, or handling many at once. */
@@ -174,7 +174,7 @@ static void feed(struct stream *stream, int64_t share)
 {
     struct worker *worker = stream->worker;
     int64_t room = MIN(room_of(stream, share), rate_room(&worker->rate, worker->now_ms));
-    size_t bytes = stream->handler ? outlet_backlog(&stream->handler->input) : 0;
+    size_t bytes = stream->handler ? writer_backlog(&stream->handler->input) : 0;
     int64_t count = 0;
     struct item *item;
 

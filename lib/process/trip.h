@@ -6,7 +6,7 @@
 /* Each step is skipped unless it is set, and is unset once it is done. They run in this order. */
 struct trip {
     struct store *store;
-    struct holder holder;
+    struct worker_identity holder;
 
     struct statement *statement; /* to check */
     bool join;

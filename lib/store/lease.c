@@ -6,31 +6,31 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-bool store_join(struct store *store, const struct holder *holder, GError **error)
+bool store_join(struct store *store, const struct worker_identity *worker, GError **error)
 {
     /* Nothing depends on this commit until a later one, which takes it to the disk as well. */
     g_auto(query_t) query = {.sql = "SELECT inbox.join($1, $2, $3, $4, $5, $6, $7, $8), "
                                     "set_config('synchronous_commit', 'off', true)"};
 
-    query_add_text(&query, holder->id);
-    query_add_text(&query, holder->inbox);
-    query_add_text(&query, holder->tenant);
+    query_add_text(&query, worker->id);
+    query_add_text(&query, worker->inbox);
+    query_add_text(&query, worker->tenant);
     query_add_text(&query, g_get_host_name());
     query_add_integer(&query, getpid());
-    query_add_integer(&query, holder->lease_ms);
-    query_add_integer(&query, holder->max_attempts);
-    query_add_bool(&query, holder->hold_key);
+    query_add_integer(&query, worker->lease_ms);
+    query_add_integer(&query, worker->max_attempts);
+    query_add_bool(&query, worker->hold_key);
     return query_run(store, &query, error);
 }
 
-bool store_renew(struct store *store, const struct holder *holder, enum run_state *state,
+bool store_renew(struct store *store, const struct worker_identity *worker, enum run_state *state,
                  GError **error)
 {
     g_auto(query_t) query = {.sql = "SELECT inbox.renew($1, $2)"};
     struct row row;
 
-    query_add_text(&query, holder->id);
-    query_add_integer(&query, holder->lease_ms);
+    query_add_text(&query, worker->id);
+    query_add_integer(&query, worker->lease_ms);
     if (!query_run(store, &query, error))
         return false;
     row = query_row(&query, 0);
@@ -38,17 +38,17 @@ bool store_renew(struct store *store, const struct holder *holder, enum run_stat
     return true;
 }
 
-bool store_leave(struct store *store, const struct holder *holder, struct tally *tally,
+bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
                  enum departure departure, GError **error)
 {
     struct query queries[2] = {{.sql = "SELECT inbox.leave($1, $2, $3, $4)"}};
     bool left;
 
-    query_add_text(&queries[0], holder->id);
-    query_add_text(&queries[0], holder->inbox);
+    query_add_text(&queries[0], worker->id);
+    query_add_text(&queries[0], worker->inbox);
     query_take_text(&queries[0], tally_format(tally));
     query_add_bool(&queries[0], departure == DEPARTURE_LOST);
-    batch_wake_query(&queries[1], holder->inbox);
+    batch_wake_query(&queries[1], worker->inbox);
     left = query_run_all(store, queries, departure == DEPARTURE_PLAIN ? 1 : 2, error);
     if (left)
         *tally = (struct tally){0};
@@ -104,7 +104,7 @@ static struct lease *read_lease(struct query *queries, const char *inbox, int64_
     return lease;
 }
 
-struct lease *store_lease(struct store *store, const struct holder *holder,
+struct lease *store_lease(struct store *store, const struct worker_identity *worker,
                           const struct lease_request *request, GError **error)
 {
     /*
@@ -120,17 +120,17 @@ struct lease *store_lease(struct store *store, const struct holder *holder,
     struct lease *lease = NULL;
 
     for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
-        query_add_text(&queries[i], holder->id);
+        query_add_text(&queries[i], worker->id);
         query_add_integer(&queries[i], request->serial);
     }
-    query_add_text(&queries[0], holder->inbox);
-    query_add_text(&queries[0], holder->tenant);
-    query_add_text(&queries[0], holder->run);
+    query_add_text(&queries[0], worker->inbox);
+    query_add_text(&queries[0], worker->tenant);
+    query_add_text(&queries[0], worker->run);
     query_add_bool(&queries[0], request->idle);
     query_add_integer(&queries[0], request->count);
     query_add_integer(&queries[0], request->bytes);
     if (query_run_all(store, queries, G_N_ELEMENTS(queries), error))
-        lease = read_lease(queries, holder->inbox, request->serial);
+        lease = read_lease(queries, worker->inbox, request->serial);
     query_clear(&queries[0]);
     query_clear(&queries[1]);
     return lease;
@@ -143,12 +143,12 @@ void lease_free(struct lease *lease)
     g_free(lease);
 }
 
-bool store_void_lease(struct store *store, const struct holder *holder, int64_t serial,
+bool store_void_lease(struct store *store, const struct worker_identity *worker, int64_t serial,
                       GError **error)
 {
     g_auto(query_t) query = {.sql = "SELECT inbox.void_lease($1, $2)"};
 
-    query_add_text(&query, holder->id);
+    query_add_text(&query, worker->id);
     query_add_integer(&query, serial);
     return query_run(store, &query, error);
 }

@@ -8,10 +8,10 @@
 #include "store/control.h"
 #include "store/tally.h"
 
-#define HOLDER_ID_BYTES 37
+#define WORKER_ID_BYTES 37
 
-struct holder {
-    char id[HOLDER_ID_BYTES]; /* a UUID: the fencing token */
+struct worker_identity {
+    char id[WORKER_ID_BYTES]; /* a UUID: the fencing token */
     const char *run;          /* a UUID, if it must not retake what it snoozed */
     const char *inbox;
     const char *tenant; /* NULL for all */
@@ -20,10 +20,10 @@ struct holder {
     bool hold_key; /* for a message that becomes a dead letter by killing this worker */
 };
 
-bool store_join(struct store *store, const struct holder *holder, GError **error);
+bool store_join(struct store *store, const struct worker_identity *worker, GError **error);
 
 /* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
-bool store_renew(struct store *store, const struct holder *holder, enum run_state *state,
+bool store_renew(struct store *store, const struct worker_identity *worker, enum run_state *state,
                  GError **error);
 
 enum departure {
@@ -33,7 +33,7 @@ enum departure {
 };
 
 /* Give back whatever it holds, uncharged, and store the counts. No handler may be running. */
-bool store_leave(struct store *store, const struct holder *holder, struct tally *tally,
+bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
                  enum departure departure, GError **error);
 
 struct lease_request {
@@ -66,10 +66,10 @@ struct lease {
  * Lease due messages, skipping those that another worker holds. The caller owns the result, which
  * may be empty. After an error the lease may still have been taken: call store_void_lease().
  */
-struct lease *store_lease(struct store *store, const struct holder *holder,
+struct lease *store_lease(struct store *store, const struct worker_identity *worker,
                           const struct lease_request *request, GError **error);
 void lease_free(struct lease *lease);
 
 /* Undo a call of store_lease() that failed, even if the server has yet to run it. */
-bool store_void_lease(struct store *store, const struct holder *holder, int64_t serial,
+bool store_void_lease(struct store *store, const struct worker_identity *worker, int64_t serial,
                       GError **error);

@@ -47,7 +47,7 @@ static void add_setback(struct array *columns, const struct outcome *outcome)
     array_add_text(&columns[ERROR], outcome->error);
 }
 
-static void settle_query(struct query *query, const struct holder *holder,
+static void settle_query(struct query *query, const struct worker_identity *worker,
                          struct outcome *const *outcomes, size_t count, bool all_required)
 {
     g_autoptr(GArray) done = g_array_sized_new(false, false, sizeof(int64_t), (guint)count);
@@ -74,8 +74,8 @@ static void settle_query(struct query *query, const struct holder *holder,
     }
     query->sql = sql_settle;
     query->frequent = true;
-    query_add_text(query, holder->id);
-    query_add_text(query, holder->run);
+    query_add_text(query, worker->id);
+    query_add_text(query, worker->run);
     query_add_array(query, &serials);
     query_add_seqs(query, done);
     query_add_array(query, &keyed);
@@ -169,15 +169,16 @@ static void read_sends(const struct query *queries, struct arrival *sends, size_
     note_sends(sends, count, ARRIVAL_ERASED, LOG_LEVEL_WARNING, "erased_id");
 }
 
-bool store_settle(struct store *store, const struct holder *holder, struct outcome *const *outcomes,
-                  size_t count, struct tally *tally, GError **error)
+bool store_settle(struct store *store, const struct worker_identity *worker,
+                  struct outcome *const *outcomes, size_t count, struct tally *tally,
+                  GError **error)
 {
     g_autoptr(GArray) queries = g_array_new(false, true, sizeof(struct query));
     g_autoptr(GArray) sends = gather_sends(outcomes, count);
     struct query *settle = add_query(queries);
 
     g_array_set_clear_func(queries, (GDestroyNotify)query_clear);
-    settle_query(settle, holder, outcomes, count, false);
+    settle_query(settle, worker, outcomes, count, false);
     query_take_text(settle, tally_format(tally));
     add_send_queries(queries, (struct arrival *)(void *)sends->data, sends->len);
     if (!query_run_all(store, (struct query *)(void *)queries->data, queries->len, error))
@@ -230,7 +231,7 @@ bool store_check_statement(struct store *store, struct statement *statement, GEr
     return error_set(error, INBOX_ERROR_SETUP, "--sql cannot be run: %s", cause->message);
 }
 
-bool store_apply(struct store *store, const struct holder *holder,
+bool store_apply(struct store *store, const struct worker_identity *worker,
                  const struct statement *statement, const char *envelope, struct outcome *done,
                  GError **error)
 {
@@ -239,7 +240,7 @@ bool store_apply(struct store *store, const struct holder *holder,
     bool applied;
 
     statement_query(&queries[0], statement, envelope);
-    settle_query(&queries[1], holder, &done, 1, true);
+    settle_query(&queries[1], worker, &done, 1, true);
     query_add_text(&queries[1], NULL);
     applied = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
     query_clear(&queries[0]);

@@ -39,8 +39,9 @@ struct outcome {
  * before is skipped. If that one has sends or is bound, the call fails with INBOX_ERROR_NOT_FOUND.
  * Conflicts among the sends are logged.
  */
-bool store_settle(struct store *store, const struct holder *holder, struct outcome *const *outcomes,
-                  size_t count, struct tally *tally, GError **error);
+bool store_settle(struct store *store, const struct worker_identity *worker,
+                  struct outcome *const *outcomes, size_t count, struct tally *tally,
+                  GError **error);
 
 /* The user's SQL, which gets an envelope as $1. */
 struct statement {
@@ -52,6 +53,6 @@ struct statement {
 bool store_check_statement(struct store *store, struct statement *statement, GError **error);
 
 /* Run the statement and record `done`, both or neither. Its own failure is INBOX_ERROR_DATA. */
-bool store_apply(struct store *store, const struct holder *holder,
+bool store_apply(struct store *store, const struct worker_identity *worker,
                  const struct statement *statement, const char *envelope, struct outcome *done,
                  GError **error);

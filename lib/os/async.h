@@ -5,4 +5,4 @@
  * Call `work` in another thread, then `done` from the main loop. Until `done`, `data` belongs to
  * that thread.
  */
-void errand_start(void (*work)(void *data), void (*done)(void *data), void *data);
+void async_start(void (*work)(void *data), void (*done)(void *data), void *data);

@@ -4,8 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-struct outlet {
-    GString *buffer; /* append here, then call outlet_flush() */
+struct writer {
+    GString *buffer; /* append here, then call writer_flush() */
     size_t sent;
     int fd; /* -1 once closed, by us or by the reader; later output is dropped */
     guint watch;
@@ -13,15 +13,15 @@ struct outlet {
 };
 
 /* Take over `fd`, which must not block. */
-void outlet_init(struct outlet *outlet, int fd);
+void writer_init(struct writer *writer, int fd);
 
 /* Write what fits now, and the rest from the main loop. */
-void outlet_flush(struct outlet *outlet);
+void writer_flush(struct writer *writer);
 
 /* Flush, and close once all is written. */
-void outlet_finish(struct outlet *outlet);
+void writer_finish(struct writer *writer);
 
 /* The bytes still unwritten. */
-size_t outlet_backlog(const struct outlet *outlet);
+size_t writer_backlog(const struct writer *writer);
 
-void outlet_clear(struct outlet *outlet);
+void writer_clear(struct writer *writer);

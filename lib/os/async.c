@@ -1,10 +1,10 @@
-#include "os/errand.h"
+#include "os/async.h"
 
 #include <glib.h>
 #include <malloc.h>
 #include <stdbool.h>
 
-struct errand {
+struct job {
     void (*work)(void *data);
     void (*done)(void *data);
     void *data;
@@ -12,30 +12,30 @@ struct errand {
 
 static gboolean finish(void *data)
 {
-    struct errand *errand = data;
+    struct job *job = data;
 
-    errand->done(errand->data);
+    job->done(job->data);
     return G_SOURCE_REMOVE;
 }
 
 static void run(void *data, G_GNUC_UNUSED void *unused)
 {
-    struct errand *errand = data;
+    struct job *job = data;
 
-    errand->work(errand->data);
-    g_idle_add_full(G_PRIORITY_DEFAULT, finish, errand, g_free);
+    job->work(job->data);
+    g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, g_free);
 }
 
-void errand_start(void (*work)(void *data), void (*done)(void *data), void *data)
+void async_start(void (*work)(void *data), void (*done)(void *data), void *data)
 {
     static GThreadPool *pool;
-    struct errand *errand = g_new(struct errand, 1);
+    struct job *job = g_new(struct job, 1);
 
     if (!pool) {
         /* A heap for each thread would take 64 MiB of address space apiece. */
         mallopt(M_ARENA_MAX, 1);
         pool = g_thread_pool_new(run, NULL, -1, false, NULL);
     }
-    *errand = (struct errand){work, done, data};
-    g_thread_pool_push(pool, errand, NULL);
+    *job = (struct job){work, done, data};
+    g_thread_pool_push(pool, job, NULL);
 }

@@ -1,0 +1,74 @@
+#include "os/writer.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <unistd.h>
+
+void writer_init(struct writer *writer, int fd)
+{
+    *writer = (struct writer){.buffer = g_string_new(NULL), .fd = fd};
+}
+
+size_t writer_backlog(const struct writer *writer)
+{
+    return writer->buffer->len - writer->sent;
+}
+
+static void close_fd(struct writer *writer)
+{
+    g_clear_handle_id(&writer->watch, g_source_remove);
+    if (writer->fd >= 0)
+        close(writer->fd);
+    writer->fd = -1;
+}
+
+static gboolean on_writable(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    writer_flush(data);
+    return G_SOURCE_CONTINUE;
+}
+
+static void write_some(struct writer *writer)
+{
+    ssize_t written = write(writer->fd, writer->buffer->str + writer->sent, writer_backlog(writer));
+
+    if (written >= 0)
+        writer->sent += (size_t)written;
+    else if (errno != EAGAIN && errno != EINTR)
+        close_fd(writer);
+}
+
+void writer_flush(struct writer *writer)
+{
+    if (writer->fd >= 0 && writer_backlog(writer))
+        write_some(writer);
+    if (writer->fd < 0)
+        writer->sent = writer->buffer->len;
+    /* Moving the rest down only when half is gone keeps a long write linear. */
+    if (writer->sent >= writer_backlog(writer)) {
+        g_string_erase(writer->buffer, 0, (gssize)writer->sent);
+        writer->sent = 0;
+    }
+    if (writer_backlog(writer)) {
+        if (!writer->watch)
+            writer->watch = g_unix_fd_add(writer->fd, G_IO_OUT, on_writable, writer);
+    } else if (writer->closing) {
+        close_fd(writer);
+    } else {
+        g_clear_handle_id(&writer->watch, g_source_remove);
+    }
+}
+
+void writer_finish(struct writer *writer)
+{
+    writer->closing = true;
+    writer_flush(writer);
+}
+
+void writer_clear(struct writer *writer)
+{
+    if (!writer->buffer)
+        return;
+    close_fd(writer);
+    g_string_free(g_steal_pointer(&writer->buffer), true);
+}
