@@ -4,7 +4,7 @@
 
 load ../process/helpers
 
-# start_proxy [LOSSES]: PROXIED reaches the test's database through it.
+# start_proxy [OPTION...]: PROXIED reaches the test's database through it.
 start_proxy() {
     local port target=${INBOX_DB##*:}
     port=$(free_port)
@@ -130,7 +130,7 @@ start_proxy() {
 @test "commits whose answers are lost repeat no handler, send or effect" {
     sql 'CREATE TABLE effect (id text)'
     put 60 '"key":"k"'
-    start_proxy 0.15
+    start_proxy --lose 0.15
     serve handler --db "$PROXIED" --lease 2m --stream -- each '
         send "{\"inbox\":\"out\",\"id\":\"$id.$attempt\",\"key\":\"k\",\"payload\":0}"'
     serve statement --db "$PROXIED" --lease 2m -i out --sql "INSERT INTO effect VALUES (\$1::json->>'id')"
