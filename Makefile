@@ -10,7 +10,7 @@ LDFLAGS ?= -pie -Wl,-z,relro,-z,now
 PKG_CONFIG ?= pkg-config
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 
-# A program with a library of its own keeps its sources in lib/NAME, outside libinbox.a.
+# A program with a library of its own keeps its sources in a folder of its own, outside libinbox.a.
 CORE_MODULES := glib-2.0 jansson libpq zlib
 MODULE_amqp := librabbitmq
 MODULE_serve := libmicrohttpd
@@ -19,6 +19,12 @@ MODULE_sqs := libcurl
 MODULE_servicebus := libqpid-proton
 REQUIRED := amqp serve
 OPTIONAL := kafka sqs servicebus
+
+# $(call files_under,FOLDERS,PATTERN): the files that match, at any depth.
+files_under = $(sort $(foreach entry,$(filter-out %/node_modules,$(wildcard $(1:=/*))), \
+	$(filter $2,$(entry)) $(call files_under,$(entry),$2)))
+# $(call own_sources,NAMES): the sources that only these programs are linked with.
+own_sources = $(call files_under,$(1:%=lib/%) $(1:%=lib/transport/%),%.c)
 
 # The Debian package that holds each pkg-config module.
 PACKAGE_glib-2.0 := libglib2.0-dev
@@ -40,8 +46,9 @@ MODULES := $(CORE_MODULES) $(foreach name,$(SEPARATE),$(MODULE_$(name)))
 
 TOOLS := $(filter-out $(ABSENT:%=inbox-%),$(basename $(notdir $(wildcard bin/*.c))))
 PROGRAMS := $(TOOLS:%=$(BIN)/%)
-LIB_SOURCES := $(filter-out $(foreach name,$(REQUIRED) $(OPTIONAL),lib/$(name)/%),$(wildcard lib/*/*.c))
-SOURCES := $(LIB_SOURCES) $(wildcard $(SEPARATE:%=lib/%/*.c)) $(TOOLS:%=bin/%.c)
+LIB_SOURCES := $(filter-out $(call own_sources,$(REQUIRED) $(OPTIONAL)),$(call files_under,lib,%.c))
+SOURCES := $(LIB_SOURCES) $(call own_sources,$(SEPARATE)) $(TOOLS:%=bin/%.c)
+TEST_C_SOURCES := $(call files_under,tests,%.c)
 objects = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 INBOX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DINBOX_VERSION='"$(VERSION)"' -Ilib -I$(BUILD) \
@@ -61,11 +68,12 @@ libraries:
 	$(if $(strip $(MISSING)),$(error missing packages: $(strip $(MISSING))))
 
 $(PROGRAMS): $(BIN)/inbox-%: $(BUILD)/bin/inbox-%.o \
-		$$(if $$(MODULE_$$*),$$(call objects,$$(wildcard lib/$$*/*.c))) $(BUILD)/libinbox.a
+		$$(if $$(MODULE_$$*),$$(call objects,$$(call own_sources,$$*))) $(BUILD)/libinbox.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(INBOX_LIBS) \
 		$(if $(MODULE_$*),$(shell $(PKG_CONFIG) --libs $(MODULE_$*)))
 
+# Appending to a new archive keeps members that share a base name; replacing would lose some.
 $(BUILD)/libinbox.a: $(call objects,$(LIB_SOURCES)) $(BUILD)/embedded.o
 	@rm -f $@
 	$(AR) qcs $@ $^
@@ -89,4 +97,4 @@ clean:
 	rm -rf .build $(basename $(wildcard bin/*.c))
 
 include $(wildcard share/make/*.mk)
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TEST_C_SOURCES)))

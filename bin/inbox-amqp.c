@@ -1,4 +1,4 @@
-#include "amqp/drivers.h"
+#include "transport/amqp/drivers.h"
 
 static const char *const parameters[] = {
     "queue",     "exchange",   "routing_key", "declare", "queue_type", "exchange_type",

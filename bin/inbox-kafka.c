@@ -1,4 +1,4 @@
-#include "kafka/drivers.h"
+#include "transport/kafka/drivers.h"
 
 static const struct transport transport = {
     .name = "inbox-kafka",

@@ -1,4 +1,4 @@
-#include "servicebus/drivers.h"
+#include "transport/servicebus/drivers.h"
 
 static const char *const parameters[] = {
     "queue",     "topic",      "subscription", "address", "vhost",

@@ -1,4 +1,4 @@
-#include "sqs/drivers.h"
+#include "transport/sqs/drivers.h"
 
 static const char *const parameters[] = {
     "queue", "region", "profile", "endpoint", "wait", "visibility", NULL,

@@ -17,7 +17,7 @@ $(FUZZ_RUNS): fuzz-%: $(BUILD)/tests/fuzz/%
 
 # A target whose name begins with a transport's is linked with that transport.
 fuzzed_sources = $(foreach name,$(SEPARATE), \
-	$(if $(filter $(name)%,$(notdir $1)),$(wildcard lib/$(name)/*.c)))
+	$(if $(filter $(name)%,$(notdir $1)),$(call own_sources,$(name))))
 
 $(FUZZ_PROGRAMS): %: %.o $$(call objects,$$(call fuzzed_sources,$$@)) $(BUILD)/libinbox.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(INBOX_LIBS) \

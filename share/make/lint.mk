@@ -8,7 +8,7 @@ C_FILES = $(filter %.c %.h,$(LINT_FILES))
 scripts = $(sort $(filter $1,$(LINT_FILES)) $(shell grep -lzP '\A\x23!.*\b$2\n' $(LINT_FILES)))
 
 ESLINT := .build/eslint/node_modules/.bin/eslint
-TIDY_STAMPS := $(patsubst %.c,.build/tidy/%.ok,$(SOURCES) $(wildcard tests/*/*.c))
+TIDY_STAMPS := $(patsubst %.c,.build/tidy/%.ok,$(SOURCES) $(TEST_C_SOURCES))
 LINTS := lint-format lint-shell lint-python lint-js lint-php lint-man lint-gcc lint-clang \
 	lint-symbols lint-tidy
 
@@ -52,11 +52,11 @@ lint-gcc lint-clang: lint-%:
 # From an archive, the linker silently takes the first of two definitions. Taken whole, it objects.
 lint-symbols: $(call objects,$(SOURCES)) $(BUILD)/libinbox.a
 	@$(foreach name,$(SEPARATE),$(LD) -r -o $(BUILD)/whole.o --whole-archive $(BUILD)/libinbox.a \
-		$(call objects,$(wildcard lib/$(name)/*.c)) &&) rm $(BUILD)/whole.o
+		$(call objects,$(call own_sources,$(name))) &&) rm $(BUILD)/whole.o
 
 lint-tidy: $(TIDY_STAMPS)
 
-.build/tidy/%.ok: %.c .clang-tidy $(wildcard lib/*/*.h tests/*/*.h) | $(BUILD)/embedded.h
+.build/tidy/%.ok: %.c .clang-tidy $(call files_under,lib tests,%.h) | $(BUILD)/embedded.h
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(INBOX_CPPFLAGS) -fno-caret-diagnostics
 	@touch $@

@@ -1,7 +1,7 @@
 /* A message that is published over AMQP and delivered again has the same members and payload. */
 #include "delivery.h"
 
-#include "amqp/properties.h"
+#include "transport/amqp/properties.h"
 #include "transport/gzip.h"
 
 static void assert_same(const struct message *sent, const struct message *arrived)

@@ -1,7 +1,7 @@
 /* Any AMQP properties give a valid envelope. The first byte is the mode, and the rest both. */
 #include "delivery.h"
 
-#include "amqp/properties.h"
+#include "transport/amqp/properties.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Any bytes, delivered as an AMQP 1.0 message, give a valid envelope. */
 #include "delivery.h"
 
-#include "servicebus/sections.h"
+#include "transport/servicebus/sections.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

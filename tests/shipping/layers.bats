@@ -7,7 +7,7 @@ load ../helpers/common
 wrong_includes() {
     grep -roP '^#include "\K\w+(?=/)' --include '*.[ch]' "$1" | awk -F '[/:]' '
         BEGIN {
-            order = "base;os;cli;message;transport store;select amqp kafka sqs servicebus"
+            order = "base;os;cli;message;transport store;select"
             count = split(order, layers, ";")
             for (layer in layers)
                 for (i = split(layers[layer], names, " "); i; i--)
@@ -34,8 +34,8 @@ wrong_includes() {
 
 @test "only the store uses libpq, and only a transport its broker's library" {
     cd "$ROOT"
-    for rule in libpq-fe:store 'amqp|rabbitmq-c:amqp' librdkafka:kafka curl:sqs proton:servicebus \
-        microhttpd:serve; do
+    for rule in libpq-fe:store 'amqp|rabbitmq-c:transport/amqp' librdkafka:transport/kafka \
+        curl:transport/sqs proton:transport/servicebus microhttpd:serve; do
         assert_equal "$(grep -rlE "^#include <(${rule%:*})" bin lib | grep -v "^lib/${rule#*:}/")" ""
     done
 }

@@ -1,0 +1,303 @@
+#include "transport/amqp/session.h"
+
+#include "base/units.h"
+#include "transport/amqp/topology.h"
+
+#include <amqp_ssl_socket.h>
+#include <amqp_tcp_socket.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/time.h>
+
+#define DEFAULT_HEARTBEAT_S 30
+#define SYSTEM_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
+
+/* The broker lowers it to its own. Every header of a message must fit in one frame. */
+#define WANTED_FRAME_BYTES (4 * MIB)
+
+/* Headers can outgrow the agreed frame size inside the broker, which sends them all the same. */
+#define LARGEST_FRAME_BYTES (4 * MIB)
+
+/* Declaring a quorum queue takes a vote, and a busy broker is slow to hold one. */
+static const struct timeval request_timeout = {.tv_sec = 15};
+static const struct timeval connect_timeout = {.tv_sec = LINK_TIMEOUT_MS / 1000};
+
+/* librabbitmq waits for ever to write to a broker that sends heartbeats but does not read. */
+static const unsigned write_timeout_ms = 30000;
+
+bool session_check_status(const struct session *session, int status, GError **error)
+{
+    const char *cause = amqp_error_string2(status);
+    enum inbox_error code = INBOX_ERROR_UNAVAILABLE;
+
+    switch (status) {
+    case AMQP_STATUS_OK:
+        return true;
+    case AMQP_STATUS_SOCKET_ERROR:
+        cause = session->link->up ? "the connection broke" : "cannot connect";
+        break;
+    case AMQP_STATUS_SSL_ERROR:
+        cause =
+            session->link->up
+                ? "the connection broke"
+                : "TLS failed: does it want a client certificate that it trusts (certfile=FILE)?";
+        break;
+    case AMQP_STATUS_SSL_PEER_VERIFY_FAILED:
+        cause = "its certificate is not trusted (name its authority with cacertfile=FILE)";
+        code = INBOX_ERROR_SETUP;
+        break;
+    case AMQP_STATUS_SSL_HOSTNAME_VERIFY_FAILED:
+        cause = "its certificate is for another host name";
+        code = INBOX_ERROR_SETUP;
+        break;
+    case AMQP_STATUS_BROKER_UNSUPPORTED_SASL_METHOD:
+    case AMQP_STATUS_INCOMPATIBLE_AMQP_VERSION:
+        code = INBOX_ERROR_SETUP;
+        break;
+    default:
+        break;
+    }
+    return error_set(error, code, "the broker at %s:%d: %s", session->host, session->port, cause);
+}
+
+static enum inbox_error classify(int reply_code, const char *text)
+{
+    switch (reply_code) {
+    case AMQP_NOT_FOUND:
+        /* The same code is given for a queue whose node is down. */
+        return strstr(text, "NOT_FOUND - no ") ? INBOX_ERROR_NOT_FOUND : INBOX_ERROR_UNAVAILABLE;
+    case AMQP_ACCESS_REFUSED:
+        return strstr(text, "in exclusive use") ? INBOX_ERROR_UNAVAILABLE : INBOX_ERROR_SETUP;
+    case AMQP_NOT_ALLOWED:
+        /* A virtual host is missing, has too many connections, or is closed to this user. */
+        if (g_str_has_suffix(text, " not found"))
+            return INBOX_ERROR_NOT_FOUND;
+        return strstr(text, "limit") ? INBOX_ERROR_UNAVAILABLE : INBOX_ERROR_SETUP;
+    default:
+        return INBOX_ERROR_UNAVAILABLE;
+    }
+}
+
+/* The two kinds of close begin alike, with a code and a text. */
+static bool report_close(struct session *session, amqp_method_t method, GError **error)
+{
+    const amqp_channel_close_t *channel = method.decoded;
+    const amqp_connection_close_t *connection = method.decoded;
+    bool is_channel = method.id == AMQP_CHANNEL_CLOSE_METHOD;
+    int code = is_channel ? channel->reply_code : connection->reply_code;
+    struct span reply = span_of_bytes(is_channel ? channel->reply_text : connection->reply_text);
+    g_autofree char *text = g_strndup(reply.data, reply.length);
+    amqp_channel_close_ok_t ok = {0};
+
+    session->close_code = is_channel ? code : 0;
+    amqp_send_method(session->connection, is_channel ? SESSION_CHANNEL : 0,
+                     is_channel ? AMQP_CHANNEL_CLOSE_OK_METHOD : AMQP_CONNECTION_CLOSE_OK_METHOD,
+                     &ok);
+    return error_set(error, classify(code, text), "the broker at %s:%d says: %s", session->host,
+                     session->port, text);
+}
+
+static bool is_close(amqp_method_number_t method)
+{
+    return method == AMQP_CHANNEL_CLOSE_METHOD || method == AMQP_CONNECTION_CLOSE_METHOD;
+}
+
+static bool check_reply(struct session *session, amqp_rpc_reply_t reply, GError **error)
+{
+    session->close_code = 0;
+    if (reply.reply_type == AMQP_RESPONSE_NORMAL)
+        return true;
+    if (reply.reply_type == AMQP_RESPONSE_SERVER_EXCEPTION && is_close(reply.reply.id))
+        return report_close(session, reply.reply, error);
+    return session_check_status(
+        session, reply.library_error ? reply.library_error : AMQP_STATUS_UNEXPECTED_STATE, error);
+}
+
+bool session_check(struct session *session, GError **error)
+{
+    return check_reply(session, amqp_get_rpc_reply(session->connection), error);
+}
+
+static bool set_certificates(amqp_socket_t *socket, const struct url *url, GError **error)
+{
+    const char *authorities = url_text(url, "cacertfile");
+    const char *certificate = url_text(url, "certfile");
+    const char *key = url_text(url, "keyfile");
+
+    if (!authorities)
+        authorities = g_getenv("SSL_CERT_FILE");
+    if (!authorities)
+        authorities = SYSTEM_CERTIFICATES;
+    if (amqp_ssl_socket_set_cacert(socket, authorities) != AMQP_STATUS_OK)
+        return error_set(error, INBOX_ERROR_SETUP, "cannot read PEM certificates from %s",
+                         authorities);
+    if (key && !certificate)
+        return error_set(error, INBOX_ERROR_USAGE, "the URL has a keyfile but no certfile");
+    /* Given no passphrase, OpenSSL would ask for one, and read the receipts as the answer. */
+    amqp_ssl_socket_set_key_passwd(socket, "");
+    if (certificate &&
+        amqp_ssl_socket_set_key(socket, certificate, key ? key : certificate) != AMQP_STATUS_OK)
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "cannot use the certificate %s with the key %s: both must be PEM, match, "
+                         "and have no passphrase",
+                         certificate, key ? key : certificate);
+    return true;
+}
+
+static bool connect_socket(struct session *session, const struct url *url, GError **error)
+{
+    bool tls = g_str_equal(url->scheme, "amqps");
+    amqp_socket_t *socket;
+
+    session->port = tls ? 5671 : 5672;
+    if (!url_split_host(*url->hosts ? url->hosts : "localhost", &session->host, &session->port,
+                        error))
+        return false;
+    if (!tls && (url_text(url, "cacertfile") || url_text(url, "certfile")))
+        return error_set(error, INBOX_ERROR_USAGE, "certificates need amqps://, not amqp://");
+    socket = (tls ? amqp_ssl_socket_new : amqp_tcp_socket_new)(session->connection);
+    if (!socket)
+        return error_set(error, INBOX_ERROR_SETUP, "librabbitmq cannot make a socket");
+    if ((tls && !set_certificates(socket, url, error)) ||
+        !session_check_status(
+            session,
+            amqp_socket_open_noblock(socket, session->host, session->port, &connect_timeout),
+            error))
+        return false;
+    setsockopt(amqp_socket_get_sockfd(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, &write_timeout_ms,
+               sizeof write_timeout_ms);
+    return true;
+}
+
+static bool log_in(struct session *session, const struct url *url, int heartbeat_s, GError **error)
+{
+    /* Unless it is told that we listen, the broker cancels a consumer in silence. */
+    amqp_table_entry_t capabilities[] = {
+        {amqp_cstring_bytes("consumer_cancel_notify"), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}},
+        {amqp_cstring_bytes("connection.blocked"), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}},
+    };
+    amqp_table_entry_t properties[] = {
+        {amqp_cstring_bytes("capabilities"),
+         {AMQP_FIELD_KIND_TABLE, {.table = {G_N_ELEMENTS(capabilities), capabilities}}}},
+        {amqp_cstring_bytes("connection_name"),
+         {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes("inbox-amqp")}}},
+    };
+    const char *password = url->password ? url->password : "";
+
+    amqp_set_handshake_timeout(session->connection, &connect_timeout);
+    amqp_set_rpc_timeout(session->connection, &request_timeout);
+    return check_reply(
+        session,
+        amqp_login_with_properties(session->connection, *url->path ? url->path : "/",
+                                   SESSION_CHANNEL, WANTED_FRAME_BYTES, heartbeat_s,
+                                   &(amqp_table_t){G_N_ELEMENTS(properties), properties},
+                                   AMQP_SASL_METHOD_PLAIN, url->user ? url->user : "guest",
+                                   url->user ? password : "guest"),
+        error);
+}
+
+bool session_open(struct session *session, struct link *link, GError **error)
+{
+    int heartbeat_s = DEFAULT_HEARTBEAT_S;
+    struct topology topology;
+
+    session->link = link;
+    session->connection = amqp_new_connection();
+    if (!url_seconds(link->url, "heartbeat", 0, G_MAXUINT16, &heartbeat_s, error) ||
+        !topology_parse(&topology, link->url, error) ||
+        !connect_socket(session, link->url, error) ||
+        !log_in(session, link->url, heartbeat_s, error))
+        return false;
+    return session_open_channel(session, error) && topology_prepare(&topology, session, error);
+}
+
+bool session_open_channel(struct session *session, GError **error)
+{
+    amqp_channel_open(session->connection, SESSION_CHANNEL);
+    return session_check(session, error);
+}
+
+bool session_close_channel(struct session *session, GError **error)
+{
+    return check_reply(session,
+                       amqp_channel_close(session->connection, SESSION_CHANNEL, AMQP_REPLY_SUCCESS),
+                       error);
+}
+
+bool session_subscribe(struct session *session, const char *queue, const char *tag, int prefetch,
+                       amqp_table_entry_t argument, GError **error)
+{
+    amqp_basic_qos(session->connection, SESSION_CHANNEL, 0, (uint16_t)prefetch, false);
+    if (!session_check(session, error))
+        return false;
+    amqp_tune_connection(session->connection, SESSION_CHANNEL, LARGEST_FRAME_BYTES,
+                         amqp_get_heartbeat(session->connection));
+    amqp_basic_consume(session->connection, SESSION_CHANNEL, amqp_cstring_bytes(queue),
+                       amqp_cstring_bytes(tag), false, false, false, (amqp_table_t){1, &argument});
+    return session_check(session, error);
+}
+
+bool session_read(struct session *session, amqp_frame_t *frame, GError **error)
+{
+    static const struct timeval now = {0};
+    int status = amqp_simple_wait_frame_noblock(session->connection, frame, &now);
+
+    /* Only now are its buffers, and those of TLS, known to hold nothing that poll() would miss. */
+    if (status == AMQP_STATUS_TIMEOUT) {
+        frame->frame_type = 0;
+        link_wake_on(session->link, amqp_get_sockfd(session->connection), POLLIN);
+        return true;
+    }
+    if (!session_check_status(session, status, error))
+        return false;
+    return frame->frame_type != AMQP_FRAME_METHOD || !is_close(frame->payload.method.id) ||
+           report_close(session, frame->payload.method, error);
+}
+
+bool session_await(struct session *session, int wait_s, amqp_envelope_t *envelope, GError **error)
+{
+    amqp_rpc_reply_t reply =
+        amqp_consume_message(session->connection, envelope, &(struct timeval){.tv_sec = wait_s}, 0);
+    amqp_frame_t frame;
+
+    if (reply.reply_type != AMQP_RESPONSE_NORMAL)
+        *envelope = (amqp_envelope_t){0};
+    if (reply.library_error == AMQP_STATUS_TIMEOUT)
+        return true;
+    /* Something else has come, and is still to be read. A close says why. */
+    if (reply.library_error == AMQP_STATUS_UNEXPECTED_STATE &&
+        !session_read(session, &frame, error))
+        return false;
+    return check_reply(session, reply, error);
+}
+
+bool session_keep_alive(struct session *session, GError **error)
+{
+    static const amqp_frame_t heartbeat = {.frame_type = AMQP_FRAME_HEARTBEAT};
+    int64_t interval_ms = (int64_t)amqp_get_heartbeat(session->connection) * 1000 / 2;
+    int status = AMQP_STATUS_OK;
+
+    if (!interval_ms)
+        return true;
+    if (clock_ms() >= session->heartbeat_at_ms) {
+        session->heartbeat_at_ms = clock_ms() + interval_ms;
+        status = amqp_send_frame(session->connection, &heartbeat);
+    }
+    link_wake_within(session->link, session->heartbeat_at_ms - clock_ms());
+    return session_check_status(session, status, error);
+}
+
+void session_close(struct session *session)
+{
+    if (!session->connection)
+        return;
+    /* The channel's close is answered only after every acknowledgement before it has counted. */
+    if (!session->link->failed) {
+        amqp_set_rpc_timeout(session->connection, &connect_timeout);
+        amqp_channel_close(session->connection, SESSION_CHANNEL, AMQP_REPLY_SUCCESS);
+        amqp_connection_close(session->connection, AMQP_REPLY_SUCCESS);
+    }
+    amqp_destroy_connection(session->connection);
+    g_free(session->host);
+}

@@ -1,0 +1,39 @@
+/*
+ * Reading a stream queue, which keeps its messages and does not know how far a consumer has got.
+ *
+ * That position is kept on the broker, so that it does not depend on this host: each group has a
+ * small stream of its own, whose last record names the last message that is stored. A record is
+ * written only after the receipt, so one that is lost makes messages come again, and skips none.
+ */
+#pragma once
+
+#include "transport/amqp/session.h"
+#include "transport/delivery.h"
+
+struct stream;
+
+/* Find where to go on. It blocks, and leaves the session with a fresh channel. NULL on failure. */
+struct stream *stream_open(struct session *session, const char *queue, GError **error);
+
+/*
+ * False if the stream was empty, so that nothing told it from an earlier one. Its first delivery
+ * must then be dropped: call stream_locate(), which blocks and ends the subscription, and subscribe
+ * again.
+ */
+bool stream_is_located(const struct stream *stream);
+bool stream_locate(struct stream *stream, GError **error);
+
+/* The argument with which to subscribe. */
+amqp_table_entry_t stream_start(const struct stream *stream);
+
+/* Note a delivery that is about to be printed, and give it an id for the case that it has none. */
+void stream_received(struct stream *stream, const amqp_basic_properties_t *properties,
+                     struct span body, struct delivery *delivery);
+
+/* The oldest of those is stored. */
+void stream_stored(struct stream *stream);
+
+/* Record the position, if it has moved. It does not wait for the broker. */
+bool stream_save(struct stream *stream, GError **error);
+
+void stream_free(struct stream *stream);
