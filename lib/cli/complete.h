@@ -1,7 +1,7 @@
 /* The answers that the scripts in completions/ ask a tool for. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/tool.h"
 
 /* Between the tools and those scripts only, so it is in no help or manual. */
 #define COMPLETE_ARGUMENT "--completion-helper"

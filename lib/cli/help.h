@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/tool.h"
 
 /* Print the usage, commands, options and examples to stdout. */
 void help_print(const struct cli *cli);

@@ -1,36 +1,13 @@
 #include "stat/metrics.h"
 
 #include "base/log.h"
+#include "stat/counters.h"
 #include "stat/report.h"
 #include "store/tally.h"
 
 /* A scrape gives up after 10 seconds by default, and there may be three statements. */
 #define DEADLINE_MS 3000
 #define HISTOGRAM "inbox_processor_dispatch_duration_seconds"
-
-const struct counter metrics_counters[] = {
-    {"ingress", "accepted", "New messages stored."},
-    {"ingress", "duplicate", "Inputs whose id was known."},
-    {"ingress", "conflict", "Duplicates that were not the stored message."},
-    {"ingress", "conflict_dropped", "Conflicts that were discarded, and not kept as dead letters."},
-    {"ingress", "erased_id", "Inputs that were discarded because their id was erased."},
-    {"ingress", "quarantined", "Inputs stored as invalid dead letters."},
-    {"ingress", "batch_fallback", "Batches whose messages had to be stored apart."},
-    {"ingress", "batch_flush_failed", "Failed attempts to store a batch."},
-    {"ingress", "ack_failed_after_accept", "Stored messages that a source could not acknowledge."},
-    {"processor", "passes", "Times that a worker asked for a lease."},
-    {"processor", "succeeded", "Messages done."},
-    {"processor", "failed", "Errors recorded against a message."},
-    {"processor", "dead_lettered", "Messages that a worker made dead letters."},
-    {"processor", "loop_errors", "Database errors that a worker outlived."},
-    {"processor", "leases_acquired", "Messages leased."},
-    {"processor", "lease_lost", "Times that a worker lost its leases."},
-    {"processor", "persist_skipped", "Outcomes for messages that were no longer leased."},
-    {"processor", "persist_rejected", "Outcomes refused because the lease had expired."},
-    {"processor", "persist_failed", "Outcomes that could not be recorded."},
-    {NULL, "diagnostics_unavailable", "Scrapes that could not read the depths."},
-    {0},
-};
 
 static void append_header(GString *out, const char *name, const char *type, const char *help)
 {
@@ -161,7 +138,7 @@ static void append_report(GString *out, const struct report *report)
         for (guint i = 0; i < report->inboxes->len; i++)
             gauge->append(out, gauge->name, report_at(report, i));
     }
-    for (const struct counter *counter = metrics_counters; counter->name; counter++)
+    for (const struct counter *counter = all_counters; counter->name; counter++)
         append_counter(out, report, counter);
     append_header(out, HISTOGRAM, "histogram", "How long handlers took.");
     for (guint i = 0; i < report->inboxes->len; i++)

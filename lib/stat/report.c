@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/table.h"
 #include "stat/causes.h"
-#include "stat/metrics.h"
+#include "stat/counters.h"
 
 bool report_read(struct report *report, struct store *store, const char *inbox,
                  enum report_detail detail, GError **error)
@@ -44,7 +44,7 @@ static json_t *describe_counters(const struct status *status)
 {
     json_t *counters = json_object();
 
-    for (const struct counter *counter = metrics_counters; counter->name; counter++)
+    for (const struct counter *counter = all_counters; counter->name; counter++)
         json_object_set_new(counters, counter->name,
                             json_integer(status_counter(status, counter->name)));
     return counters;

@@ -3,6 +3,7 @@
 #include "transport/amqp/properties.h"
 #include "transport/amqp/session.h"
 #include "transport/amqp/stream.h"
+#include "transport/amqp/topology.h"
 
 #define CONSUMER_TAG "inbox-amqp"
 
@@ -75,7 +76,7 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
     consumer->body = g_string_new(NULL);
     if (!consumer->queue)
         return error_set(error, INBOX_ERROR_USAGE, "the URL names no queue: add ?queue=NAME");
-    if (!session_open(&consumer->session, link, error) || !subscribe(consumer, error))
+    if (!topology_open_session(&consumer->session, link, error) || !subscribe(consumer, error))
         return false;
     consumer->drawn_ms = clock_ms();
     link_set_up(link);

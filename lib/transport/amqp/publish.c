@@ -2,6 +2,7 @@
 #include "transport/amqp/drivers.h"
 #include "transport/amqp/properties.h"
 #include "transport/amqp/session.h"
+#include "transport/amqp/topology.h"
 
 /* What a header frame holds beside the properties. */
 #define HEADER_FRAME_OVERHEAD 20
@@ -39,7 +40,7 @@ static bool open_sender(void *state, struct link *link, void *publisher, GError 
     sender->publisher = publisher;
     init_amqp_pool(&sender->pool, 4096);
     choose_route(sender, link->url);
-    if (!session_open(session, link, error))
+    if (!topology_open_session(session, link, error))
         return false;
     amqp_confirm_select(session->connection, SESSION_CHANNEL);
     if (!session_check(session, error))

@@ -1,7 +1,6 @@
 #include "transport/amqp/session.h"
 
 #include "base/units.h"
-#include "transport/amqp/topology.h"
 
 #include <amqp_ssl_socket.h>
 #include <amqp_tcp_socket.h>
@@ -197,19 +196,20 @@ static bool log_in(struct session *session, const struct url *url, int heartbeat
         error);
 }
 
-bool session_open(struct session *session, struct link *link, GError **error)
+void session_init(struct session *session, struct link *link)
 {
-    int heartbeat_s = DEFAULT_HEARTBEAT_S;
-    struct topology topology;
-
     session->link = link;
     session->connection = amqp_new_connection();
-    if (!url_seconds(link->url, "heartbeat", 0, G_MAXUINT16, &heartbeat_s, error) ||
-        !topology_parse(&topology, link->url, error) ||
-        !connect_socket(session, link->url, error) ||
-        !log_in(session, link->url, heartbeat_s, error))
-        return false;
-    return session_open_channel(session, error) && topology_prepare(&topology, session, error);
+}
+
+bool session_connect(struct session *session, GError **error)
+{
+    const struct url *url = session->link->url;
+    int heartbeat_s = DEFAULT_HEARTBEAT_S;
+
+    return url_seconds(url, "heartbeat", 0, G_MAXUINT16, &heartbeat_s, error) &&
+           connect_socket(session, url, error) && log_in(session, url, heartbeat_s, error) &&
+           session_open_channel(session, error);
 }
 
 bool session_open_channel(struct session *session, GError **error)

@@ -34,8 +34,11 @@ static inline amqp_table_entry_t number_argument(const char *name, int64_t numbe
     return (amqp_table_entry_t){amqp_cstring_bytes(name), {AMQP_FIELD_KIND_I64, {.i64 = number}}};
 }
 
-/* Connect, log in, open the channel, and declare what the URL asks for. */
-bool session_open(struct session *session, struct link *link, GError **error);
+/* Prepare a zeroed session. Nothing connects yet, but session_close() must follow. */
+void session_init(struct session *session, struct link *link);
+
+/* Connect, log in and open the channel. It blocks. */
+bool session_connect(struct session *session, GError **error);
 
 /* Open the channel again, after either side has closed it. */
 bool session_open_channel(struct session *session, GError **error);

@@ -8,6 +8,16 @@
  */
 #define NO_DELIVERY_LIMIT G_MAXINT32
 
+struct topology {
+    const char *queue; /* each is NULL if the URL has none */
+    const char *exchange;
+    const char *routing_key;
+    const char *queue_type;
+    const char *exchange_type;
+    bool has_routing_key; /* an empty one too */
+    bool declare;
+};
+
 static bool read_name(const struct url *url, const char *parameter, const char **name,
                       GError **error)
 {
@@ -28,7 +38,7 @@ static bool read_choice(const struct url *url, const char *parameter, const char
                      choices);
 }
 
-bool topology_parse(struct topology *topology, const struct url *url, GError **error)
+static bool parse(struct topology *topology, const struct url *url, GError **error)
 {
     topology->declare = false;
     topology->has_routing_key = g_hash_table_contains(url->parameters, "routing_key");
@@ -202,7 +212,7 @@ static bool prepare_exchange(const struct topology *topology, struct session *se
     return session_check(session, error);
 }
 
-bool topology_prepare(const struct topology *topology, struct session *session, GError **error)
+static bool prepare(const struct topology *topology, struct session *session, GError **error)
 {
     const char *key = NULL; /* to bind by, if the URL asks for a binding */
 
@@ -215,4 +225,13 @@ bool topology_prepare(const struct topology *topology, struct session *session, 
                     amqp_cstring_bytes(topology->exchange), amqp_cstring_bytes(key),
                     amqp_empty_table);
     return session_check(session, error);
+}
+
+bool topology_open_session(struct session *session, struct link *link, GError **error)
+{
+    struct topology topology;
+
+    session_init(session, link);
+    return parse(&topology, link->url, error) && session_connect(session, error) &&
+           prepare(&topology, session, error);
 }
