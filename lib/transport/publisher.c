@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "os/signals.h"
-#include "transport/wire.h"
+#include "transport/pipes.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,7 +18,7 @@
 
 struct publisher {
     struct link link;
-    struct wire wire;
+    struct pipes pipes;
     GQueue waiting;
     GQueue sent;
     size_t bytes;        /* of both */
@@ -30,7 +30,7 @@ static void append_verdict(struct publisher *publisher, const struct parcel *par
                            enum publisher_outcome outcome, const char *error)
 {
     static const char *const outcomes[] = {"done", "snooze", "retry", "dead"};
-    GString *out = publisher->wire.out;
+    GString *out = publisher->pipes.out.buffer;
     g_autofree char *valid = error ? g_utf8_make_valid(error, -1) : NULL;
 
     g_string_append(out, "{\"seq\":");
@@ -87,9 +87,9 @@ static guint count_parcels(const struct publisher *publisher)
 
 static bool wants_input(const struct publisher *publisher)
 {
-    return !publisher->stopped && !publisher->wire.in.ended &&
+    return !publisher->stopped && !publisher->pipes.in.ended &&
            count_parcels(publisher) < MAX_PARCELS && publisher->bytes < MAX_BYTES &&
-           wire_backlog(&publisher->wire) < MAX_BYTES;
+           writer_backlog(&publisher->pipes.out) < MAX_BYTES;
 }
 
 static bool add_line(struct publisher *publisher, struct span line, GError **error)
@@ -116,8 +116,8 @@ static bool read_input(struct publisher *publisher, GError **error)
     struct span line;
 
     if (wants_input(publisher))
-        wire_read(&publisher->wire);
-    while (!publisher->stopped && lines_next(&publisher->wire.in, &line) != LINE_NONE) {
+        pipes_read(&publisher->pipes);
+    while (!publisher->stopped && lines_next(&publisher->pipes.in, &line) != LINE_NONE) {
         if (line.length && !add_line(publisher, line, error))
             return false;
     }
@@ -183,8 +183,8 @@ static void snooze_in_outage(struct publisher *publisher)
 
 static bool is_finished(const struct publisher *publisher)
 {
-    return (publisher->stopped || publisher->wire.in.ended) && !count_parcels(publisher) &&
-           !wire_backlog(&publisher->wire);
+    return (publisher->stopped || publisher->pipes.in.ended) && !count_parcels(publisher) &&
+           !writer_backlog(&publisher->pipes.out);
 }
 
 static bool serve(struct publisher *publisher, GError **error)
@@ -194,10 +194,10 @@ static bool serve(struct publisher *publisher, GError **error)
         if (!read_input(publisher, error) || !step_link(publisher, error))
             return false;
         snooze_in_outage(publisher);
-        wire_write(&publisher->wire, &publisher->link);
-        if (publisher->wire.write_errno)
+        pipes_write(&publisher->pipes, &publisher->link);
+        if (publisher->pipes.out.write_errno)
             return error_set(error, INBOX_ERROR_IO, "cannot write verdicts: %s",
-                             g_strerror(publisher->wire.write_errno));
+                             g_strerror(publisher->pipes.out.write_errno));
         if (is_finished(publisher))
             return true;
         if (wants_input(publisher))
@@ -216,15 +216,15 @@ bool publisher_run(const struct link_driver *driver, const struct url *url, GErr
 
     signals_init();
     link_init(&publisher.link, driver, url, &publisher);
-    wire_init(&publisher.wire, verdict_fd, G_MAXSSIZE);
+    pipes_init(&publisher.pipes, verdict_fd, G_MAXSSIZE);
     served = serve(&publisher, error);
     /* What the broker confirmed before a failure need not be sent again. */
-    wire_write(&publisher.wire, &publisher.link);
+    pipes_write(&publisher.pipes, &publisher.link);
     publisher.link.failed |= !served;
     link_clear(&publisher.link);
     take_back(&publisher, false);
     while (publisher.waiting.length)
         parcel_free(g_queue_pop_head_link(&publisher.waiting)->data);
-    wire_clear(&publisher.wire);
+    pipes_clear(&publisher.pipes);
     return served;
 }

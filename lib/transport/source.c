@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "message/receipt.h"
 #include "os/signals.h"
-#include "transport/wire.h"
+#include "transport/pipes.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ struct pending {
 struct source {
     const struct source_driver *driver;
     struct link link;
-    struct wire wire;
+    struct pipes pipes;
     struct delivery delivery;
     struct delivery_rules rules;
     int window;
@@ -47,12 +47,13 @@ int source_window(const struct source *source)
 
 bool source_is_ending(const struct source *source)
 {
-    return source->stopped || source->left == 0 || source->wire.in.ended || source->wire.fd < 0;
+    return source->stopped || source->left == 0 || source->pipes.in.ended ||
+           source->pipes.out.fd < 0;
 }
 
 bool source_is_backed_up(const struct source *source)
 {
-    return wire_backlog(&source->wire) >= MAX_BACKLOG;
+    return writer_backlog(&source->pipes.out) >= MAX_BACKLOG;
 }
 
 int source_room(const struct source *source)
@@ -71,13 +72,13 @@ struct delivery *source_begin(struct source *source)
 void source_flush(struct source *source)
 {
     if (source->unflushed)
-        g_string_append(source->wire.out, "{\"event\":\"flush\"}\n");
+        g_string_append(source->pipes.out.buffer, "{\"event\":\"flush\"}\n");
     source->unflushed = false;
 }
 
 void source_emit(struct source *source, struct span body, void *tag)
 {
-    GString *out = source->wire.out;
+    GString *out = source->pipes.out.buffer;
     size_t start = out->len;
     struct pending *pending = g_new(struct pending, 1);
     size_t lines = delivery_append(&source->delivery, body, &source->rules, out);
@@ -100,7 +101,7 @@ void source_emit(struct source *source, struct span body, void *tag)
 
 void source_ack_failed(struct source *source)
 {
-    g_string_append(source->wire.out, "{\"event\":\"ack_failed\"}\n");
+    g_string_append(source->pipes.out.buffer, "{\"event\":\"ack_failed\"}\n");
 }
 
 void source_set_waiting(struct source *source, bool waiting)
@@ -143,8 +144,8 @@ static bool read_receipts(struct source *source, GError **error)
     struct span line;
 
     acknowledge(source);
-    wire_read(&source->wire);
-    while (lines_next(&source->wire.in, &line) != LINE_NONE) {
+    pipes_read(&source->pipes);
+    while (lines_next(&source->pipes.in, &line) != LINE_NONE) {
         if (!apply_receipt(source, line, error))
             return false;
     }
@@ -172,7 +173,7 @@ static bool step_link(struct source *source, GError **error)
 
 static bool is_finished(struct source *source)
 {
-    bool awaits_receipts = (source->pending.length || source->stale) && !source->wire.in.ended;
+    bool awaits_receipts = (source->pending.length || source->stale) && !source->pipes.in.ended;
     bool is_busy = source->link.state && source->driver->is_busy &&
                    source->driver->is_busy(source->link.state);
 
@@ -190,7 +191,7 @@ static void report_readiness(struct source *source)
     if (source_is_ending(source) || source->said_waiting == is_waiting(source))
         return;
     source->said_waiting = is_waiting(source);
-    g_string_append_printf(source->wire.out, "{\"event\":\"%s\"}\n",
+    g_string_append_printf(source->pipes.out.buffer, "{\"event\":\"%s\"}\n",
                            source->said_waiting ? "waiting" : "ready");
 }
 
@@ -199,11 +200,11 @@ static void write_output(struct source *source)
     bool was_full = source_is_backed_up(source);
 
     report_readiness(source);
-    wire_write(&source->wire, &source->link);
+    pipes_write(&source->pipes, &source->link);
     if (was_full && !source_is_backed_up(source))
         link_wake_within(&source->link, 0);
-    if (source_is_ending(source) && !wire_backlog(&source->wire))
-        wire_close(&source->wire);
+    if (source_is_ending(source) && !writer_backlog(&source->pipes.out))
+        writer_close(&source->pipes.out);
 }
 
 static bool check_ending(const struct source *source, GError **error)
@@ -214,9 +215,9 @@ static bool check_ending(const struct source *source, GError **error)
     if (source->stopped && source->left && link->one_off && is_waiting(source))
         return error_set(error, INBOX_ERROR_UNAVAILABLE, "%s",
                          link->outage ? link->outage : "stopped before the broker had answered");
-    if (source->wire.write_errno && !source->stopped)
+    if (source->pipes.out.write_errno && !source->stopped)
         return error_set(error, INBOX_ERROR_IO, "cannot write to stdout: %s",
-                         g_strerror(source->wire.write_errno));
+                         g_strerror(source->pipes.out.write_errno));
     if (!source->stopped && (source->left || source->pending.length))
         return error_set(error, INBOX_ERROR_IO,
                          "stdin is closed, and nothing is acknowledged without a receipt from it");
@@ -242,7 +243,7 @@ static bool serve(struct source *source, GError **error)
         write_output(source);
         if (is_finished(source))
             return check_ending(source, error);
-        if (!source->wire.in.ended)
+        if (!source->pipes.in.ended)
             link_wake_on(&source->link, STDIN_FILENO, POLLIN);
         if (!stop_asked)
             link_wake_on(&source->link, signals_stop_fd(), POLLIN);
@@ -296,11 +297,11 @@ bool source_run(const struct source_driver *driver, const struct url *url, GErro
         return false;
     signals_init();
     link_init(&source.link, &driver->link, url, &source);
-    wire_init(&source.wire, STDOUT_FILENO, MAX_RECEIPT);
+    pipes_init(&source.pipes, STDOUT_FILENO, MAX_RECEIPT);
     delivery_init(&source.delivery);
     served = serve(&source, error);
     link_clear(&source.link);
-    wire_clear(&source.wire);
+    pipes_clear(&source.pipes);
     delivery_clear(&source.delivery);
     g_queue_clear_full(&source.pending, g_free);
     return served;
