@@ -1,4 +1,4 @@
--- A worker's life: it joins, renews, and leaves or is reaped.
+-- A worker's life: it joins, renews and leaves.
 
 CREATE FUNCTION inbox.join(p_worker uuid, p_inbox text, p_tenant text, p_host text, p_pid integer,
                            p_lease_ms bigint, p_max_attempts integer, p_hold_key boolean)
@@ -80,58 +80,4 @@ BEGIN
     IF p_counts IS NOT NULL THEN
         PERFORM inbox.count(p_inbox, p_counts);
     END IF;
-END $$;
-
--- A worker died holding this one message, so it is charged.
-CREATE FUNCTION inbox.blame_crash(w inbox.worker, l inbox.lease) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    v_seq bigint := lower(l.seqs);
-    spent boolean := l.charges + 1 >= w.max_attempts;
-BEGIN
-    PERFORM inbox.note_failure(v_seq, l.attempt, format(
-        'the lease expired: worker %s on %s died or stopped answering', w.pid, w.host));
-    IF spent THEN
-        INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
-        VALUES (v_seq, clock_timestamp(), l.attempt, w.inbox, 'crashed');
-        PERFORM inbox.advance_keys(ARRAY[v_seq]) WHERE NOT w.hold_key;
-    ELSE
-        PERFORM inbox.issue(ARRAY[ROW(v_seq, l.due_at, l.attempt, l.charges + 1, 0, l.crashes + 1,
-                                      0, NULL, l.due_since)::inbox.entry]);
-    END IF;
-    PERFORM inbox.count(w.inbox, jsonb_build_object('failed', 1, 'dead_lettered', spent::integer));
-END $$;
-
--- Take back what expired workers held. Most deaths are no message's fault, so after one they all
--- run as before. After two in a row they are split eight ways, and each part gets a worker to
--- itself, until the guilty one is alone.
-CREATE FUNCTION inbox.reap(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    w inbox.worker;
-    held inbox.lease[];
-    total bigint;
-BEGIN
-    FOR w IN SELECT * FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= clock_timestamp()
-             FOR UPDATE SKIP LOCKED
-    LOOP
-        DELETE FROM inbox.worker WHERE id = w.id;
-        WITH ended AS (DELETE FROM inbox.lease l WHERE worker = w.id RETURNING l, seqs)
-        SELECT array_agg(l), sum(inbox.size(seqs)) INTO held, total FROM ended;
-        DELETE FROM inbox.recalled_lease WHERE worker = w.id;
-        CONTINUE WHEN held IS NULL;
-        PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
-        -- If this server was down since the last heartbeat, that is reason enough for the silence.
-        IF total = 1 AND (w.seen_at > pg_postmaster_start_time() OR held[1].crashes > 0) THEN
-            PERFORM inbox.blame_crash(w, held[1]);
-            CONTINUE;
-        END IF;
-        PERFORM inbox.issue(ARRAY(
-            SELECT ROW(seq, due_at, attempt, charges, 0, crashes + 1,
-                       CASE WHEN crashes = 0 THEN 0 ELSE min(seq) OVER (PARTITION BY eighth) END,
-                       NULL, due_since)::inbox.entry
-            FROM (SELECT seq, due_at, due_since, attempt, charges, crashes,
-                         ntile(8) OVER (PARTITION BY crashes = 0 ORDER BY seq)
-                             * (crashes > 0)::integer AS eighth
-                  FROM unnest(held), inbox.members(seqs) seq) suspects));
-    END LOOP;
 END $$;

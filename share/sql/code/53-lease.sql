@@ -8,24 +8,28 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
 -- The highest priority under `p_below` that has tickets, and when its first is due. Stepping
 -- through the priorities in this way never reads the tickets that are not due.
 CREATE FUNCTION inbox.next_priority(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
-                                    p_below bigint, OUT o_priority integer, OUT o_due timestamptz)
+                                    p_cohort bigint, p_below bigint,
+                                    OUT o_priority integer, OUT o_due timestamptz)
 LANGUAGE plpgsql AS $$
 BEGIN
     IF p_tenant IS NULL THEN
         SELECT priority, due_at INTO o_priority, o_due FROM inbox.ticket
         WHERE size > 0 AND inbox = p_inbox AND priority < p_below
-          AND (snoozed_by = p_run) IS NOT TRUE AND (p_idle OR crashes < 2)
+          AND (snoozed_by = p_run) IS NOT TRUE
+          AND (crashes < 2 OR CASE cohort WHEN 0 THEN p_idle ELSE cohort = p_cohort END IS NOT FALSE)
         ORDER BY priority DESC, due_at LIMIT 1;
     ELSE
         SELECT priority, due_at INTO o_priority, o_due FROM inbox.ticket
         WHERE tenant = p_tenant AND tenant <> '' AND inbox = p_inbox AND priority < p_below
-          AND (snoozed_by = p_run) IS NOT TRUE AND (p_idle OR crashes < 2)
+          AND (snoozed_by = p_run) IS NOT TRUE
+          AND (crashes < 2 OR CASE cohort WHEN 0 THEN p_idle ELSE cohort = p_cohort END IS NOT FALSE)
         ORDER BY priority DESC, due_at LIMIT 1;
     END IF;
 END $$;
 
 -- When the first ticket is due, or NULL if there is none.
-CREATE FUNCTION inbox.next_due(p_inbox text, p_tenant text, p_run uuid, p_idle boolean)
+CREATE FUNCTION inbox.next_due(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
+                               p_cohort bigint)
 RETURNS timestamptz LANGUAGE plpgsql AS $$
 DECLARE
     level record;
@@ -33,7 +37,7 @@ DECLARE
     earliest timestamptz;
 BEGIN
     LOOP
-        level := inbox.next_priority(p_inbox, p_tenant, p_run, p_idle, below);
+        level := inbox.next_priority(p_inbox, p_tenant, p_run, p_idle, p_cohort, below);
         EXIT WHEN level.o_priority IS NULL;
         earliest := least(earliest, level.o_due);
         below := level.o_priority;
@@ -83,8 +87,8 @@ BEGIN
 END $$;
 
 -- Lock due tickets, best first, until they hold `p_count` messages or `p_bytes`; the last may hold
--- more. Suspects of a crash come by themselves, and only to a worker that is `p_idle`.
-CREATE FUNCTION inbox.pick(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
+-- more. A suspect that runs solo comes by itself, and only to a worker that is `p_idle`.
+CREATE FUNCTION inbox.pick(p_worker uuid, p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
                            p_cutoff timestamptz, INOUT count_left integer, INOUT bytes_left bigint,
                            OUT picked inbox.ticket[], OUT passed_suspect boolean)
 LANGUAGE plpgsql AS $$
@@ -93,11 +97,11 @@ DECLARE
     below bigint := 2 ^ 31;
     due refcursor;
     t inbox.ticket;
-    first inbox.ticket;
+    own_cohort bigint;
 BEGIN
     passed_suspect := false;
     WHILE count_left > 0 AND bytes_left > 0 LOOP
-        level := inbox.next_priority(p_inbox, p_tenant, p_run, true, below);
+        level := inbox.next_priority(p_inbox, p_tenant, p_run, true, NULL, below);
         below := level.o_priority;
         EXIT WHEN below IS NULL;
         CONTINUE WHEN level.o_due > p_cutoff;
@@ -116,16 +120,13 @@ BEGIN
         WHILE count_left > 0 AND bytes_left > 0 LOOP
             FETCH due INTO t;
             EXIT WHEN NOT FOUND;
-            IF first.crashes >= 2 THEN
-                IF t.crashes < 2 OR t.cohort <> first.cohort OR t.cohort = 0 THEN
-                    CLOSE due;
-                    RETURN;
-                END IF;
-            ELSIF t.crashes >= 2 AND (NOT p_idle OR picked IS NOT NULL) THEN
-                passed_suspect := true;
-                CONTINUE;
-            ELSIF picked IS NULL THEN
-                first := t;
+            IF inbox.in_crash_cohort(t.crashes, t.cohort) THEN
+                own_cohort := coalesce(own_cohort, inbox.crash_cohort_of(p_worker), t.cohort);
+                CONTINUE WHEN t.cohort <> own_cohort;
+            ELSIF inbox.runs_solo(t.crashes, t.cohort) THEN
+                passed_suspect := NOT p_idle OR picked IS NOT NULL;
+                CONTINUE WHEN passed_suspect;
+                count_left := 1;
             END IF;
             picked := array_append(picked, t);
             count_left := count_left - t.size;
@@ -174,8 +175,8 @@ END $$;
 
 -- Lease what is due; the worker then reads the messages of (p_worker, p_serial).
 --   wait_ms         until more is due: 0 if some is, if only in another's hands; NULL if none waits
---   solo            they are suspects of a crash, and the worker must take nothing else meanwhile
---   passed_suspect  such suspects wait for a worker that holds nothing
+--   solo            it is one suspect of a crash, and the worker must take nothing else meanwhile
+--   passed_suspect  such a suspect waits for a worker that holds nothing
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_run uuid, p_idle boolean, p_count integer, p_bytes bigint,
                                 OUT state text, OUT wait_ms bigint, OUT solo boolean,
@@ -198,8 +199,8 @@ BEGIN
         RETURN;
     END IF;
 
-    found_now := inbox.pick(p_inbox, p_tenant, p_run, p_idle, coalesce(cutoff, clock_timestamp()),
-                            p_count, p_bytes);
+    found_now := inbox.pick(p_worker, p_inbox, p_tenant, p_run, p_idle,
+                            coalesce(cutoff, clock_timestamp()), p_count, p_bytes);
     passed_suspect := found_now.passed_suspect;
     IF found_now.picked IS NOT NULL THEN
         IF p_serial <= (inbox.fence(p_worker)).voided THEN
@@ -207,10 +208,10 @@ BEGIN
         END IF;
         PERFORM inbox.take(p_worker, p_serial, found_now.picked, found_now.count_left,
                            found_now.bytes_left);
-        solo := found_now.picked[1].crashes >= 2;
+        solo := inbox.runs_solo(found_now.picked[1].crashes, found_now.picked[1].cohort);
     END IF;
 
-    due := inbox.next_due(p_inbox, p_tenant, p_run, p_idle);
+    due := inbox.next_due(p_inbox, p_tenant, p_run, p_idle, inbox.crash_cohort_of(p_worker));
     IF due <= coalesce(cutoff, 'infinity') THEN
         wait_ms := greatest(ceil(extract(epoch FROM due - clock_timestamp()) * 1000), 0);
     ELSIF state = 'draining' THEN

@@ -1,0 +1,85 @@
+-- Workers that died, and the search for a message that kills them.
+--
+-- Most deaths are no message's fault, so after one the worker's messages all run as before. After
+-- two in a row they are suspects, and are split into cohorts. A cohort runs beside ordinary messages,
+-- but a worker holds only one at a time, so each further death narrows the search. A suspect that is
+-- the last of its cohort after three deaths runs solo, on a worker that holds nothing else. Only a
+-- message that a worker dies holding alone is charged.
+
+CREATE FUNCTION inbox.in_crash_cohort(crashes integer, cohort bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort <> 0 $$;
+
+CREATE FUNCTION inbox.runs_solo(crashes integer, cohort bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort = 0 $$;
+
+-- The crash cohort that a worker holds, or NULL.
+CREATE FUNCTION inbox.crash_cohort_of(p_worker uuid) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT cohort FROM inbox.lease
+            WHERE worker = p_worker AND inbox.in_crash_cohort(crashes, cohort) LIMIT 1);
+END $$;
+
+-- The entries for what a dead worker held. Those that it makes suspects, and those that were suspects
+-- already, are split separately: in halves, or eight ways if they are many.
+CREATE FUNCTION inbox.split_suspects(held inbox.lease[]) RETURNS inbox.entry[]
+LANGUAGE sql IMMUTABLE AS $$
+    WITH ranked AS (
+        SELECT seq, due_at, due_since, attempt, charges, crashes + 1 AS crashes,
+               least(crashes, 2) AS stage, count(*) OVER stage AS total,
+               row_number() OVER (stage ORDER BY seq) - 1 AS nth
+        FROM unnest(held), inbox.members(seqs) seq
+        WINDOW stage AS (PARTITION BY least(crashes, 2))
+    )
+    SELECT ARRAY(
+        SELECT ROW(seq, due_at, attempt, charges, 0, crashes,
+                   CASE WHEN crashes = 1 OR crashes >= 3 AND count(*) OVER part = 1 THEN 0
+                        ELSE min(seq) OVER part END,
+                   NULL, due_since)::inbox.entry
+        FROM ranked
+        WINDOW part AS (PARTITION BY stage, nth * CASE WHEN total > 64 THEN 8 ELSE 2 END / total))
+$$;
+
+-- A worker died holding this one message, so it is charged.
+CREATE FUNCTION inbox.blame_crash(w inbox.worker, l inbox.lease) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_seq bigint := lower(l.seqs);
+    spent boolean := l.charges + 1 >= w.max_attempts;
+BEGIN
+    PERFORM inbox.note_failure(v_seq, l.attempt, format(
+        'the lease expired: worker %s on %s died or stopped answering', w.pid, w.host));
+    IF spent THEN
+        INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
+        VALUES (v_seq, clock_timestamp(), l.attempt, w.inbox, 'crashed');
+        PERFORM inbox.advance_keys(ARRAY[v_seq]) WHERE NOT w.hold_key;
+    ELSE
+        PERFORM inbox.issue(ARRAY[ROW(v_seq, l.due_at, l.attempt, l.charges + 1, 0, l.crashes + 1,
+                                      0, NULL, l.due_since)::inbox.entry]);
+    END IF;
+    PERFORM inbox.count(w.inbox, jsonb_build_object('failed', 1, 'dead_lettered', spent::integer));
+END $$;
+
+-- Take back what expired workers held.
+CREATE FUNCTION inbox.reap(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    w inbox.worker;
+    held inbox.lease[];
+    total bigint;
+BEGIN
+    FOR w IN SELECT * FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= clock_timestamp()
+             FOR UPDATE SKIP LOCKED
+    LOOP
+        DELETE FROM inbox.worker WHERE id = w.id;
+        WITH ended AS (DELETE FROM inbox.lease l WHERE worker = w.id RETURNING l, seqs)
+        SELECT array_agg(l), sum(inbox.size(seqs)) INTO held, total FROM ended;
+        DELETE FROM inbox.recalled_lease WHERE worker = w.id;
+        CONTINUE WHEN held IS NULL;
+        PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
+        -- If this server was down since the last heartbeat, that is reason enough for the silence.
+        IF total = 1 AND (w.seen_at > pg_postmaster_start_time() OR held[1].crashes > 0) THEN
+            PERFORM inbox.blame_crash(w, held[1]);
+            CONTINUE;
+        END IF;
+        PERFORM inbox.issue(inbox.split_suspects(held));
+    END LOOP;
+END $$;
