@@ -80,12 +80,13 @@ BEGIN
                                 (p_inbox, given.key, coalesce(given.tenant, ''))
                             AND k.head IS NULL OFFSET 0) k));
     END IF;
-    PERFORM inbox.issue(free);
+    PERFORM inbox.issue(p_inbox, free);
 END $$;
 
 -- These messages are finished, or dead and not holding their keys: let the next of each key run.
 -- One that has no key, or is not its key's head, is passed over.
-CREATE FUNCTION inbox.advance_keys(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.advance_keys(p_inbox text, p_seqs bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     locked tid[];
 BEGIN
@@ -97,5 +98,5 @@ BEGIN
                       WHERE (k.inbox, k.key, k.tenant) = (m.inbox, m.key, m.tenant)
                         AND k.head = m.seq FOR UPDATE) k);
     -- A statement of its own sees what was accepted while this one waited for a lock.
-    PERFORM inbox.issue(inbox.promote(locked));
+    PERFORM inbox.issue(p_inbox, inbox.promote(locked));
 END $$;

@@ -151,8 +151,9 @@ BEGIN
         PERFORM inbox.admit(p_inbox, b, seqs, accepted_at);
         invalid := (SELECT count(fault) FROM unnest(seqs, b.faults) u (seq, fault) WHERE seq > 0);
     ELSIF fresh <> '{}' THEN
-        INSERT INTO inbox.ticket (first_seq, due_at, weight, size, priority, inbox, tenant, seqs)
-        SELECT fresh[1], accepted_at,
+        INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, priority, inbox, tenant,
+                                  seqs)
+        SELECT fresh[1], accepted_at, accepted_at <= inbox.ready_until(p_inbox, accepted_at),
                pg_column_size(b.payloads) + coalesce(pg_column_size(b.headers), 0),
                cardinality(fresh), 0, p_inbox, coalesce(b.tenants[1], ''),
                CASE WHEN fresh[cardinality(fresh)] - fresh[1] < cardinality(fresh)

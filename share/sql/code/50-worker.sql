@@ -45,17 +45,16 @@ CREATE FUNCTION inbox.give_back(p_worker uuid, p_serial bigint, p_unseen boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     entries inbox.entry[];
+    v_inbox text;
 BEGIN
     WITH ended AS (
         DELETE FROM inbox.lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial)
         RETURNING *
     )
     SELECT array_agg(ROW(seq, due_at, attempt - p_unseen::integer, charges, suspicion, crashes,
-                         cohort, NULL, due_since)::inbox.entry)
-    INTO entries FROM ended, inbox.members(seqs) seq;
-    IF entries IS NOT NULL THEN
-        PERFORM inbox.issue(entries);
-    END IF;
+                         cohort, NULL, due_since)::inbox.entry), min(inbox)
+    INTO entries, v_inbox FROM ended, inbox.members(seqs) seq;
+    PERFORM inbox.issue(v_inbox, entries);
     DELETE FROM inbox.recalled_lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial);
 END $$;
 

@@ -12,6 +12,12 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort <> 0 $$;
 CREATE FUNCTION inbox.runs_solo(crashes integer, cohort bigint) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort = 0 $$;
 
+-- Whether a ticket may go to a worker that holds the crash cohort `own`, which is NULL for none.
+CREATE FUNCTION inbox.may_take(crashes integer, cohort bigint, idle boolean, own bigint)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT crashes < 2 OR CASE cohort WHEN 0 THEN idle ELSE cohort = coalesce(own, cohort) END
+$$;
+
 -- The crash cohort that a worker holds, or NULL.
 CREATE FUNCTION inbox.crash_cohort_of(p_worker uuid) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -51,10 +57,10 @@ BEGIN
     IF spent THEN
         INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
         VALUES (v_seq, clock_timestamp(), l.attempt, w.inbox, 'crashed');
-        PERFORM inbox.advance_keys(ARRAY[v_seq]) WHERE NOT w.hold_key;
+        PERFORM inbox.advance_keys(w.inbox, ARRAY[v_seq]) WHERE NOT w.hold_key;
     ELSE
-        PERFORM inbox.issue(ARRAY[ROW(v_seq, l.due_at, l.attempt, l.charges + 1, 0, l.crashes + 1,
-                                      0, NULL, l.due_since)::inbox.entry]);
+        PERFORM inbox.issue(w.inbox, ARRAY[ROW(v_seq, l.due_at, l.attempt, l.charges + 1, 0,
+                                               l.crashes + 1, 0, NULL, l.due_since)::inbox.entry]);
     END IF;
     PERFORM inbox.count(w.inbox, jsonb_build_object('failed', 1, 'dead_lettered', spent::integer));
 END $$;
@@ -80,6 +86,6 @@ BEGIN
             PERFORM inbox.blame_crash(w, held[1]);
             CONTINUE;
         END IF;
-        PERFORM inbox.issue(inbox.split_suspects(held));
+        PERFORM inbox.issue(p_inbox, inbox.split_suspects(held));
     END LOOP;
 END $$;

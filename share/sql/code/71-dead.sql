@@ -16,7 +16,7 @@ BEGIN
         RETURNING seq
     )
     SELECT holders || ARRAY(SELECT seq FROM buried) INTO taken;
-    PERFORM inbox.advance_keys(taken);
+    PERFORM inbox.advance_keys(p_inbox, taken);
     PERFORM inbox.release_keys(p_inbox, held);
     RETURN cardinality(taken);
 END $$;
@@ -60,7 +60,7 @@ BEGIN
         FROM purged GROUP BY attempt
     )
     SELECT ARRAY(SELECT seq FROM purged) INTO taken;
-    PERFORM inbox.advance_keys(taken);
+    PERFORM inbox.advance_keys(p_inbox, taken);
     PERFORM inbox.release_keys(p_inbox, held);
     PERFORM inbox.strip(taken);
     RETURN cardinality(taken);
@@ -80,7 +80,7 @@ BEGIN
         SELECT * INTO old FROM inbox.message WHERE seq = new.seq AND FOUND;
         CONTINUE WHEN old.payload IS NULL;
         IF old.key IS DISTINCT FROM new.key THEN
-            PERFORM inbox.advance_keys(ARRAY[old.seq]);
+            PERFORM inbox.advance_keys(p_inbox, ARRAY[old.seq]);
         END IF;
         IF (old.payload_kind, old.payload) <> (new.payload_kind, new.payload) THEN
             INSERT INTO inbox.original (seq, payload_kind, payload)

@@ -22,7 +22,7 @@ BEGIN
     SELECT min(seq), statement_timestamp(), attempt, 'erased', true, p_inbox,
            range_agg(inbox.one(seq))
     FROM unnest(gone) GROUP BY attempt;
-    PERFORM inbox.advance_keys(taken);
+    PERFORM inbox.advance_keys(p_inbox, taken);
     PERFORM inbox.release_keys(p_inbox, held);
     PERFORM inbox.wipe(taken, false);
 

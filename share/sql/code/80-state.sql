@@ -1,11 +1,43 @@
 -- Pausing, resuming and draining.
 
+-- The key of the advisory lock that leasing shares, and that a change of the inbox's state takes
+-- for itself, so that no lease begun before a pause can commit after it.
+CREATE FUNCTION inbox.state_lock(p_inbox text) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
+
 CREATE FUNCTION inbox.set_state(p_inbox text, p_state text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM pg_advisory_xact_lock(inbox.cutoff_lock(p_inbox)) WHERE p_state = 'draining';
     PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
     UPDATE inbox.inbox
     SET state = p_state, drain_cutoff = CASE p_state WHEN 'draining' THEN clock_timestamp() END
     WHERE name = p_inbox;
+END $$;
+
+-- How many erased messages the inbox's workers may still be running.
+CREATE FUNCTION inbox.recalled(p_inbox text) RETURNS bigint LANGUAGE sql STABLE AS $$
+    SELECT count(*) FROM inbox.worker w JOIN inbox.recalled_lease r ON r.worker = w.id
+    WHERE w.inbox = p_inbox
+$$;
+
+-- The sizes of the tickets that were due by a drain's cutoff.
+CREATE FUNCTION inbox.due_by(p_inbox text, p_cutoff timestamptz) RETURNS TABLE (size integer)
+LANGUAGE sql STABLE AS $$
+    SELECT size FROM inbox.ticket WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+    UNION ALL
+    SELECT size FROM inbox.ticket
+    WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+$$;
+
+-- Pause a draining inbox once all that was due has had its try. Returns the state.
+CREATE FUNCTION inbox.finish_drain(p_inbox text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    -- One statement, and so one snapshot: a message is seen in its ticket or in its lease.
+    UPDATE inbox.inbox i SET state = 'paused', drain_cutoff = NULL
+    WHERE name = p_inbox AND state = 'draining'
+      AND NOT EXISTS (SELECT FROM inbox.due_by(p_inbox, i.drain_cutoff))
+      AND NOT EXISTS (SELECT FROM inbox.lease WHERE inbox = p_inbox) AND inbox.recalled(p_inbox) = 0;
+    RETURN (SELECT state FROM inbox.inbox WHERE name = p_inbox);
 END $$;
 
 -- How far a pause or a drain has come. With no worker left to do so, this takes back expired leases
@@ -18,9 +50,8 @@ BEGIN
     SELECT state,
            (SELECT coalesce(sum(inbox.size(seqs)), 0) FROM inbox.lease WHERE inbox = p_inbox)
                + inbox.recalled(p_inbox),
-           (SELECT coalesce(sum(size), 0) FROM inbox.ticket
-            WHERE i.drain_cutoff IS NOT NULL AND size > 0 AND inbox = p_inbox
-              AND due_at <= i.drain_cutoff),
+           (SELECT coalesce(sum(size), 0) FROM inbox.due_by(p_inbox, i.drain_cutoff)
+            WHERE i.drain_cutoff IS NOT NULL),
            (SELECT count(*) FROM inbox.worker WHERE inbox = p_inbox)
     INTO o_state, leased, due, workers
     FROM inbox.inbox i WHERE name = p_inbox;

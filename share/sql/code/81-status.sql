@@ -36,8 +36,8 @@ CREATE FUNCTION inbox.next_error(p_inbox text) RETURNS text LANGUAGE plpgsql STA
 BEGIN
     RETURN (SELECT error FROM inbox.failure WHERE seq = (
         SELECT first_seq FROM inbox.ticket
-        WHERE size > 0 AND inbox = p_inbox AND due_at > now() AND charges > 0
-        ORDER BY priority DESC, due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
+        WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at > now() AND charges > 0
+        ORDER BY due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
 END $$;
 
 -- The latest error of one of the messages that were snoozed with an error.
@@ -45,7 +45,7 @@ CREATE FUNCTION inbox.snooze_error(p_inbox text) RETURNS text LANGUAGE plpgsql S
 BEGIN
     RETURN (SELECT error FROM inbox.failure WHERE seq = (
         SELECT first_seq FROM inbox.ticket
-        WHERE size > 0 AND inbox = p_inbox AND due_since IS NOT NULL
+        WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_since IS NOT NULL
           AND inbox.ticket_state(due_at, charges, suspicion) = 'scheduled'
-        ORDER BY priority DESC, due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
+        ORDER BY due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
 END $$;

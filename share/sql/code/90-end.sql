@@ -25,9 +25,9 @@ BEGIN
           AND p.proname NOT IN ('size', 'count', 'add_tally', 'member_text', 'member_json',
                                 'read_member', 'read_envelope', 'draw_seqs', 'insert_new', 'admit',
                                 'create_inbox', 'tenant_header', 'tokens', 'digest', 'digests',
-                                'judge_repeat', 'keep_conflict', 'fence', 'next_priority',
-                                'next_due', 'front', 'pick', 'take', 'set_back', 'head_state',
-                                'mend_sequence')
+                                'judge_repeat', 'keep_conflict', 'fence', 'next_scheduled',
+                                'first_ready', 'wait_for_ready', 'ready_until', 'front', 'pick',
+                                'take', 'set_back', 'head_state', 'mend_sequence')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off

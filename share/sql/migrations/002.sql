@@ -139,3 +139,21 @@ BEGIN
         FROM inbox.message WHERE seq = first.seq;
     END LOOP;
 END $$;
+
+-- A ticket is marked ready once it is known to be due, and during a drain only if it was due by the
+-- cutoff. Ready tickets are found by priority and the others by time, so that a lease reads neither
+-- every priority nor what is not due. A worker marks tickets as they fall due.
+DROP INDEX inbox.ticket_due, inbox.ticket_due_by_tenant;
+ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true;
+ALTER TABLE inbox.ticket ALTER ready DROP DEFAULT;
+UPDATE inbox.ticket SET ready = false WHERE due_at > now();
+-- Every size is above 0. Only a query that says so can use such an index, so no other is misled to it.
+CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, due_at, first_seq)
+    WHERE ready AND size > 0;
+CREATE INDEX ticket_ready_by_tenant ON inbox.ticket (tenant, inbox, priority DESC, due_at, first_seq)
+    WHERE ready AND tenant <> '';
+CREATE INDEX ticket_scheduled ON inbox.ticket (inbox, due_at, priority DESC, first_seq)
+    WHERE NOT ready AND size > 0;
+CREATE INDEX ticket_scheduled_by_tenant
+    ON inbox.ticket (tenant, inbox, due_at, priority DESC, first_seq)
+    WHERE NOT ready AND tenant <> '';

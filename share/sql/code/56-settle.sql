@@ -24,7 +24,7 @@ BEGIN
     PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error)
     FROM unnest(setbacks) WHERE error IS NOT NULL;
 
-    PERFORM inbox.issue(ARRAY(
+    PERFORM inbox.issue(l.inbox, ARRAY(
         SELECT ROW(seq, coalesce(present + inbox.ms(delay_ms), l.due_at), attempt, charges,
                    suspicion, CASE step WHEN 'release' THEN l.crashes ELSE 0 END,
                    CASE WHEN step = 'release' AND l.crashes > 0 THEN l.cohort ELSE cohort END,
@@ -101,7 +101,8 @@ BEGIN
         INTO failed, buried, p_keyed FROM unnest(recorded);
     END IF;
     IF p_keyed IS NOT NULL THEN
-        PERFORM inbox.advance_keys(ARRAY(SELECT seq FROM unnest(p_keyed) seq WHERE settled @> seq));
+        PERFORM inbox.advance_keys(w.inbox, ARRAY(
+            SELECT seq FROM unnest(p_keyed) seq WHERE settled @> seq));
     END IF;
     skipped := inbox.size(named - settled);
     IF skipped > 0 THEN

@@ -1,0 +1,75 @@
+-- What is due. Ready tickets are indexed by priority and the others by time, so each question here
+-- is answered at the front of one index, however many priorities there are.
+
+-- When the first ticket that is not marked ready falls due, or NULL if there is none.
+CREATE FUNCTION inbox.next_scheduled(p_inbox text, p_tenant text) RETURNS timestamptz
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF p_tenant IS NULL THEN
+        RETURN (SELECT due_at FROM inbox.ticket WHERE NOT ready AND size > 0 AND inbox = p_inbox
+                ORDER BY due_at LIMIT 1);
+    END IF;
+    RETURN (SELECT due_at FROM inbox.ticket
+            WHERE NOT ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox
+            ORDER BY due_at LIMIT 1);
+END $$;
+
+-- Mark as ready the first `p_most` tickets that have fallen due by `p_until`.
+CREATE FUNCTION inbox.mark_ready(p_inbox text, p_tenant text, p_until timestamptz, p_most integer)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    fallen bigint[];
+BEGIN
+    IF p_tenant IS NULL THEN
+        fallen := ARRAY(
+            SELECT first_seq FROM inbox.ticket
+            WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_until
+            ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
+    ELSE
+        fallen := ARRAY(
+            SELECT first_seq FROM inbox.ticket
+            WHERE NOT ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox
+              AND due_at <= p_until
+            ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
+    END IF;
+    UPDATE inbox.ticket SET ready = true WHERE first_seq = ANY (fallen);
+END $$;
+
+-- The best ready ticket that was due by `p_cutoff`, locked or not. It passes over suspects that run
+-- solo unless `p_idle`, and over crash cohorts other than `p_cohort` unless that is NULL.
+CREATE FUNCTION inbox.first_ready(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
+                                  p_cutoff timestamptz, p_cohort bigint)
+RETURNS inbox.ticket LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    t inbox.ticket;
+BEGIN
+    IF p_tenant IS NULL THEN
+        SELECT * INTO t FROM inbox.ticket
+        WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+          AND (snoozed_by = p_run) IS NOT TRUE AND inbox.may_take(crashes, cohort, p_idle, p_cohort)
+        ORDER BY priority DESC, due_at LIMIT 1;
+    ELSE
+        SELECT * INTO t FROM inbox.ticket
+        WHERE ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox AND due_at <= p_cutoff
+          AND (snoozed_by = p_run) IS NOT TRUE AND inbox.may_take(crashes, cohort, p_idle, p_cohort)
+        ORDER BY priority DESC, due_at LIMIT 1;
+    END IF;
+    RETURN t;
+END $$;
+
+-- How long a worker should wait before it asks for ready tickets again, or NULL if there are none
+-- for it. Nothing wakes it when it is through with one crash cohort, so it looks for the next.
+CREATE FUNCTION inbox.wait_for_ready(p_worker uuid, p_inbox text, p_tenant text, p_run uuid,
+                                     p_idle boolean, p_cutoff timestamptz)
+RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    t inbox.ticket := inbox.first_ready(p_inbox, p_tenant, p_run, p_idle, p_cutoff, NULL);
+BEGIN
+    IF t.first_seq IS NULL THEN
+        RETURN NULL;
+    ELSIF inbox.in_crash_cohort(t.crashes, t.cohort) THEN
+        t := inbox.first_ready(p_inbox, p_tenant, p_run, p_idle, p_cutoff,
+                               inbox.crash_cohort_of(p_worker));
+    END IF;
+    RETURN CASE WHEN t.first_seq IS NULL THEN 250 ELSE 0 END;
+END $$;
