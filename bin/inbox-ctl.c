@@ -1,6 +1,6 @@
 #include "base/log.h"
+#include "ctl/erase.h"
 #include "ctl/prune.h"
-#include "ctl/removal.h"
 #include "ctl/settings.h"
 #include "ctl/state.h"
 #include "store/schema.h"

@@ -173,9 +173,9 @@ static void begin(struct scan *scan, struct span text)
 }
 
 /* The usual ways in which text that looks like JSON is none. NULL if the fault is another. */
-static const char *name_slip(const struct scan *scan)
+static const char *common_mistake(const struct scan *scan)
 {
-    static const char *const slips[][2] = {
+    static const char *const mistakes[][2] = {
         {"NaN", "not JSON: write null or a string for the NaN"},
         {"Infinity", "not JSON: write null or a string for the Infinity"},
         {"'", "not JSON: strings take double quotes, but here is a single one"},
@@ -187,11 +187,11 @@ static const char *name_slip(const struct scan *scan)
     struct span before = scan_trim(span_between(scan->start, scan->at));
     size_t left = (size_t)(scan->end - scan->at);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(slips); i++) {
-        size_t length = strlen(slips[i][0]);
+    for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
+        size_t length = strlen(mistakes[i][0]);
 
-        if (left >= length && memcmp(scan->at, slips[i][0], length) == 0)
-            return slips[i][1];
+        if (left >= length && memcmp(scan->at, mistakes[i][0], length) == 0)
+            return mistakes[i][1];
     }
     if (before.length && before.data[before.length - 1] == ',' &&
         (peek(scan) == '}' || peek(scan) == ']'))
@@ -201,7 +201,7 @@ static const char *name_slip(const struct scan *scan)
 
 bool scan_finish(struct scan *scan, GError **error)
 {
-    const char *slip;
+    const char *mistake;
 
     if (!scan->problem) {
         skip_space(scan);
@@ -209,8 +209,8 @@ bool scan_finish(struct scan *scan, GError **error)
             return true;
         fault(scan, "not JSON: more follows the value");
     }
-    slip = name_slip(scan);
-    return error_set(error, INBOX_ERROR_DATA, "%s at byte %td", slip ? slip : scan->problem,
+    mistake = common_mistake(scan);
+    return error_set(error, INBOX_ERROR_DATA, "%s at byte %td", mistake ? mistake : scan->problem,
                      scan->at - scan->start + 1);
 }
 

@@ -10,7 +10,7 @@
 /* The person at the prompt is waiting. */
 #define LOOKUP_SECONDS 5
 
-struct typed {
+struct command_line {
     const struct cli *cli;
     const char *word;                /* the one being completed */
     char *lead;                      /* its "--name=", or "" */
@@ -55,7 +55,7 @@ static const struct cli_option *find_option(const struct cli *cli, const char *w
     return NULL;
 }
 
-static void read_word(struct typed *typed, const char *word)
+static void read_word(struct command_line *typed, const char *word)
 {
     const struct cli_option *option = typed->option;
     const char *equals = strchr(word, '=');
@@ -74,7 +74,7 @@ static void read_word(struct typed *typed, const char *word)
         typed->db = word;
 }
 
-static void offer(const struct typed *typed, const char *text, const char *help)
+static void offer(const struct command_line *typed, const char *text, const char *help)
 {
     g_autofree char *word = g_strconcat(typed->lead, text, NULL);
 
@@ -87,7 +87,7 @@ static void limit_time(void *data G_GNUC_UNUSED)
     alarm(LOOKUP_SECONDS);
 }
 
-static void offer_inboxes(const struct typed *typed)
+static void offer_inboxes(const struct command_line *typed)
 {
     g_autofree char *stat = program_find_tool("inbox-stat");
     g_autofree char *output = NULL;
@@ -111,7 +111,7 @@ static void offer_inboxes(const struct typed *typed)
     }
 }
 
-static void offer_values(const struct typed *typed)
+static void offer_values(const struct command_line *typed)
 {
     const struct cli_option *option = typed->option;
     g_auto(GStrv) choices = g_strsplit(option->argument, "|", -1);
@@ -124,7 +124,7 @@ static void offer_values(const struct typed *typed)
         offer(typed, *choice, option->name);
 }
 
-static void offer_options(const struct typed *typed)
+static void offer_options(const struct command_line *typed)
 {
     for (const struct cli_group *group = typed->cli->groups; group->options; group++) {
         for (const struct cli_option *option = group->options; option->name; option++) {
@@ -135,13 +135,13 @@ static void offer_options(const struct typed *typed)
     }
 }
 
-static void offer_commands(const struct typed *typed)
+static void offer_commands(const struct command_line *typed)
 {
     for (const struct cli_command *command = typed->cli->tool->commands; command->name; command++)
         offer(typed, command->name, command->help);
 }
 
-static void answer(const struct typed *typed)
+static void answer(const struct command_line *typed)
 {
     bool is_operand = !typed->option && typed->word[0] != '-';
 
@@ -162,7 +162,7 @@ static void answer(const struct typed *typed)
 void complete_print(const struct cli *cli)
 {
     g_auto(GStrv) words = read_words();
-    struct typed typed = {.cli = cli};
+    struct command_line typed = {.cli = cli};
     char **word;
     bool is_joined;
 

@@ -4,8 +4,8 @@
 #include "select/input.h"
 
 struct leftovers {
-    int64_t telling_ids; /* selected messages whose id or tenant holds a text of --contains */
-    GArray *rivalries;   /* of struct rivalry: those of the selected messages */
+    int64_t matching_ids; /* selected messages whose id or tenant holds a text of --contains */
+    GArray *rivalries;    /* of struct rivalry: those of the selected messages */
 };
 
 struct leftovers *leftovers_new(void)
@@ -22,7 +22,7 @@ void leftovers_free(struct leftovers *leftovers)
     g_free(leftovers);
 }
 
-static bool has_telling_id(const struct message *message, const GPtrArray *texts)
+static bool has_matching_id(const struct message *message, const GPtrArray *texts)
 {
     for (guint i = 0; texts && i < texts->len; i++) {
         if (content_identity_holds(message, texts->pdata[i]))
@@ -36,8 +36,8 @@ bool leftovers_observe(void *data, const struct walk *walk, GError **error)
     struct leftovers *leftovers = data;
 
     for (guint i = 0; i < walk->page.listings->len; i++)
-        leftovers->telling_ids +=
-            has_telling_id(&page_at(&walk->page, i)->message, walk->filter->contains);
+        leftovers->matching_ids +=
+            has_matching_id(&page_at(&walk->page, i)->message, walk->filter->contains);
     return store_rivalries(walk->store, &walk->page, leftovers->rivalries, error);
 }
 
@@ -59,7 +59,7 @@ static GArray *unselected_rivals(const GArray *rivalries)
     return seqs;
 }
 
-static void name_rival(const struct listing *rival)
+static void warn_of_rival(const struct listing *rival)
 {
     const struct message *message = &rival->message;
 
@@ -83,14 +83,14 @@ bool leftovers_report(const struct leftovers *leftovers, struct store *store, GE
     g_auto(walk_t) walk = {.store = store, .filter = &filter_everything, .seqs = seqs};
     g_autoptr(GError) cause = NULL;
 
-    if (leftovers->telling_ids)
+    if (leftovers->matching_ids)
         log_warn("id_kept",
                  "not erased: the id or tenant of %" G_GINT64_FORMAT " of these messages, which "
                  "holds the text; an id stays reserved until inbox-ctl prune --ids deletes it",
-                 leftovers->telling_ids);
+                 leftovers->matching_ids);
     while (seqs->len && walk_next(&walk, &cause)) {
         for (guint i = 0; i < walk.page.listings->len; i++)
-            name_rival(page_at(&walk.page, i));
+            warn_of_rival(page_at(&walk.page, i));
     }
     return !cause || error_pass(error, &cause);
 }

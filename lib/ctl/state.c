@@ -1,7 +1,7 @@
 #include "ctl/state.h"
 
 #include "base/log.h"
-#include "ctl/patience.h"
+#include "ctl/poll_timer.h"
 
 /* A worker that cron or a supervisor is just starting gets this long to show up. */
 #define NO_WORKER_MS 2000
@@ -21,7 +21,7 @@ static bool give_up(const char *inbox, const struct progress *progress, GError *
                      progress->workers ? "" : ", but no worker");
 }
 
-static bool await_pause(struct store *store, const char *inbox, const struct patience *patience,
+static bool await_pause(struct store *store, const char *inbox, const struct poll_timer *timer,
                         bool *unsettled, GError **error)
 {
     struct progress progress;
@@ -30,13 +30,13 @@ static bool await_pause(struct store *store, const char *inbox, const struct pat
     while (store_progress(store, inbox, &progress, error)) {
         if (progress.state == RUN_PAUSED && progress.leased == 0)
             return true;
-        if (!progress.workers && !warned && patience_spent_ms(patience) > NO_WORKER_MS) {
+        if (!progress.workers && !warned && poll_timer_spent_ms(timer) > NO_WORKER_MS) {
             log_warn("no_worker", "%s has no worker, and the drain waits for one", inbox);
             warned = true;
         }
         log_progress("%s: %" G_GINT64_FORMAT " in flight, %" G_GINT64_FORMAT " to start", inbox,
                      progress.leased, progress.due);
-        if (progress.state == RUN_RUNNING || !patience_wait(patience)) {
+        if (progress.state == RUN_RUNNING || !poll_timer_wait(timer)) {
             *unsettled = true;
             return give_up(inbox, &progress, error);
         }
@@ -47,7 +47,7 @@ static bool await_pause(struct store *store, const char *inbox, const struct pat
 bool state_change(struct store *store, const char *inbox, enum run_state state, int64_t timeout_ms,
                   bool *unsettled, GError **error)
 {
-    struct patience patience = patience_begin(timeout_ms);
+    struct poll_timer timer = poll_timer_begin(timeout_ms);
     g_auto(GStrv) names = store_inboxes(store, inbox, error);
 
     *unsettled = false;
@@ -60,7 +60,7 @@ bool state_change(struct store *store, const char *inbox, enum run_state state, 
     for (char **name = names; *name; name++) {
         if (state == RUN_RUNNING)
             log_info("resumed", "%s is running", *name);
-        else if (await_pause(store, *name, &patience, unsettled, error))
+        else if (await_pause(store, *name, &timer, unsettled, error))
             log_info("paused", "%s is paused, with nothing in flight", *name);
         else
             return false;

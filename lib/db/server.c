@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 120000
+#define GIVE_UP_MS 120000
 #define PAUSE_US 20000
 
 /* A pid file can outlive its process; a socket that answers cannot. */
@@ -43,12 +43,12 @@ static bool pause_until(int64_t deadline_ms, const struct home *home, const char
     g_usleep(PAUSE_US);
     return clock_ms() < deadline_ms ||
            error_set(error, INBOX_ERROR_UNAVAILABLE, "PostgreSQL has not %s after %ds (see %s)",
-                     goal, PATIENCE_MS / 1000, home->log_path);
+                     goal, GIVE_UP_MS / 1000, home->log_path);
 }
 
 bool server_start(const struct home *home, GError **error)
 {
-    int64_t deadline_ms = clock_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_ms() + GIVE_UP_MS;
     bool launched = false;
 
     while (!server_ready_pid(home)) {
@@ -70,7 +70,7 @@ bool server_start(const struct home *home, GError **error)
 
 bool server_stop(const struct home *home, GError **error)
 {
-    int64_t deadline_ms = clock_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_ms() + GIVE_UP_MS;
     int claim;
 
     while ((claim = home_claim(home)) < 0) {

@@ -6,14 +6,14 @@
 
 #include <jansson.h>
 
-struct comparing {
+struct comparison {
     const struct selection *selection;
     struct edits *edits;
     bool warned;
 };
 
 /* Its envelope, without the members that tools add. */
-static GString *spell(struct message message)
+static GString *format_envelope(struct message message)
 {
     GString *text = g_string_new(NULL);
 
@@ -34,15 +34,15 @@ static json_t *load(const GString *text)
  */
 static bool differ(const struct message *one, const struct message *other)
 {
-    g_autoptr(GString) first = spell(*one);
-    g_autoptr(GString) second = spell(*other);
+    g_autoptr(GString) first = format_envelope(*one);
+    g_autoptr(GString) second = format_envelope(*other);
     json_auto_t *first_value = g_string_equal(first, second) ? NULL : load(first);
     json_auto_t *second_value = first_value ? load(second) : NULL;
 
     return second_value && !json_equal(first_value, second_value);
 }
 
-static void compare_letter(struct comparing *run, const struct listing *letter)
+static void compare_letter(struct comparison *run, const struct listing *letter)
 {
     const struct edit *edit = edits_find(run->edits, letter);
 
@@ -59,7 +59,7 @@ static void compare_letter(struct comparing *run, const struct listing *letter)
     run->warned = true;
 }
 
-static bool compare_batch(struct comparing *run, GError **error)
+static bool compare_batch(struct comparison *run, GError **error)
 {
     g_auto(walk_t) walk = edits_walk(run->edits, run->selection);
     g_autoptr(GError) cause = NULL;
@@ -74,7 +74,7 @@ static bool compare_batch(struct comparing *run, GError **error)
 
 static bool on_line(void *data, struct span line, const struct reference *reference, GError **error)
 {
-    struct comparing *run = data;
+    struct comparison *run = data;
 
     if (run->warned)
         return true;
@@ -85,7 +85,7 @@ static bool on_line(void *data, struct span line, const struct reference *refere
 bool compare_read(struct selection *selection, GError **error)
 {
     g_autoptr(edits_t) edits = edits_new();
-    struct comparing run = {selection, edits, false};
+    struct comparison run = {selection, edits, false};
 
     return selection_read(selection, on_line, &run, error) && compare_batch(&run, error);
 }

@@ -13,12 +13,12 @@ struct container {
 };
 
 /* A member whose value is a string or a number, and which may turn out to be an anchor. */
-struct member {
+struct anchor_candidate {
     uint64_t hash;
     guint container;
 };
 
-struct reader {
+struct outline_reader {
     struct outline *outline;
     struct span rest;
     GHashTable *values;
@@ -97,15 +97,16 @@ static struct container *container_at(const struct outline *outline, guint posit
     return &g_array_index(outline->containers, struct container, position);
 }
 
-static void add_scalar(struct reader *reader, struct span token, guint container, uint64_t step)
+static void add_scalar(struct outline_reader *reader, struct span token, guint container,
+                       uint64_t step)
 {
     bool is_number = scan_is_number(token);
     bool is_member = container_at(reader->outline, container)->length == 0;
     uint64_t value = is_number ? outline_value(token) : 0;
 
     if (is_member && (is_number || token.data[0] == '"')) {
-        struct member member = {mix(step, is_number ? value : hash_string(token, reader->arena)),
-                                container};
+        struct anchor_candidate member = {
+            mix(step, is_number ? value : hash_string(token, reader->arena)), container};
 
         g_array_append_val(reader->outline->members, member);
     }
@@ -117,7 +118,7 @@ static void add_scalar(struct reader *reader, struct span token, guint container
 }
 
 /* Read the value that begins with `token`. */
-static void add_value(struct reader *reader, struct span token, guint parent, uint64_t step)
+static void add_value(struct outline_reader *reader, struct span token, guint parent, uint64_t step)
 {
     struct container container = {.parent = parent, .step = step};
     guint position = reader->outline->containers->len;
@@ -141,10 +142,10 @@ static void add_value(struct reader *reader, struct span token, guint parent, ui
 void outline_read(struct outline *outline, struct span json, GHashTable *values)
 {
     g_autoptr(GStringChunk) arena = g_string_chunk_new(4096);
-    struct reader reader = {outline, json, values, arena};
+    struct outline_reader reader = {outline, json, values, arena};
 
     outline->numbers = g_array_new(false, false, sizeof(struct placed_number));
-    outline->members = g_array_new(false, false, sizeof(struct member));
+    outline->members = g_array_new(false, false, sizeof(struct anchor_candidate));
     outline->containers = g_array_new(false, true, sizeof(struct container));
     g_array_set_size(outline->containers, 1);
     add_value(&reader, next_token(&reader.rest), 0, 0);
@@ -156,7 +157,7 @@ static GHashTable *count_members(const struct outline *outline)
     GHashTable *counts = g_hash_table_new(g_int64_hash, g_int64_equal);
 
     for (guint i = 0; i < outline->members->len; i++) {
-        uint64_t *hash = &g_array_index(outline->members, struct member, i).hash;
+        uint64_t *hash = &g_array_index(outline->members, struct anchor_candidate, i).hash;
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, hash));
 
         g_hash_table_insert(counts, hash, GUINT_TO_POINTER(count + 1));
@@ -174,7 +175,8 @@ static uint64_t place_within(const struct container *container, uint64_t step, e
 static void set_places(struct outline *outline, GHashTable *counts, GHashTable *other_counts)
 {
     for (guint i = 0; i < outline->members->len; i++) {
-        const struct member *member = &g_array_index(outline->members, struct member, i);
+        const struct anchor_candidate *member =
+            &g_array_index(outline->members, struct anchor_candidate, i);
 
         if (GPOINTER_TO_UINT(g_hash_table_lookup(counts, &member->hash)) == 1 &&
             GPOINTER_TO_UINT(g_hash_table_lookup(other_counts, &member->hash)) == 1)

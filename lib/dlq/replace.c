@@ -12,7 +12,7 @@
 /* How many will come is unknown, and multiples of this fill the spread evenly however many do. */
 #define GOLDEN_RATIO 0.6180339887498949
 
-struct replacing {
+struct replace_run {
     struct selection *selection;
     struct change *change;
     bool exact_numbers;
@@ -34,13 +34,13 @@ struct replacing {
 };
 
 /* `why` begins with the place of the line. */
-static void refuse(struct replacing *run, const GError *why)
+static void refuse(struct replace_run *run, const GError *why)
 {
     if (++run->refused <= MAX_LOGGED)
         log_warn("repair_refused", "%s", why->message);
 }
 
-static void tell_of_outcome(struct replacing *run, const struct arrival *repair)
+static void log_outcome(struct replace_run *run, const struct arrival *repair)
 {
     g_autofree char *why = NULL;
 
@@ -53,19 +53,19 @@ static void tell_of_outcome(struct replacing *run, const struct arrival *repair)
               "a repair will not run: %s", why);
 }
 
-static bool readmit(struct replacing *run, const struct targets *targets, GError **error)
+static bool readmit(struct replace_run *run, const struct targets *targets, GError **error)
 {
     struct arrival *repairs = (void *)run->repairs->data;
 
     if (!store_readmit(run->selection->store, targets, repairs, error))
         return false;
     for (size_t i = 0; i < targets->count; i++)
-        tell_of_outcome(run, &repairs[i]);
+        log_outcome(run, &repairs[i]);
     run->change->changed += (int64_t)targets->count;
     return true;
 }
 
-static bool revise(struct replacing *run, const struct targets *targets, GError **error)
+static bool revise(struct replace_run *run, const struct targets *targets, GError **error)
 {
     int64_t changed = 0;
 
@@ -76,7 +76,7 @@ static bool revise(struct replacing *run, const struct targets *targets, GError 
     return true;
 }
 
-static bool store_repairs(struct replacing *run, GError **error)
+static bool store_repairs(struct replace_run *run, GError **error)
 {
     struct targets targets = {
         .count = run->repairs->len,
@@ -99,7 +99,7 @@ static bool store_repairs(struct replacing *run, GError **error)
     return true;
 }
 
-static bool goes_with(const struct listing *one, const struct listing *other)
+static bool shares_batch(const struct listing *one, const struct listing *other)
 {
     return g_str_equal(one->message.inbox, other->message.inbox) &&
            listing_is_invalid(one) == listing_is_invalid(other);
@@ -114,7 +114,7 @@ static bool is_of_letter(const struct edit *edit, const struct listing *letter, 
     return reference_check(&reference, &letter->message, error);
 }
 
-static bool keep_numbers(const struct replacing *run, const struct edit *edit,
+static bool keep_numbers(const struct replace_run *run, const struct edit *edit,
                          const struct listing *letter, struct message *repair,
                          struct rounding *rounding, GError **error)
 {
@@ -125,8 +125,8 @@ static bool keep_numbers(const struct replacing *run, const struct edit *edit,
     return false;
 }
 
-static void tell_of_rounding(struct replacing *run, const struct edit *edit,
-                             const struct listing *letter, const struct rounding *rounding)
+static void log_rounding(struct replace_run *run, const struct edit *edit,
+                         const struct listing *letter, const struct rounding *rounding)
 {
     g_autofree char *more = NULL;
 
@@ -141,7 +141,7 @@ static void tell_of_rounding(struct replacing *run, const struct edit *edit,
               rounding->edited.data, more ? more : "");
 }
 
-static bool add_repair(struct replacing *run, const struct listing *letter, GError **error)
+static bool add_repair(struct replace_run *run, const struct listing *letter, GError **error)
 {
     const struct edit *edit = edits_find(run->edits, letter);
     struct arrival repair = {.message = edit->message};
@@ -156,8 +156,8 @@ static bool add_repair(struct replacing *run, const struct listing *letter, GErr
         refuse(run, why);
         return true;
     }
-    tell_of_rounding(run, edit, letter, &rounding);
-    if (run->leader && !goes_with(run->leader, letter) && !store_repairs(run, error))
+    log_rounding(run, edit, letter, &rounding);
+    if (run->leader && !shares_batch(run->leader, letter) && !store_repairs(run, error))
         return false;
     if (run->change->priority)
         repair.message.priority = (int32_t)*run->change->priority;
@@ -172,7 +172,7 @@ static bool add_repair(struct replacing *run, const struct listing *letter, GErr
 }
 
 /* Find the letters of the waiting lines, and replace them. */
-static bool flush(struct replacing *run, GError **error)
+static bool flush(struct replace_run *run, GError **error)
 {
     g_auto(walk_t) walk = edits_walk(run->edits, run->selection);
     g_autoptr(GError) cause = NULL;
@@ -194,7 +194,7 @@ static bool flush(struct replacing *run, GError **error)
     return !cause || error_pass(error, &cause);
 }
 
-static void warn_of_unknown(struct replacing *run, const GPtrArray *names)
+static void warn_of_unknown(struct replace_run *run, const GPtrArray *names)
 {
     for (guint i = 0; i < names->len && g_hash_table_size(run->warned) < MAX_LOGGED; i++) {
         const char *name = names->pdata[i];
@@ -204,7 +204,7 @@ static void warn_of_unknown(struct replacing *run, const GPtrArray *names)
     }
 }
 
-static void add_edit(struct replacing *run, struct span line, const struct reference *reference)
+static void add_edit(struct replace_run *run, struct span line, const struct reference *reference)
 {
     g_autoptr(GPtrArray) unknown = g_ptr_array_new();
     g_autoptr(GError) why = NULL;
@@ -225,7 +225,7 @@ static bool is_spread_out(const struct input *input, struct span line)
     return input->number == 1 && span_is(line, "{");
 }
 
-static bool read_edits(struct replacing *run, GError **error)
+static bool read_edits(struct replace_run *run, GError **error)
 {
     g_auto(input_t) input = {0};
     g_autoptr(GStringChunk) arena = g_string_chunk_new(4096);
@@ -246,7 +246,7 @@ static bool read_edits(struct replacing *run, GError **error)
     }
 }
 
-static bool report(const struct replacing *run, GError **error)
+static bool report(const struct replace_run *run, GError **error)
 {
     const struct change *change = run->change;
     bool unfiltered = !filter_is_given(&run->selection->filter);
@@ -281,7 +281,7 @@ bool replace_run(struct selection *selection, struct change *change, bool exact_
     g_autoptr(GArray) repairs = g_array_new(false, false, sizeof(struct arrival));
     g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(int64_t));
     g_autoptr(GArray) delays_ms = g_array_new(false, false, sizeof(int64_t));
-    struct replacing run = {
+    struct replace_run run = {
         .selection = selection,
         .change = change,
         .exact_numbers = exact_numbers,

@@ -6,16 +6,16 @@
 #define TOKEN_WIDTH 60
 
 /* The stored tokens of one double, but for plain ones. */
-struct value {
+struct stored_value {
     uint64_t hash;
-    struct span token; /* the first */
-    GString *digits;   /* its significant ones */
-    struct span rival; /* one with other digits, if there is any */
-    bool survived;     /* the editor passed one on that it would have rounded, so it is exact */
+    struct span token;       /* the first */
+    GString *digits;         /* its significant ones */
+    struct span other_token; /* one with other digits, if there is any */
+    bool survived; /* the editor passed one on that it would have rounded, so it is exact */
 };
 
 /* The unpaired numbers that have one value and one place. */
-struct group {
+struct number_group {
     uint64_t place;
     guint edited;
     guint stored;
@@ -39,11 +39,11 @@ static const struct placed_number *number_at(const struct outline *outline, guin
 
 static void free_value(void *value)
 {
-    g_string_free(((struct value *)value)->digits, true);
+    g_string_free(((struct stored_value *)value)->digits, true);
     g_free(value);
 }
 
-static bool has_digits_of(struct span token, const struct value *value)
+static bool has_digits_of(struct span token, const struct stored_value *value)
 {
     g_autoptr(GString) digits = number_digits(token);
 
@@ -53,14 +53,15 @@ static bool has_digits_of(struct span token, const struct value *value)
 static void add_value(GHashTable *values, struct span token)
 {
     uint64_t hash = outline_value(token);
-    struct value *value = g_hash_table_lookup(values, &hash);
+    struct stored_value *value = g_hash_table_lookup(values, &hash);
 
     if (!value) {
-        value = g_new(struct value, 1);
-        *value = (struct value){.hash = hash, .token = token, .digits = number_digits(token)};
+        value = g_new(struct stored_value, 1);
+        *value =
+            (struct stored_value){.hash = hash, .token = token, .digits = number_digits(token)};
         g_hash_table_add(values, value);
     } else if (!has_digits_of(token, value)) {
-        value->rival = token;
+        value->other_token = token;
     }
 }
 
@@ -74,20 +75,20 @@ static void add_values(GHashTable *values, struct span json)
     }
 }
 
-static struct group *find_group(GHashTable *groups, const struct outline *outline, guint position,
-                                enum place place)
+static struct number_group *find_group(GHashTable *groups, const struct outline *outline,
+                                       guint position, enum place place)
 {
     uint64_t hash = outline_place(outline, number_at(outline, position), place);
-    struct group *group = g_hash_table_lookup(groups, &hash);
+    struct number_group *group = g_hash_table_lookup(groups, &hash);
 
     if (!group) {
-        group = g_memdup2(&(struct group){.place = hash}, sizeof *group);
+        group = g_memdup2(&(struct number_group){.place = hash}, sizeof *group);
         g_hash_table_add(groups, group);
     }
     return group;
 }
 
-static void push_stored(struct pairing *pairing, struct group *group, guint position)
+static void push_stored(struct pairing *pairing, struct number_group *group, guint position)
 {
     group->mixed |=
         group->stored && !number_same_token(number_at(pairing->stored, position)->token,
@@ -97,7 +98,7 @@ static void push_stored(struct pairing *pairing, struct group *group, guint posi
     group->stored++;
 }
 
-static void pair_with_top(struct pairing *pairing, struct group *group, guint position)
+static void pair_with_top(struct pairing *pairing, struct number_group *group, guint position)
 {
     pairing->partners[position] = number_at(pairing->stored, group->top)->token;
     pairing->taken[group->top] = true;
@@ -113,7 +114,7 @@ static bool is_exact(enum place place)
 }
 
 /* The elements of an array are paired in their order, if none was added or removed. */
-static bool can_pair(const struct group *group, enum place place)
+static bool can_pair(const struct number_group *group, enum place place)
 {
     return group->stored && (is_exact(place) || !group->mixed ||
                              (place == PLACE_NAMES && group->stored == group->edited));
@@ -137,7 +138,7 @@ static void pair_at(struct pairing *pairing, enum place place)
     }
     for (guint n = 0; n < edited; n++) {
         guint i = is_exact(place) ? edited - 1 - n : n;
-        struct group *group =
+        struct number_group *group =
             pairing->partners[i].data ? NULL : find_group(groups, pairing->edited, i, place);
 
         if (group && can_pair(group, place))
@@ -149,7 +150,7 @@ static void note_survivors(const struct pairing *pairing)
 {
     for (guint i = 0; i < pairing->edited->numbers->len; i++) {
         const struct placed_number *number = number_at(pairing->edited, i);
-        struct value *value = g_hash_table_lookup(pairing->values, &number->value);
+        struct stored_value *value = g_hash_table_lookup(pairing->values, &number->value);
 
         value->survived |= number_same_token(number->token, pairing->partners[i]) &&
                            !number_is_of_double(number->token);
@@ -166,17 +167,17 @@ static bool pair_copies(struct pairing *pairing, GError **error)
 {
     for (guint i = 0; i < pairing->edited->numbers->len; i++) {
         const struct placed_number *number = number_at(pairing->edited, i);
-        const struct value *value = g_hash_table_lookup(pairing->values, &number->value);
+        const struct stored_value *value = g_hash_table_lookup(pairing->values, &number->value);
 
         if (pairing->partners[i].data || value->survived || !number_is_long(number->token) ||
             !number_is_of_double(number->token))
             continue;
-        if (value->rival.data)
+        if (value->other_token.data)
             return error_set(error, INBOX_ERROR_DATA,
                              "%.*s may be the stored %.*s or %.*s, rounded to a double, and its "
                              "place does not tell which",
                              width(number->token), number->token.data, width(value->token),
-                             value->token.data, width(value->rival), value->rival.data);
+                             value->token.data, width(value->other_token), value->other_token.data);
         if (!has_digits_of(number->token, value))
             pairing->partners[i] = value->token;
     }

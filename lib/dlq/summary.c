@@ -9,7 +9,7 @@
 #define ERROR_WIDTH 160
 #define SUMMARY_WIDTH 320
 
-struct group {
+struct letter_group {
     char *inbox;
     char *reason;
     char *type;
@@ -77,7 +77,7 @@ static char *signature(const struct listing *listing, const GPtrArray *pieces)
 
 static void free_group(void *data)
 {
-    struct group *group = data;
+    struct letter_group *group = data;
 
     g_free(group->inbox);
     g_free(group->reason);
@@ -100,12 +100,12 @@ static void add_letter(GHashTable *groups, const struct listing *listing, const 
 {
     g_autoptr(GPtrArray) pieces = split(error ? error : "");
     g_autofree char *name = signature(listing, pieces);
-    struct group *group = g_hash_table_lookup(groups, name);
+    struct letter_group *group = g_hash_table_lookup(groups, name);
 
     if (!group && g_hash_table_size(groups) >= MAX_GROUPS)
         return;
     if (!group) {
-        group = g_new0(struct group, 1);
+        group = g_new0(struct letter_group, 1);
         group->inbox = g_strdup(listing->message.inbox);
         group->reason = g_strdup(listing->reason);
         group->type = g_strdup(listing->message.type);
@@ -119,15 +119,15 @@ static void add_letter(GHashTable *groups, const struct listing *listing, const 
 
 static int compare_groups(const void *a, const void *b)
 {
-    const struct group *one = a;
-    const struct group *other = b;
+    const struct letter_group *one = a;
+    const struct letter_group *other = b;
 
     if (one->count != other->count)
         return one->count < other->count ? 1 : -1;
     return (one->latest_us < other->latest_us) - (one->latest_us > other->latest_us);
 }
 
-static void add_row(struct table *table, const struct group *group, int64_t now_us)
+static void add_row(struct table *table, const struct letter_group *group, int64_t now_us)
 {
     g_autoptr(GString) error = g_string_new(NULL);
     g_autofree char *gist = NULL;
@@ -152,7 +152,7 @@ static void print_groups(GHashTable *groups, const struct walk *walk)
     int64_t others = walk->count;
 
     for (const GList *item = sorted; item; item = item->next) {
-        const struct group *group = item->data;
+        const struct letter_group *group = item->data;
 
         add_row(table, group, walk->extent.now_us);
         others -= group->count;

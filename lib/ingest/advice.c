@@ -74,7 +74,7 @@ static bool append_likely_id(GString *command, const struct settings *settings,
 }
 
 /* A hash is advised only for bare values: equal bodies from a broker are often different events. */
-static const char *cure_for_id(const struct settings *settings, enum fault fault,
+static const char *cure_for_id(const struct settings *settings, enum input_fault fault,
                                const struct message *letter)
 {
     bool is_bare = !settings->from_source && settings->format == FORMAT_RAW;
@@ -92,7 +92,7 @@ static const char *cure_for_id(const struct settings *settings, enum fault fault
     return "check --id-from, whose path starts at the payload";
 }
 
-static const char *usual_cure(const struct settings *settings, enum fault fault,
+static const char *usual_cure(const struct settings *settings, enum input_fault fault,
                               const struct message *letter)
 {
     bool from_source = settings->from_source;
@@ -125,18 +125,19 @@ static const char *usual_cure(const struct settings *settings, enum fault fault,
     }
 }
 
-static bool lacks_id(enum fault fault)
+static bool lacks_id(enum input_fault fault)
 {
     return fault == FAULT_NO_ID || fault == FAULT_NO_ID_AT_PATH;
 }
 
-static bool lacks_format(const struct settings *settings, enum fault fault,
+static bool lacks_format(const struct settings *settings, enum input_fault fault,
                          const struct message *letter)
 {
     return settings->from_source && fault == FAULT_NO_ID && decode_holds_events(letter);
 }
 
-char *advice_cure(const struct settings *settings, enum fault fault, const struct message *letter)
+char *advice_cure(const struct settings *settings, enum input_fault fault,
+                  const struct message *letter)
 {
     g_autoptr(GString) options = g_string_new(NULL);
 
@@ -151,8 +152,8 @@ char *advice_cure(const struct settings *settings, enum fault fault, const struc
 }
 
 /* The options of this run, but for the one at fault. A letter has the defaults in it already. */
-static void append_options(GString *command, const struct settings *settings, enum fault fault,
-                           const struct message *letter)
+static void append_options(GString *command, const struct settings *settings,
+                           enum input_fault fault, const struct message *letter)
 {
     static const char *const policies[] = {NULL, "hash", "random"};
     g_autofree char *max_bytes = g_strdup_printf("%dMiB", (int)(MESSAGE_MAX_LINE / MIB));
@@ -173,7 +174,7 @@ static void append_options(GString *command, const struct settings *settings, en
 }
 
 /* NULL if the letters need no --format. */
-static const char *format_for(const struct settings *settings, enum fault fault,
+static const char *format_for(const struct settings *settings, enum input_fault fault,
                               const struct message *letter)
 {
     if (fault == FAULT_NOT_OF_FORMAT)
@@ -198,7 +199,7 @@ static GString *start_command(const char *words, const struct settings *settings
     return command;
 }
 
-char *advice_pipeline(const struct settings *settings, enum fault fault,
+char *advice_pipeline(const struct settings *settings, enum input_fault fault,
                       const struct message *letter)
 {
     /* What selects these letters. It may select others too, which then stay as they are. */

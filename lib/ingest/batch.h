@@ -12,7 +12,7 @@
 struct input_info {
     struct origin origin;
     const char *claimed_id; /* for its receipt; NULL if it had none that fits */
-    enum fault fault;       /* if it is quarantined or refused */
+    enum input_fault fault; /* if it is quarantined or refused */
     bool refused;           /* it is not stored, not even as a dead letter */
 };
 

@@ -56,7 +56,7 @@ static bool is_worth_a_wait(const struct commit *commit)
 }
 
 /* Try again while the database is out of reach. */
-static bool persist(struct commit *commit, store_step *step)
+static bool run_with_retries(struct commit *commit, store_step *step)
 {
     int64_t give_up_at_ms = clock_ms() + GIVE_UP_MS;
 
@@ -87,23 +87,23 @@ static bool persist(struct commit *commit, store_step *step)
 void commit_connect(struct commit *commit)
 {
     if (commit->store)
-        persist(commit, connect_store);
+        run_with_retries(commit, connect_store);
 }
 
 void commit_probe(struct commit *commit)
 {
-    if (persist(commit, probe) && !commit->settings->one_off)
+    if (run_with_retries(commit, probe) && !commit->settings->one_off)
         store_outlast(commit->store);
 }
 
 void commit_check_in(struct commit *commit)
 {
-    persist(commit, check_in);
+    run_with_retries(commit, check_in);
 }
 
 static bool write_out(GString *text, GError **error)
 {
-    struct output_wait wait = {.patience_ms = GIVE_UP_MS, .is_renewed = true};
+    struct output_wait wait = {.give_up_ms = GIVE_UP_MS, .is_renewed = true};
     int failure = output_write(STDOUT_FILENO, span_of_string(text), &wait);
 
     g_string_truncate(text, 0);
@@ -133,7 +133,7 @@ void commit_run(struct commit *commit)
     /* Counts that cannot be stored now stay in the tally, and go with the next batch. */
     if (!commit->store)
         batch->settled = batch_length(batch);
-    else if (persist(commit, store_batch))
+    else if (run_with_retries(commit, store_batch))
         store_count(commit->store, commit->settings->inbox, &batch->tally, NULL);
     if (commit->settings->print != PRINT_NOTHING && !commit->muted)
         commit->muted = !print(batch, commit->settings->print, &commit->print_error);

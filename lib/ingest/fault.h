@@ -7,7 +7,7 @@
 
 #define FAULT_DOMAIN (g_quark_from_static_string("inbox-input-fault"))
 
-enum fault {
+enum input_fault {
     FAULT_OTHER, /* a member is wrong, or the source or the database has objected */
     FAULT_NOT_JSON,
     FAULT_NOT_ENVELOPE,
@@ -22,7 +22,7 @@ enum fault {
 };
 
 /* Make the error that a call has just set one of this fault, and return false. */
-static inline bool fault_label(GError **error, enum fault fault)
+static inline bool fault_label(GError **error, enum input_fault fault)
 {
     if (error && *error) {
         (*error)->domain = FAULT_DOMAIN;
@@ -32,9 +32,9 @@ static inline bool fault_label(GError **error, enum fault fault)
 }
 
 /* An error with no label is FAULT_OTHER. */
-static inline enum fault fault_of(const GError *error)
+static inline enum input_fault fault_of(const GError *error)
 {
-    return error->domain == FAULT_DOMAIN ? (enum fault)error->code : FAULT_OTHER;
+    return error->domain == FAULT_DOMAIN ? (enum input_fault)error->code : FAULT_OTHER;
 }
 
 static inline bool fault_too_long(GError **error, int64_t max_bytes)

@@ -13,7 +13,7 @@
 
 #define READ_BYTES 65536
 
-struct reader {
+struct file_reader {
     struct intake *intake;
     struct framer *framer;
     const char *name;
@@ -53,7 +53,7 @@ bool files_check(char *const *names, GError **error)
     return true;
 }
 
-static void fail_to_read(struct reader *reader)
+static void fail_to_read(struct file_reader *reader)
 {
     g_autoptr(GError) error = NULL;
 
@@ -85,7 +85,7 @@ static int64_t bytes_waiting(int fd)
     return ioctl(fd, FIONREAD, &bytes) == 0 ? bytes : 0;
 }
 
-static bool may_be_json(struct reader *reader, struct span head)
+static bool may_be_json(struct file_reader *reader, struct span head)
 {
     const char *verdict = reader->sniffed ? NULL : sniff(head);
 
@@ -97,7 +97,7 @@ static bool may_be_json(struct reader *reader, struct span head)
     return !verdict;
 }
 
-static void read_chunk(struct reader *reader)
+static void read_chunk(struct file_reader *reader)
 {
     char chunk[READ_BYTES];
     ssize_t got = read(reader->fd, chunk, sizeof chunk);
@@ -118,7 +118,7 @@ static void read_chunk(struct reader *reader)
 }
 
 /* Take what was in the pipe when the stop came, for its writer believes it delivered. */
-static void wind_down(struct reader *reader)
+static void read_after_stop(struct file_reader *reader)
 {
     if (reader->quota < 0)
         reader->quota = reader->is_stream ? bytes_waiting(reader->fd) : 0;
@@ -133,7 +133,7 @@ static void wind_down(struct reader *reader)
     reader->ended = true;
 }
 
-static void take_frame(struct reader *reader, const struct frame *frame)
+static void take_frame(struct file_reader *reader, const struct frame *frame)
 {
     struct origin origin = {reader->name, frame->line};
 
@@ -153,12 +153,12 @@ static void take_frame(struct reader *reader, const struct frame *frame)
     }
 }
 
-static void read_all(struct reader *reader)
+static void read_all(struct file_reader *reader)
 {
     struct intake *intake = reader->intake;
     struct frame frame;
 
-    while (intake_state(intake) < INTAKE_SATED) {
+    while (intake_state(intake) < INTAKE_AT_LIMIT) {
         if (!intake_has_room(intake))
             intake_wait(intake, -1, NEVER);
         else if (framer_next(reader->framer, &frame))
@@ -166,7 +166,7 @@ static void read_all(struct reader *reader)
         else if (reader->ended)
             break;
         else if (intake_state(intake) != INTAKE_OPEN)
-            wind_down(reader);
+            read_after_stop(reader);
         else if (intake_wait(intake, reader->fd, NEVER))
             read_chunk(reader);
     }
@@ -176,7 +176,7 @@ static bool read_file(struct intake *intake, const struct settings *settings, co
 {
     g_autoptr(framer_t) framer = framer_new(settings->max_bytes, settings->format == FORMAT_RAW);
     struct stat status;
-    struct reader reader = {
+    struct file_reader reader = {
         .intake = intake,
         .framer = framer,
         .name = is_stdin(name) ? "stdin" : name,
@@ -207,7 +207,7 @@ bool files_read(struct intake *intake, const struct settings *settings, char *co
 
     for (; *names && intake_state(intake) == INTAKE_OPEN; names++)
         sound &= read_file(intake, settings, *names);
-    if (*names && intake_state(intake) < INTAKE_SATED)
+    if (*names && intake_state(intake) < INTAKE_AT_LIMIT)
         fail_as_unread(intake, *names, 0);
     return sound;
 }

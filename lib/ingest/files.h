@@ -3,7 +3,7 @@
 
 #include "ingest/intake.h"
 
-/* Whether each can be read, so that a slip in the last name does not leave a job half done. */
+/* Whether each can be read, so that a typo in the last name does not leave a job half done. */
 bool files_check(char *const *names, GError **error);
 
 /*

@@ -8,24 +8,24 @@
 #define MAX_TRAILING_BLANKS 64
 #define NO_MARGIN INT64_MAX
 
-enum state {
+enum framer_state {
     BETWEEN,  /* values */
     NESTED,   /* in an object or array */
     SCALAR,   /* in any other value */
     TRAILING, /* after a value, to see what else is on its line */
-    RUBBISH,  /* in a line that cannot be saved */
+    BAD_LINE, /* in a line that cannot be saved */
 };
 
-struct place {
+struct stream_position {
     int64_t offset; /* in the stream */
     int64_t line;
     int64_t indent;
     bool line_is_blank; /* so far */
 };
 
-struct value {
-    struct place start;
-    struct place fallback; /* its last line that could begin a value; offset 0 if none */
+struct open_value {
+    struct stream_position start;
+    struct stream_position fallback; /* its last line that could begin a value; offset 0 if none */
     int64_t end;
     int64_t margin; /* in a pretty-printed value, lines indented further are its own */
     int64_t depth;
@@ -44,11 +44,11 @@ struct framer {
     bool raw;
     bool paused;
     bool ended;
-    enum state state;
-    struct place at;
+    enum framer_state state;
+    struct stream_position at;
     int64_t furthest;   /* what lies before this is being read for the second time */
     int64_t array_line; /* where the open array of envelopes began, or 0 */
-    struct value value;
+    struct open_value value;
 };
 
 struct framer *framer_new(int64_t limit, bool raw)
@@ -127,7 +127,7 @@ void framer_end(struct framer *framer)
 
 /* Each of the steps below looks at one byte, and returns true if the value ends before it. */
 
-static void step_string(struct value *value, char byte)
+static void step_string(struct open_value *value, char byte)
 {
     value->in_string = byte != '\n' && (value->escaped || byte != '"');
     value->escaped = !value->escaped && byte == '\\';
@@ -144,7 +144,7 @@ static bool step_between(struct framer *framer, char byte)
             framer->array_line = 0;
         return false;
     }
-    framer->value = (struct value){
+    framer->value = (struct open_value){
         .start = framer->at,
         .margin = NO_MARGIN,
         .depth = 1,
@@ -156,7 +156,7 @@ static bool step_between(struct framer *framer, char byte)
     if (nests)
         framer->state = NESTED;
     else
-        framer->state = framer->raw || framer->array_line ? SCALAR : RUBBISH;
+        framer->state = framer->raw || framer->array_line ? SCALAR : BAD_LINE;
     return false;
 }
 
@@ -172,7 +172,7 @@ static bool opens_envelopes(const struct framer *framer, char byte)
 }
 
 /* Whether the grammar lets a name or a value that begins with `byte` come next. */
-static bool may_follow(const struct value *value, char byte)
+static bool may_follow(const struct open_value *value, char byte)
 {
     if (value->last == ':')
         return true;
@@ -181,7 +181,7 @@ static bool may_follow(const struct value *value, char byte)
 
 static void follow_brackets(struct framer *framer, char byte)
 {
-    struct value *value = &framer->value;
+    struct open_value *value = &framer->value;
 
     value->last = byte;
     value->just_opened = false;
@@ -201,7 +201,7 @@ static void follow_brackets(struct framer *framer, char byte)
 
 static bool step_nested(struct framer *framer, char byte)
 {
-    struct value *value = &framer->value;
+    struct open_value *value = &framer->value;
 
     if (value->in_string) {
         step_string(value, byte);
@@ -250,7 +250,7 @@ static bool step_scalar(struct framer *framer, char byte)
         return byte == ',' || byte == ']';
     } else if (scan_is_space(byte)) {
         framer->value.end = framer->at.offset;
-        framer->state = scalar_is_valid(framer) ? TRAILING : RUBBISH;
+        framer->state = scalar_is_valid(framer) ? TRAILING : BAD_LINE;
     }
     return false;
 }
@@ -263,7 +263,7 @@ static bool step_trailing(struct framer *framer, char byte)
         return true;
     if (scan_is_space(byte))
         return framer->at.offset - framer->value.end > MAX_TRAILING_BLANKS;
-    framer->state = RUBBISH;
+    framer->state = BAD_LINE;
     return false;
 }
 
@@ -283,10 +283,10 @@ static bool step(struct framer *framer, char byte)
     }
 }
 
-static void advance(struct place *place, char byte)
+static void advance(struct stream_position *place, char byte)
 {
     if (byte == '\n') {
-        *place = (struct place){place->offset, place->line + 1, 0, true};
+        *place = (struct stream_position){place->offset, place->line + 1, 0, true};
     } else if (place->line_is_blank) {
         place->line_is_blank = byte == ' ' || byte == '\t';
         place->indent += place->line_is_blank;
@@ -331,7 +331,7 @@ static bool find_end(struct framer *framer)
 }
 
 /* Whether a value that ends here is too long, even if its last bytes are a line break. */
-static bool is_hopeless(const struct framer *framer, int64_t end)
+static bool is_surely_too_long(const struct framer *framer, int64_t end)
 {
     return end - framer->value.start.offset > framer->limit + CRLF_BYTES;
 }
@@ -339,11 +339,11 @@ static bool is_hopeless(const struct framer *framer, int64_t end)
 /* End the current value. False if it needs no frame, having been refused already. */
 static bool close_value(struct framer *framer, struct frame *frame)
 {
-    struct value *value = &framer->value;
+    struct open_value *value = &framer->value;
     int64_t end = earliest_end(framer);
 
     *frame = (struct frame){.kind = FRAME_TOO_LONG, .line = value->start.line};
-    if (!is_hopeless(framer, end)) {
+    if (!is_surely_too_long(framer, end)) {
         frame->text =
             scan_trim(span_between(byte_at(framer, value->start.offset), byte_at(framer, end)));
         if ((int64_t)frame->text.length <= framer->limit)
@@ -365,7 +365,7 @@ bool framer_next(struct framer *framer, struct frame *frame)
             return true;
     }
     if (framer->state != BETWEEN && !framer->value.refused &&
-        is_hopeless(framer, earliest_end(framer))) {
+        is_surely_too_long(framer, earliest_end(framer))) {
         framer->value.refused = true;
         *frame = (struct frame){.kind = FRAME_TOO_LONG, .line = framer->value.start.line};
         return true;

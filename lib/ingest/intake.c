@@ -2,8 +2,8 @@
 
 #include "base/scan.h"
 #include "ingest/commit.h"
+#include "ingest/early_stop.h"
 #include "ingest/mapper.h"
-#include "ingest/probation.h"
 #include "ingest/report.h"
 #include "ingest/waiter.h"
 #include "os/async.h"
@@ -21,7 +21,7 @@ struct intake {
     struct commit commit; /* the other thread's, while `committing` */
     bool committing;
     bool has_counts; /* the filling batch is worth a commit even if it is empty */
-    struct report report;
+    struct ingest_report report;
     intake_listener *listener;
     void *listener_data;
 
@@ -30,14 +30,14 @@ struct intake {
     int64_t inputs;
     int64_t limit; /* 0 is none */
     int64_t idle_since_ms;
-    struct presence presence;
-    struct probation probation;
+    struct check_in_timer check_in_timer;
+    struct early_stop early_stop;
     struct waiter waiter;
     guint stop_watch;
     guint grace_timer;
 };
 
-static void reach(struct intake *intake, enum intake_state state)
+static void advance_state(struct intake *intake, enum intake_state state)
 {
     intake->state = MAX(intake->state, state);
 }
@@ -56,7 +56,7 @@ static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition conditi
     struct intake *intake = data;
 
     intake->stop_watch = 0;
-    reach(intake, INTAKE_STOPPING);
+    advance_state(intake, INTAKE_STOPPING);
     /* A broker delivers again what is not stored. What came from a pipe is worth the wait. */
     if (intake->settings->from_source)
         intake->grace_timer = g_timeout_add(INTAKE_GRACE_MS, on_grace_over, intake);
@@ -80,9 +80,9 @@ struct intake *intake_new(const struct settings *settings, GError **error)
         .report = {.settings = settings},
         .limit = settings->limit,
         .idle_since_ms = NEVER,
-        .presence = presence_new(settings->url != NULL),
+        .check_in_timer = check_in_timer_new(settings->url != NULL),
         /* A broker drops what it has delivered too often, so a source's input is never held. */
-        .probation.is_on = !settings->keep_going && !settings->from_source,
+        .early_stop.is_on = !settings->keep_going && !settings->from_source,
         .stop_watch = g_unix_fd_add(signals_stop_fd(), G_IO_IN, on_stop, intake),
     };
     return intake;
@@ -98,7 +98,7 @@ void intake_free(struct intake *intake)
     g_clear_error(&intake->error);
     mapper_free(intake->mapper);
     batch_free(intake->filling);
-    probation_clear(&intake->probation);
+    early_stop_clear(&intake->early_stop);
     g_free(intake);
 }
 
@@ -107,13 +107,13 @@ void intake_fail(struct intake *intake, GError **error)
     if (!intake->error)
         intake->error = g_steal_pointer(error);
     g_clear_error(error);
-    reach(intake, INTAKE_STOPPING);
+    advance_state(intake, INTAKE_STOPPING);
 }
 
 void intake_abort(struct intake *intake, GError **error)
 {
     intake_fail(intake, error);
-    reach(intake, INTAKE_BROKEN);
+    advance_state(intake, INTAKE_BROKEN);
     g_atomic_int_set(&intake->commit.is_abandoned, true);
 }
 
@@ -168,8 +168,8 @@ static bool is_full(const struct intake *intake)
 
 bool intake_has_room(const struct intake *intake)
 {
-    return intake->state >= INTAKE_SATED ||
-           (!is_heavy(intake->filling) && (intake->probation.is_on || !is_full(intake)));
+    return intake->state >= INTAKE_AT_LIMIT ||
+           (!is_heavy(intake->filling) && (intake->early_stop.is_on || !is_full(intake)));
 }
 
 static bool has_work(const struct intake *intake)
@@ -180,7 +180,7 @@ static bool has_work(const struct intake *intake)
 bool intake_is_busy(const struct intake *intake)
 {
     return intake->committing || has_work(intake) ||
-           (intake->presence.is_owed && intake->state != INTAKE_BROKEN);
+           (intake->check_in_timer.is_owed && intake->state != INTAKE_BROKEN);
 }
 
 /* Take note of an input that has joined the batch. `fault` is NULL for a good one. */
@@ -189,11 +189,11 @@ static void admit(struct intake *intake, const GError *fault)
     g_autoptr(GError) error = NULL;
 
     intake->inputs++;
-    if (!probation_observe(&intake->probation, intake->settings, intake->filling,
-                           fault ? fault->message : NULL, &error))
+    if (!early_stop_observe(&intake->early_stop, intake->settings, intake->filling,
+                            fault ? fault->message : NULL, &error))
         intake_abort(intake, &error);
     if (intake->inputs == intake->limit)
-        reach(intake, INTAKE_SATED);
+        advance_state(intake, INTAKE_AT_LIMIT);
     if (intake->settings->idle_exit_ms)
         intake_set_idle_clock(intake, true);
 }
@@ -269,11 +269,11 @@ void intake_set_idle_clock(struct intake *intake, bool running)
     intake->idle_since_ms = running ? clock_ms() : NEVER;
 }
 
-void intake_observe(struct intake *intake, enum source_news news)
+void intake_observe(struct intake *intake, enum source_activity activity)
 {
-    presence_observe(&intake->presence, news);
-    if (news != SOURCE_DELIVERED)
-        intake_set_idle_clock(intake, news != SOURCE_ABSENT);
+    check_in_timer_observe(&intake->check_in_timer, activity);
+    if (activity != SOURCE_DELIVERED)
+        intake_set_idle_clock(intake, activity != SOURCE_ABSENT);
 }
 
 static void on_committed(void *data)
@@ -321,7 +321,7 @@ static void on_written(void *data)
     if (*error && !intake->settings->one_off && signals_stop_asked()) {
         /* A service that is stopped while it waits has not failed, unless a batch does. */
         g_clear_error(error);
-        reach(intake, INTAKE_STOPPING);
+        advance_state(intake, INTAKE_STOPPING);
     } else if (*error) {
         intake_abort(intake, error);
     }
@@ -358,7 +358,7 @@ static void on_checked_in(void *data)
 {
     struct intake *intake = data;
 
-    presence_record(&intake->presence);
+    check_in_timer_record(&intake->check_in_timer);
     on_written(intake);
 }
 
@@ -372,7 +372,7 @@ static int64_t check_in_at_ms(const struct intake *intake)
 {
     if (intake->committing || intake->state == INTAKE_BROKEN)
         return NEVER;
-    return presence_due_ms(&intake->presence);
+    return check_in_timer_due_ms(&intake->check_in_timer);
 }
 
 /* When the filling batch is to be stored, if nothing changes. */
@@ -385,14 +385,14 @@ static int64_t commit_at_ms(const struct intake *intake, bool paused)
     if (intake->committing || !has_work(intake))
         return NEVER;
     if (batch->urgent || is_heavy(batch) || batch_length(batch) == 0 ||
-        intake->state == INTAKE_SATED)
+        intake->state == INTAKE_AT_LIMIT)
         return 0;
     if (wait_ms == 0 && !paused)
         wait_ms = MAX_UNPAUSED_WAIT_MS;
     at_ms = is_full(intake) ? 0 : batch->first_at_ms + wait_ms;
     /* If a flag turns out to be wrong, it should leave no dead letters behind. */
-    if (intake->probation.is_on)
-        return paused ? MAX(at_ms, probation_holds_until_ms(&intake->probation)) : NEVER;
+    if (intake->early_stop.is_on)
+        return paused ? MAX(at_ms, early_stop_holds_until_ms(&intake->early_stop)) : NEVER;
     return at_ms;
 }
 
@@ -418,7 +418,7 @@ bool intake_wait(struct intake *intake, int fd, int64_t until_ms)
     else if (commit_ms <= now_ms)
         start_commit(intake);
     else if (idle_ms <= now_ms)
-        reach(intake, INTAKE_IDLE);
+        advance_state(intake, INTAKE_IDLE);
     until_ms = MIN(MIN(until_ms, check_in_ms), MIN(commit_ms, idle_ms));
     waiter_turn(&intake->waiter, input.fd, readable || until_ms <= now_ms ? 0 : until_ms - now_ms);
     return readable;
@@ -431,7 +431,7 @@ bool intake_finish(struct intake *intake, GError **error)
         intake_wait(intake, -1, NEVER);
     if (intake->state != INTAKE_BROKEN) {
         mapper_report(intake->mapper);
-        report_summary(&intake->report, intake->probation.is_on ? intake->probation.cure : NULL);
+        report_summary(&intake->report, intake->early_stop.is_on ? intake->early_stop.cure : NULL);
     }
     return !intake->error || error_pass(error, &intake->error);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ingest/batch.h"
-#include "ingest/presence.h"
+#include "ingest/check_in.h"
 
 /* How long a source and the database have, after TERM or INT. */
 #define INTAKE_GRACE_MS 8000
@@ -14,7 +14,7 @@ enum intake_state {
     INTAKE_OPEN,
     INTAKE_IDLE,     /* --idle-exit has passed: add what is on its way, and finish */
     INTAKE_STOPPING, /* likewise, for a signal or a failure that spares the store */
-    INTAKE_SATED,    /* --limit is reached: add no more */
+    INTAKE_AT_LIMIT, /* --limit is reached: add no more */
     INTAKE_BROKEN,   /* nothing more will be stored */
 };
 
@@ -66,7 +66,7 @@ void intake_flush(struct intake *intake);
 void intake_count(struct intake *intake, enum tally_counter counter);
 
 /* It decides whether intake_wait() checks in, and starts or stops the clock of --idle-exit. */
-void intake_observe(struct intake *intake, enum source_news news);
+void intake_observe(struct intake *intake, enum source_activity activity);
 
 /* Start the clock of --idle-exit afresh; or, with `running` false, stop it. */
 void intake_set_idle_clock(struct intake *intake, bool running);

@@ -3,14 +3,14 @@
 #include "base/log.h"
 #include "base/scan.h"
 #include "ingest/decode.h"
+#include "ingest/extract.h"
 #include "ingest/fault.h"
-#include "ingest/picks.h"
 
 #define MAX_WARNED_NAMES 100
 
 struct mapper {
     const struct settings *settings;
-    struct picks *picks;
+    struct extractor *extractor;
     bool has_mapped;
     GPtrArray *unknown; /* member names of the current input */
     GHashTable *warned; /* member names */
@@ -18,14 +18,14 @@ struct mapper {
 
 struct mapper *mapper_new(const struct settings *settings, GError **error)
 {
-    struct picks *picks = picks_new(settings, error);
+    struct extractor *extractor = extractor_new(settings, error);
     struct mapper *mapper;
 
-    if (!picks)
+    if (!extractor)
         return NULL;
     mapper = g_new0(struct mapper, 1);
     mapper->settings = settings;
-    mapper->picks = picks;
+    mapper->extractor = extractor;
     mapper->unknown = g_ptr_array_new();
     mapper->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return mapper;
@@ -33,7 +33,7 @@ struct mapper *mapper_new(const struct settings *settings, GError **error)
 
 void mapper_free(struct mapper *mapper)
 {
-    picks_free(mapper->picks);
+    extractor_free(mapper->extractor);
     g_ptr_array_unref(mapper->unknown);
     g_hash_table_unref(mapper->warned);
     g_free(mapper);
@@ -72,7 +72,7 @@ static bool complete(struct mapper *mapper, GStringChunk *arena, struct message 
 {
     enum missing_id policy = mapper->settings->missing_id;
 
-    if (!picks_apply(mapper->picks, message, arena, error))
+    if (!extractor_apply(mapper->extractor, message, arena, error))
         return false;
     if (!message->id && policy != MISSING_ID_REJECT) {
         g_autofree char *id = policy == MISSING_ID_HASH ? digest(message) : g_uuid_string_random();
@@ -105,7 +105,7 @@ static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChu
     apply_defaults(mapper->settings, message);
     arrived = *message;
     if (!is_decoded || !complete(mapper, arena, message, fits ? error : NULL) || !fits) {
-        picks_restore(mapper->picks, message, &arrived);
+        extractor_restore(mapper->extractor, message, &arrived);
         return fits ? false : fault_too_long(error, mapper->settings->max_bytes);
     }
     mapper->has_mapped = true;
@@ -135,5 +135,5 @@ bool mapper_read_event(struct mapper *mapper, struct span event, GStringChunk *a
 void mapper_report(const struct mapper *mapper)
 {
     if (mapper->has_mapped)
-        picks_warn_of_unused(mapper->picks);
+        extractor_warn_of_unused(mapper->extractor);
 }

@@ -75,7 +75,7 @@ const char *quarantine_take_objection(struct message *message, GStringChunk *are
 }
 
 /* Drop a member that is too long to keep. True if it did. */
-static bool drop_past(const char **member, size_t limit)
+static bool drop_if_longer(const char **member, size_t limit)
 {
     if (!*member || strlen(*member) <= limit)
         return false;
@@ -89,8 +89,8 @@ static void make_letter(struct message *message, struct span input, enum input_f
     bool whole = origin.file || message->payload_kind == PAYLOAD_NONE;
     const char *objection = quarantine_take_objection(message, arena);
 
-    whole |= drop_past(&message->id, MAX_CLAIMED_ID);
-    whole |= drop_past(&message->headers, MAX_GIVEN_HEADERS);
+    whole |= drop_if_longer(&message->id, MAX_CLAIMED_ID);
+    whole |= drop_if_longer(&message->headers, MAX_GIVEN_HEADERS);
     if (whole) {
         message_set_body(message, input, arena);
         message->content_type = NULL;

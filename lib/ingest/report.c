@@ -7,7 +7,7 @@
 
 #define NOTES_PER_MINUTE 20
 
-static bool may_note(struct report *report)
+static bool may_note(struct ingest_report *report)
 {
     if (clock_ms() >= report->minute_ends_ms) {
         report->minute_ends_ms = clock_ms() + 60000;
@@ -22,7 +22,7 @@ static bool may_note(struct report *report)
     return report->notes <= NOTES_PER_MINUTE;
 }
 
-void report_refusal(struct report *report, struct origin origin, const char *cause)
+void report_refusal(struct ingest_report *report, struct origin origin, const char *cause)
 {
     g_autofree char *note = quarantine_describe(origin, cause);
 
@@ -31,7 +31,8 @@ void report_refusal(struct report *report, struct origin origin, const char *cau
              report->settings->dry_run ? "it would be refused" : "refused");
 }
 
-static struct log_subject subject_of(const struct report *report, const struct arrival *arrival)
+static struct log_subject subject_of(const struct ingest_report *report,
+                                     const struct arrival *arrival)
 {
     struct log_subject subject = message_subject(&arrival->message);
 
@@ -39,7 +40,7 @@ static struct log_subject subject_of(const struct report *report, const struct a
     return subject;
 }
 
-static void note_known_id(const struct report *report, const struct arrival *arrival,
+static void note_known_id(const struct ingest_report *report, const struct arrival *arrival,
                           struct origin origin, enum log_level level, const char *event)
 {
     g_autofree char *place = quarantine_describe(origin, "");
@@ -49,7 +50,7 @@ static void note_known_id(const struct report *report, const struct arrival *arr
 }
 
 /* Drops were asked for, so their notes must not use up the allowance of the warnings. */
-static void note_duplicate(struct report *report, const struct arrival *arrival,
+static void note_duplicate(struct ingest_report *report, const struct arrival *arrival,
                            struct origin origin)
 {
     if (arrival->outcome == ARRIVAL_CONFLICT_DROPPED)
@@ -61,8 +62,8 @@ static void note_duplicate(struct report *report, const struct arrival *arrival,
 }
 
 /* A run over files names the cure in its summary, which for a source may never come. */
-static void note_quarantine(const struct report *report, const struct arrival *arrival,
-                            enum fault fault)
+static void note_quarantine(const struct ingest_report *report, const struct arrival *arrival,
+                            enum input_fault fault)
 {
     const struct settings *settings = report->settings;
     g_autofree char *cure =
@@ -81,7 +82,8 @@ static void note_quarantine(const struct report *report, const struct arrival *a
 }
 
 /* A file can be read again, but a delivery is acknowledged and only its letter is left. */
-static void show_pipeline(struct report *report, const struct arrival *arrival, enum fault fault)
+static void show_pipeline(struct ingest_report *report, const struct arrival *arrival,
+                          enum input_fault fault)
 {
     g_autofree char *pipeline = NULL;
 
@@ -97,7 +99,7 @@ static void show_pipeline(struct report *report, const struct arrival *arrival, 
                  pipeline);
 }
 
-static void report_input(struct report *report, const struct batch *batch, size_t i)
+static void report_input(struct ingest_report *report, const struct batch *batch, size_t i)
 {
     const struct arrival *arrival = batch_arrival(batch, i);
     const struct input_info *info = batch_info(batch, i);
@@ -114,7 +116,7 @@ static void report_input(struct report *report, const struct batch *batch, size_
     show_pipeline(report, arrival, info->fault);
 }
 
-static char *describe(const struct report *report)
+static char *describe(const struct ingest_report *report)
 {
     const int64_t *outcomes = report->outcomes;
 
@@ -128,7 +130,7 @@ static char *describe(const struct report *report)
                            outcomes[RECEIPT_REFUSED]);
 }
 
-void report_batch(struct report *report, const struct batch *batch)
+void report_batch(struct ingest_report *report, const struct batch *batch)
 {
     g_autofree char *counts = NULL;
 
@@ -138,12 +140,12 @@ void report_batch(struct report *report, const struct batch *batch)
     log_progress("%s", counts);
 }
 
-int64_t report_bad_inputs(const struct report *report)
+int64_t report_bad_inputs(const struct ingest_report *report)
 {
     return report->outcomes[RECEIPT_QUARANTINED] + report->outcomes[RECEIPT_REFUSED];
 }
 
-void report_summary(const struct report *report, const char *cure)
+void report_summary(const struct ingest_report *report, const char *cure)
 {
     g_autofree char *counts = describe(report);
 

@@ -3,7 +3,7 @@
 
 #include "ingest/batch.h"
 
-struct report {
+struct ingest_report {
     const struct settings *settings;
     int64_t outcomes[RECEIPT_REFUSED + 1];
     int64_t conflicts;
@@ -13,13 +13,13 @@ struct report {
 };
 
 /* Note a refusal as it happens, since the input may never end. */
-void report_refusal(struct report *report, struct origin origin, const char *cause);
+void report_refusal(struct ingest_report *report, struct origin origin, const char *cause);
 
 /* Count the settled inputs of a batch, and note those that were quarantined or in conflict. */
-void report_batch(struct report *report, const struct batch *batch);
+void report_batch(struct ingest_report *report, const struct batch *batch);
 
 /* How many inputs were quarantined or refused. */
-int64_t report_bad_inputs(const struct report *report);
+int64_t report_bad_inputs(const struct ingest_report *report);
 
 /* `cure` is for the bad inputs, and may be NULL. */
-void report_summary(const struct report *report, const char *cure);
+void report_summary(const struct ingest_report *report, const char *cure);

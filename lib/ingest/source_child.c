@@ -138,7 +138,7 @@ static void release(struct source_child *source)
 
 static bool is_ignored(const struct source_child *source)
 {
-    return source->ignored || intake_state(source->intake) >= INTAKE_SATED;
+    return source->ignored || intake_state(source->intake) >= INTAKE_AT_LIMIT;
 }
 
 static void take_input(struct source_child *source, struct span line)
@@ -269,7 +269,7 @@ static int64_t next_deadline_ms(const struct source_child *source)
 }
 
 /* Serve it until it has exited and all that it printed is settled. */
-static void attend(struct source_child *source)
+static void serve_until_exit(struct source_child *source)
 {
     struct lines *lines = &source->lines;
 
@@ -319,7 +319,7 @@ static void serve(struct source_child *source)
 {
     intake_listen(source->intake, on_settled, source);
     intake_observe(source->intake, is_our_transport(source) ? SOURCE_ABSENT : SOURCE_STARTED);
-    attend(source);
+    serve_until_exit(source);
     judge_partial_line(source);
     intake_observe(source->intake, SOURCE_ABSENT);
     intake_listen(source->intake, NULL, NULL);

@@ -19,7 +19,7 @@ struct supervisor {
 };
 
 /* A service that has begun tries again, whatever the failure. */
-static bool outlasts_all(const struct supervisor *supervisor)
+static bool always_restarts(const struct supervisor *supervisor)
 {
     return supervisor->has_begun && !supervisor->settings->one_off;
 }
@@ -46,9 +46,9 @@ static void judge_status(const struct supervisor *supervisor, int status, bool m
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     bool one_off = supervisor->settings->one_off;
 
-    if (code == EX_USAGE && !outlasts_all(supervisor))
+    if (code == EX_USAGE && !always_restarts(supervisor))
         give_up(supervisor, INBOX_ERROR_USAGE, "ended with", how);
-    else if (code == EX_CONFIG && !outlasts_all(supervisor))
+    else if (code == EX_CONFIG && !always_restarts(supervisor))
         give_up(supervisor, INBOX_ERROR_SETUP, "ended with", how);
     else if (code == EX_UNAVAILABLE && one_off)
         give_up(supervisor, INBOX_ERROR_UNAVAILABLE, "ended with", how);
@@ -63,7 +63,7 @@ static void judge_status(const struct supervisor *supervisor, int status, bool m
 /* A source that reads no receipt from the start is written wrongly. One that stops may recover. */
 static void judge_unread_receipts(const struct supervisor *supervisor, enum source_ending ending)
 {
-    if (outlasts_all(supervisor) || (ending == SOURCE_STALLED && !supervisor->settings->one_off))
+    if (always_restarts(supervisor) || (ending == SOURCE_STALLED && !supervisor->settings->one_off))
         note_restart(supervisor, "it stopped reading its receipts");
     else
         give_up(supervisor, INBOX_ERROR_SETUP, "does not read its receipts:",
@@ -81,7 +81,7 @@ static bool run_once(struct supervisor *supervisor)
 
     supervisor->failures++;
     if (!source_child_run(intake, supervisor->settings, &supervisor->program, &result, &error)) {
-        if (outlasts_all(supervisor))
+        if (always_restarts(supervisor))
             note_restart(supervisor, error->message);
         else
             intake_fail(intake, &error);

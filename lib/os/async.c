@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <stdbool.h>
 
-struct job {
+struct async_job {
     void (*work)(void *data);
     void (*done)(void *data);
     void *data;
@@ -12,7 +12,7 @@ struct job {
 
 static gboolean finish(void *data)
 {
-    struct job *job = data;
+    struct async_job *job = data;
 
     job->done(job->data);
     return G_SOURCE_REMOVE;
@@ -20,7 +20,7 @@ static gboolean finish(void *data)
 
 static void run(void *data, G_GNUC_UNUSED void *unused)
 {
-    struct job *job = data;
+    struct async_job *job = data;
 
     job->work(job->data);
     g_idle_add_full(G_PRIORITY_DEFAULT, finish, job, g_free);
@@ -29,13 +29,13 @@ static void run(void *data, G_GNUC_UNUSED void *unused)
 void async_start(void (*work)(void *data), void (*done)(void *data), void *data)
 {
     static GThreadPool *pool;
-    struct job *job = g_new(struct job, 1);
+    struct async_job *job = g_new(struct async_job, 1);
 
     if (!pool) {
         /* A heap for each thread would take 64 MiB of address space apiece. */
         mallopt(M_ARENA_MAX, 1);
         pool = g_thread_pool_new(run, NULL, -1, false, NULL);
     }
-    *job = (struct job){work, done, data};
+    *job = (struct async_job){work, done, data};
     g_thread_pool_push(pool, job, NULL);
 }

@@ -16,7 +16,7 @@
 
 struct child {
     pid_t pid;
-    _Atomic pid_t *place; /* on the watchdog's board */
+    _Atomic pid_t *place; /* in the memory shared with the watchdog */
     child_exited *exited;
     void *data;
     guint kill_timer;
@@ -85,7 +85,7 @@ static void start_watching(void)
 /* For what runs on the child's stack, of which the sanitizer knows nothing. */
 #define IN_CHILD __attribute__((no_sanitize("address")))
 
-struct birth {
+struct spawn_state {
     const struct child_plan *plan;
     _Atomic pid_t *place;
     pid_t parent;
@@ -141,23 +141,23 @@ IN_CHILD static int execute(const struct child_plan *plan)
  */
 IN_CHILD static int become(void *data)
 {
-    struct birth *birth = data;
+    struct spawn_state *spawn = data;
     sigset_t none;
 
     setpgid(0, 0);
-    if (birth->place)
-        *birth->place = getpid();
+    if (spawn->place)
+        *spawn->place = getpid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != birth->parent)
+    if (getppid() != spawn->parent)
         return 127;
-    arrange_fds(birth->plan->fds);
+    arrange_fds(spawn->plan->fds);
     for (int number = 1; number < NSIG; number++) {
         if (sigismember(&ignored, number) == 1)
             signal(number, SIG_DFL);
     }
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    birth->failure = execute(birth->plan);
+    spawn->failure = execute(spawn->plan);
     return 127;
 }
 
@@ -170,18 +170,18 @@ struct child *child_spawn(const struct child_plan *plan, child_exited *exited, v
                           GError **error)
 {
     static _Alignas(16) char stack[256 * KIB];
-    struct birth birth = {.plan = plan, .place = watchdog_place(), .parent = getpid()};
+    struct spawn_state spawn = {.plan = plan, .place = watchdog_place(), .parent = getpid()};
     struct child *child;
     pid_t pid;
 
     if (!children)
         start_watching();
-    pid = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
-    if (pid < 0 || birth.failure) {
-        int number = pid < 0 ? errno : birth.failure;
+    pid = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
+    if (pid < 0 || spawn.failure) {
+        int number = pid < 0 ? errno : spawn.failure;
 
-        if (birth.place)
-            *birth.place = 0;
+        if (spawn.place)
+            *spawn.place = 0;
         if (pid > 0)
             waitpid(pid, NULL, 0);
         error_set(error, is_shortage(number) ? INBOX_ERROR_IO : INBOX_ERROR_SETUP,
@@ -189,7 +189,7 @@ struct child *child_spawn(const struct child_plan *plan, child_exited *exited, v
         return NULL;
     }
     child = g_new(struct child, 1);
-    *child = (struct child){.pid = pid, .place = birth.place, .exited = exited, .data = data};
+    *child = (struct child){.pid = pid, .place = spawn.place, .exited = exited, .data = data};
     g_hash_table_insert(children, GINT_TO_POINTER(pid), child);
     return child;
 }

@@ -19,9 +19,9 @@ static bool wait_for_room(int fd, struct output_wait *wait)
     since_ms = clock_ms();
     poll(fds, 2, -1);
     if (!fds[0].revents) {
-        if (!wait->give_up_ms || wait->is_renewed)
-            wait->give_up_ms = clock_ms() + wait->patience_ms;
-        poll(fds, 1, (int)CLAMP(wait->give_up_ms - clock_ms(), 0, G_MAXINT));
+        if (!wait->deadline_ms || wait->is_renewed)
+            wait->deadline_ms = clock_ms() + wait->give_up_ms;
+        poll(fds, 1, (int)CLAMP(wait->deadline_ms - clock_ms(), 0, G_MAXINT));
     }
     wait->stalled_ms += clock_ms() - since_ms;
     return fds[0].revents;

@@ -1,4 +1,4 @@
-/* Writing to our own stdout or stderr, whose reader may be slow or deaf. */
+/* Writing to our own stdout or stderr, whose reader may be slow, or may never read. */
 #pragma once
 
 #include "base/span.h"
@@ -7,11 +7,11 @@
 
 /* The waiting for readers. Several descriptors may share one. */
 struct output_wait {
-    int64_t patience_ms; /* how long they get in all, once a stop is asked */
+    int64_t give_up_ms;  /* how long they get in all, once a stop is asked */
     bool is_renewed;     /* or rather, each time that they have read some */
-    int64_t give_up_ms;  /* when that ends; 0 until it begins */
+    int64_t deadline_ms; /* when that ends; 0 until it begins */
     int64_t stalled_ms;  /* so far, before a stop too */
 };
 
-/* Block until all is written. Returns 0 or an errno, which is ETIMEDOUT if patience ran out. */
+/* Block until all is written. Returns 0 or an errno, which is ETIMEDOUT if it gave up. */
 int output_write(int fd, struct span bytes, struct output_wait *wait);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct transport {
+static const struct url_scheme {
     const char *scheme;
     const char *name;
     const char *package;
@@ -116,7 +116,7 @@ char *program_find_tool(const char *name)
     return access(sibling, X_OK) == 0 ? g_steal_pointer(&sibling) : program_find(name, NULL);
 }
 
-static const struct transport *find_transport(const char *scheme)
+static const struct url_scheme *find_transport(const char *scheme)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(transports); i++) {
         if (g_str_equal(transports[i].scheme, scheme))
@@ -127,7 +127,7 @@ static const struct transport *find_transport(const char *scheme)
 
 static char *find_transport_program(const char *scheme, GError **error)
 {
-    const struct transport *ours = find_transport(scheme);
+    const struct url_scheme *ours = find_transport(scheme);
     g_autofree char *name = g_strconcat("inbox-", ours ? ours->name : scheme, NULL);
     char *path = program_find_tool(name);
 

@@ -14,20 +14,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct board {
+static struct shared_memory {
     _Atomic int64_t deadline_ms;
     atomic_bool fired;
     size_t size;
     _Atomic pid_t groups[];
-} * board;
+} * shared;
 
 static int lifeline = -1; /* a byte says that the deadline moved; the end says that we died */
 static pid_t watchdog_pid;
 
 static void kill_groups(void)
 {
-    for (size_t i = 0; i < board->size; i++) {
-        pid_t group = board->groups[i];
+    for (size_t i = 0; i < shared->size; i++) {
+        pid_t group = shared->groups[i];
 
         if (group > 0)
             kill(-group, SIGKILL);
@@ -35,7 +35,7 @@ static void kill_groups(void)
 }
 
 /* A kill aimed at our name or our group must miss it, and --db may hold a password. */
-static void stand_apart(char **argv, int fd)
+static void detach_and_rename(char **argv, int fd)
 {
     char *end = argv[0] + strlen(argv[0]);
 
@@ -55,11 +55,11 @@ G_NORETURN static void watch(void)
     char news[256];
 
     for (;;) {
-        int64_t deadline_ms = board->deadline_ms;
+        int64_t deadline_ms = shared->deadline_ms;
         int64_t left_ms = deadline_ms ? deadline_ms - clock_ms() : G_MAXINT;
 
         if (left_ms <= 0) {
-            board->fired = true;
+            shared->fired = true;
             kill_groups();
             left_ms = 50; /* a child may have been starting */
         }
@@ -74,17 +74,17 @@ G_NORETURN static void watch(void)
 
 bool watchdog_start(char **argv, size_t most_children, GError **error)
 {
-    size_t bytes = sizeof *board + most_children * sizeof *board->groups;
-    void *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    size_t bytes = sizeof *shared + most_children * sizeof *shared->groups;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int ends[2];
 
-    if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+    if (memory == MAP_FAILED || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return error_set(error, INBOX_ERROR_IO, "cannot start the watchdog: %s", g_strerror(errno));
-    board = shared;
-    board->size = most_children;
+    shared = memory;
+    shared->size = most_children;
     watchdog_pid = fork();
     if (watchdog_pid == 0) {
-        stand_apart(argv, ends[0]);
+        detach_and_rename(argv, ends[0]);
         watch();
     }
     close(ends[0]);
@@ -104,25 +104,25 @@ void watchdog_set_deadline(int64_t at_ms)
 {
     G_GNUC_UNUSED ssize_t written;
 
-    board->deadline_ms = at_ms;
+    shared->deadline_ms = at_ms;
     written = write(lifeline, "", 1); /* if the pipe is full, it has news to read already */
 }
 
 bool watchdog_fired(void)
 {
-    return board->fired;
+    return shared->fired;
 }
 
 void watchdog_forget(void)
 {
-    board->fired = false;
+    shared->fired = false;
 }
 
 _Atomic pid_t *watchdog_place(void)
 {
-    for (size_t i = 0; board && i < board->size; i++) {
-        if (board->groups[i] == 0)
-            return &board->groups[i];
+    for (size_t i = 0; shared && i < shared->size; i++) {
+        if (shared->groups[i] == 0)
+            return &shared->groups[i];
     }
     return NULL;
 }

@@ -19,7 +19,7 @@ static struct {
 
 void relay_set_patience(int64_t ms)
 {
-    output.wait.patience_ms = ms;
+    output.wait.give_up_ms = ms;
 }
 
 int relay_failure(void)

@@ -7,7 +7,7 @@
 #define BATCH_BYTES (4 * MIB)
 
 /* Lines that are read and not yet checked. */
-struct batch {
+struct unchecked_lines {
     GArray *references;
     GStringChunk *arena;
     size_t bytes;
@@ -50,7 +50,7 @@ static bool check_page(const struct named *named, const GArray *references, guin
 }
 
 /* Look in every inbox and state: a line that the change would pass over may show the mistake. */
-static bool check_batch(const struct named *named, struct batch *batch, GError **error)
+static bool check_batch(const struct named *named, struct unchecked_lines *batch, GError **error)
 {
     g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(int64_t));
     g_auto(walk_t) walk = {.store = named->store, .filter = &filter_everything, .seqs = seqs};
@@ -71,7 +71,8 @@ static bool check_batch(const struct named *named, struct batch *batch, GError *
     return !cause || error_pass(error, &cause);
 }
 
-static bool read_all(struct named *named, struct batch *batch, GArray *seqs, GError **error)
+static bool read_all(struct named *named, struct unchecked_lines *batch, GArray *seqs,
+                     GError **error)
 {
     g_auto(input_t) input = {0};
     g_autoptr(GError) cause = NULL;
@@ -101,7 +102,7 @@ GArray *named_read(struct named *named, GError **error)
     g_autoptr(GArray) references = g_array_new(false, false, sizeof(struct reference));
     g_autoptr(GStringChunk) arena = g_string_chunk_new(64 * KIB);
 
-    if (!read_all(named, &(struct batch){references, arena, 0}, seqs, error))
+    if (!read_all(named, &(struct unchecked_lines){references, arena, 0}, seqs, error))
         return NULL;
     seqs_sort(seqs);
     return g_steal_pointer(&seqs);

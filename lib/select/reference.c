@@ -4,7 +4,7 @@
 
 #define NO_ENVELOPE "not an envelope, which is a JSON object on one line (jq needs -c)"
 
-enum member {
+enum reference_member {
     SEQ,
     INBOX,
     TENANT,
@@ -24,7 +24,7 @@ static bool find_tokens(struct span line, struct span tokens[MEMBERS], GError **
     if (!scan_open(&scan, line, '{'))
         return error_set(error, INBOX_ERROR_DATA, NO_ENVELOPE);
     while (scan_next(&scan, &name, &value)) {
-        for (enum member member = 0; member < MEMBERS; member++) {
+        for (enum reference_member member = 0; member < MEMBERS; member++) {
             if (scan_string_is(name, names[member]))
                 tokens[member] = value;
         }
@@ -36,8 +36,8 @@ static bool find_tokens(struct span line, struct span tokens[MEMBERS], GError **
 }
 
 /* As in any envelope, null and the empty string are an absent member. */
-static bool read_text(const struct span tokens[MEMBERS], enum member member, GStringChunk *arena,
-                      const char **text, GError **error)
+static bool read_text(const struct span tokens[MEMBERS], enum reference_member member,
+                      GStringChunk *arena, const char **text, GError **error)
 {
     struct span token = tokens[member];
 
@@ -94,8 +94,8 @@ bool reference_is_bare(const struct reference *reference)
     return !reference->id && !reference->accepted_at_us;
 }
 
-static bool agrees(const struct reference *reference, enum member member, const char *given,
-                   const char *stored, GError **error)
+static bool agrees(const struct reference *reference, enum reference_member member,
+                   const char *given, const char *stored, GError **error)
 {
     return !given || g_strcmp0(given, stored) == 0 ||
            error_set(error, INBOX_ERROR_DATA,

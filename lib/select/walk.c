@@ -5,7 +5,7 @@
 #define PAGE_BYTES (2 * MIB)
 
 /* How many seqs one statement looks at. It grows while matches are rare and statements quick. */
-#define MOST_REACH 256000
+#define MAX_SEQ_RANGE 256000
 #define QUICK_MS 1000
 
 bool walk_is_full(const struct walk *walk)
@@ -18,8 +18,8 @@ static int page_count(const struct walk *walk)
     const struct filter *filter = walk->filter;
 
     if (!filter->limit || filter_reads_payload(filter) || walk->has_skipped)
-        return walk->appetite;
-    return (int)MIN(MAX(filter->limit - walk->count, LEAST_COUNT), walk->appetite);
+        return walk->page_limit;
+    return (int)MIN(MAX(filter->limit - walk->count, LEAST_COUNT), walk->page_limit);
 }
 
 /* The next of the given seqs. */
@@ -47,12 +47,12 @@ static void size_next_page(struct walk *walk, int64_t spent_ms)
     const struct page *page = &walk->page;
 
     if (page->cut)
-        walk->reach = page->cut - walk->after;
+        walk->seq_range = page->cut - walk->after;
     else if (spent_ms < QUICK_MS)
-        walk->reach *= 2;
-    walk->reach = CLAMP(walk->reach, least_step(walk), MOST_REACH);
-    walk->appetite = 2 * (page->heavy ? (int)page->listings->len : walk->appetite);
-    walk->appetite = CLAMP(walk->appetite, 1, PAGE_COUNT);
+        walk->seq_range *= 2;
+    walk->seq_range = CLAMP(walk->seq_range, least_step(walk), MAX_SEQ_RANGE);
+    walk->page_limit = 2 * (page->heavy ? (int)page->listings->len : walk->page_limit);
+    walk->page_limit = CLAMP(walk->page_limit, 1, PAGE_COUNT);
 }
 
 static bool read_page(struct walk *walk, GError **error)
@@ -77,7 +77,7 @@ static bool read_page(struct walk *walk, GError **error)
     if (seqs && seqs->len)
         search.last = g_array_index(seqs, int64_t, seqs->len - 1);
     else if (!seqs && !walk->filter->ids)
-        search.last = MIN(walk->after + walk->reach, search.last);
+        search.last = MIN(walk->after + walk->seq_range, search.last);
     if (!store_find(walk->store, &search, &walk->page, error))
         return false;
     size_next_page(walk, clock_ms() - began_ms);
@@ -86,7 +86,7 @@ static bool read_page(struct walk *walk, GError **error)
 }
 
 /* Keep what passes the tests that the database leaves to us, up to the limit. */
-static void sift(struct walk *walk)
+static void filter_page(struct walk *walk)
 {
     struct page *page = &walk->page;
     guint kept = 0;
@@ -113,18 +113,18 @@ static void sift(struct walk *walk)
 
 bool walk_next(struct walk *walk, GError **error)
 {
-    if (!walk->reach) {
+    if (!walk->seq_range) {
         if (!store_extent(walk->store, &walk->extent, error))
             return false;
         walk->after = MAX(walk->after, walk->extent.first - 1);
-        walk->reach = walk->appetite = least_step(walk);
+        walk->seq_range = walk->page_limit = least_step(walk);
     }
     for (;;) {
         walk->exhausted = walk->after >= walk->extent.last;
         if (walk->exhausted || walk_is_full(walk) ||
             (walk->deadline_ms && clock_ms() > walk->deadline_ms) || !read_page(walk, error))
             return false;
-        sift(walk);
+        filter_page(walk);
         if (walk->page.listings->len)
             return true;
     }

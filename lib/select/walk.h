@@ -39,8 +39,8 @@ typedef struct walk {
     bool exhausted; /* it has looked at every seq */
 
     /* Private. */
-    int64_t reach;
-    int appetite; /* the most matches to ask for */
+    int64_t seq_range; /* how many seqs the next page looks through */
+    int page_limit;    /* the most matches to ask for */
     guint position;
     bool has_skipped;
 } walk_t;

@@ -77,7 +77,7 @@ static bool ask_for_token(struct exchange *exchange, const char *variable)
 }
 
 /* Why the request is not known to come straight from the user who runs the server, or NULL. */
-static const char *doubt_about(const struct exchange *exchange)
+static const char *why_untrusted(const struct exchange *exchange)
 {
     if (exchange->proxied)
         return "this request came through a proxy";
@@ -89,7 +89,7 @@ static const char *doubt_about(const struct exchange *exchange)
 static bool admits_without_token(struct exchange *exchange, const struct tokens *tokens,
                                  enum access access)
 {
-    const char *doubt = doubt_about(exchange);
+    const char *doubt = why_untrusted(exchange);
     g_autofree char *text = NULL;
 
     if (!names_loopback(exchange->host))

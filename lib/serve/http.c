@@ -25,7 +25,7 @@ static const char *const fixed_headers[][2] = {
 };
 
 /* The library's own timeout starts anew with each byte, so a slow client could stay for ever. */
-struct client {
+struct http_client {
     int fd; /* our own copy, so it is never another's by the time we cut it */
     atomic_int_least64_t deadline_ms; /* 0 while it waits for us */
     char *target;                     /* of the request in progress */
@@ -38,7 +38,7 @@ struct http {
     GList *clients;
 };
 
-static struct client *client_of(struct MHD_Connection *connection)
+static struct http_client *client_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
@@ -48,12 +48,12 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 {
     struct http *http = data;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&http->lock);
-    struct client *client = *context;
+    struct http_client *client = *context;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
-        *context = client = g_new0(struct client, 1);
+        *context = client = g_new0(struct http_client, 1);
         client->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
         client->peer = peer_identify(fd);
         client->deadline_ms = clock_ms() + REQUEST_MS;
@@ -71,7 +71,7 @@ static void cut_late_clients(struct http *http)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&http->lock);
 
     for (const GList *item = http->clients; item; item = item->next) {
-        struct client *client = item->data;
+        struct http_client *client = item->data;
         int64_t deadline_ms = client->deadline_ms;
 
         if (deadline_ms && clock_ms() > deadline_ms)
@@ -83,7 +83,7 @@ static void cut_late_clients(struct http *http)
 static void *on_target(G_GNUC_UNUSED void *data, const char *target,
                        struct MHD_Connection *connection)
 {
-    struct client *client = client_of(connection);
+    struct http_client *client = client_of(connection);
 
     g_free(client->target);
     client->target = g_strdup(target ? target : "");
@@ -152,7 +152,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
                                   G_GNUC_UNUSED size_t *upload_size, void **context)
 {
     const struct http *http = data;
-    struct client *client = client_of(connection);
+    struct http_client *client = client_of(connection);
     struct exchange exchange = {
         .method = method,
         .target = client->target,

@@ -6,7 +6,7 @@
 #include <poll.h>
 
 #define LONGEST_WAIT_MS 60000
-#define ONE_OFF_PATIENCE_MS 4000
+#define ONE_OFF_GIVE_UP_MS 4000
 
 /* A connection that breaks sooner than this counts as one more failure, and so backs off. */
 #define STEADY_MS 5000
@@ -90,7 +90,7 @@ void link_reset(struct link *link)
 }
 
 /* What `code` amounts to at this point of the run. Only INBOX_ERROR_UNAVAILABLE is waited out. */
-static enum inbox_error weigh(const struct link *link, enum inbox_error code)
+static enum inbox_error effective_code(const struct link *link, enum inbox_error code)
 {
     if (code == INBOX_ERROR_NOT_FOUND)
         return link->one_off && !link->was_up ? INBOX_ERROR_SETUP : INBOX_ERROR_UNAVAILABLE;
@@ -116,13 +116,13 @@ static void note_failure(struct link *link, const GError *cause)
 
 bool link_recover(struct link *link, GError **cause, GError **error)
 {
-    enum inbox_error code = weigh(link, (*cause)->code);
+    enum inbox_error code = effective_code(link, (*cause)->code);
 
     if (link->up && clock_ms() - link->changed_ms >= STEADY_MS)
         link->failures = 0;
     link_reset(link);
     if (code != INBOX_ERROR_UNAVAILABLE ||
-        (link->one_off && clock_ms() - link->changed_ms >= ONE_OFF_PATIENCE_MS)) {
+        (link->one_off && clock_ms() - link->changed_ms >= ONE_OFF_GIVE_UP_MS)) {
         (*cause)->code = (int)code;
         return error_pass(error, cause);
     }

@@ -54,7 +54,7 @@ source_connection() {
 
 @test "a 5 MB body with large headers arrives whole" {
     jq -nc '{id: "big", headers: {wide: ("h" * 100000)}, body: ("order " * 900000)}' |
-        "$ROOT/tests/transport/party" send amqp
+        "$ROOT/tests/transport/peer-client" send amqp
     ingest 1
     sql_is 't|100000' "SELECT payload_bytes = repeat('order ', 900000)::bytea,
         length(headers->>'wide') FROM inbox.messages"
@@ -127,13 +127,13 @@ source_connection() {
 }
 
 @test "a broker that goes silent is noticed by its heartbeat" {
-    broker_detour
+    broker_use_relay
     start ingest inbox-ingest --from "$BROKER_URL&heartbeat=1"
     wait_until prints 1 queue_consumers orders
     kill -STOP -- "-$(pid_of relay)"
     wait_until grep -q 'heartbeat timeout' ingest.err
     broker_cut
-    broker_mend
+    broker_restore
     envelopes 3 | queue_publish orders
     wait_until prints 3 stored
 }

@@ -51,12 +51,12 @@ bind_orders() {
     rabbit_api PUT "topic-permissions/$AMQP_VHOST/guest" \
         '{"exchange":"amq.topic","write":"^order","read":".*"}'
     envelopes 5 | jq -c '.type = if .seq == 3 then "secret" else "order" end' >messages
-    broker_detour
+    broker_use_relay
     broker_cut
     mkfifo feed
     INBOX_URL="$BROKER_URL&exchange=amq.topic" start publisher inbox-amqp publish <>feed
     wait_until grep -q 'trying again' publisher.err
-    broker_mend
+    broker_restore
     wait_until grep -q 'is back' publisher.err
     cat messages >feed
     wait_until has_lines 5 publisher.out
@@ -77,7 +77,7 @@ bind_orders() {
 }
 
 @test "nothing is done until the broker confirms it, and an outage snoozes" {
-    broker_detour
+    broker_use_relay
     mkfifo messages
     INBOX_URL=$BROKER_URL start publisher inbox-amqp publish <>messages
     envelopes 1 >messages

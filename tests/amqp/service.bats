@@ -56,12 +56,12 @@ is_published() {
 @test "a source outlasts a password that is refused for a while" {
     set_password right
     permit "$TEST_ID" '.*'
-    broker_detour
+    broker_use_relay
     consume source "${BROKER_URL/guest:guest/$TEST_ID:right}"
     wait_until prints 1 queue_consumers orders
     set_password other
     broker_cut
-    broker_mend
+    broker_restore
     wait_until grep -q 'Login was refused.*trying again' source.err
     set_password right
     envelopes 1 | queue_publish orders

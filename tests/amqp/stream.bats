@@ -69,13 +69,13 @@ make_again() {
 
 @test "the position never passes a message that has no receipt" {
     append m 1 5
-    broker_detour
+    broker_use_relay
     consume source "$BROKER_URL&group=g"
     wait_until delivered 5 source.out
     broker_cut
     wait_until grep -q 'trying again' source.err
     receipts source 5
-    broker_mend
+    broker_restore
     wait_until prints "m1 m2 m3 m4 m5 m1 m2 m3 m4 m5" printed_ids source
     stop source KILL
     INBOX_URL="$BROKER_URL&group=g" start second inbox-amqp consume < <(
@@ -88,13 +88,13 @@ make_again() {
 @test "a service goes on after a lost connection with what it has not stored" {
     append m 1 2
     ingest 2
-    broker_detour
+    broker_use_relay
     start ingest inbox-ingest --from "$BROKER_URL" --print receipts
     append m 3 3
     wait_until has_lines 1 ingest.out
     broker_cut
     append m 4 5
-    broker_mend
+    broker_restore
     wait_until prints 5 stored
     refute grep -E '"m[12]"' ingest.out
 }

@@ -14,7 +14,7 @@ listing() {
         jq -cS '.[-1] |= (. // {} | with_entries(select(.key | test("^(amqp|kafka|sqs)_") | not)))'
 }
 
-owes_at_least() {
+backlog_at_least() {
     local count
     count=$(broker_backlog) && ((count >= $1))
 }
@@ -265,7 +265,7 @@ gzipped() {
 }
 
 @test "nothing is lost when the source is killed with deliveries in hand" {
-    broker_hasten
+    broker_redeliver_soon
     fill 200
     block_store
     start ingest inbox-ingest --from "$BROKER_URL" --batch-size 20
@@ -276,7 +276,7 @@ gzipped() {
 }
 
 @test "nothing is lost when inbox-ingest is killed while its insert is blocked" {
-    broker_hasten
+    broker_redeliver_soon
     fill 200
     block_store
     start ingest inbox-ingest --from "$BROKER_URL" --batch-size 20
@@ -291,7 +291,7 @@ gzipped() {
 }
 
 @test "while the database is down nothing is acknowledged, and afterwards all is stored" {
-    broker_hasten
+    broker_redeliver_soon
     use_postgres private
     fill 1
     start ingest inbox-ingest --from "$BROKER_URL"
@@ -300,7 +300,7 @@ gzipped() {
     fill 50
     wait_until has_lines 1 ingest.err
     stop ingest KILL
-    wait_until owes_at_least 50
+    wait_until backlog_at_least 50
     start ingest inbox-ingest --from "$BROKER_URL"
     pg_start private
     wait_until -t 90 prints 50 stored
@@ -320,36 +320,36 @@ gzipped() {
 }
 
 @test "a source outlasts an outage of its broker" {
-    broker_hasten
+    broker_redeliver_soon
     direct=$BROKER_URL
-    broker_detour
+    broker_use_relay
     fill 1
     start ingest inbox-ingest --from "$BROKER_URL" --log-format json
     wait_until prints 1 stored
     broker_cut
     wait_until grep -q broker_unavailable ingest.err
-    broker_mend
+    broker_restore
     BROKER_URL=$direct wait_until fill 5
     wait_until -t 90 prints 5 stored
     grep -q broker_reconnected ingest.err
 }
 
 @test "an outage of the broker spends no attempts" {
-    broker_detour
+    broker_use_relay
     start worker inbox-process -i outbox --to "$BROKER_URL" --max-attempts 1 --retry-delay 200ms
     envelopes 1 | inbox-ingest -i outbox
     wait_until sql_is 1 "SELECT count(*) FROM inbox.messages WHERE state = 'done'"
     broker_cut
     envelopes 20 | inbox-ingest -i outbox
     wait_until -t 60 sql_is t "SELECT max(attempt) > 1 FROM inbox.messages"
-    broker_mend
+    broker_restore
     wait_until -t 90 sql_is 'done|20' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
-    wait_until owes_at_least 20
+    wait_until backlog_at_least 20
 }
 
 @test "a run that ends by itself gives up on an absent broker with 69" {
     envelopes 3 | inbox-ingest -i outbox
-    broker_detour
+    broker_use_relay
     broker_cut
     run -69 timeout 60 inbox-process -i outbox --drain --max-attempts 1 --to "$BROKER_URL"
     sql_is 'ready|3' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"

@@ -21,8 +21,8 @@ gives_the_same() {
         "$(jq -c '[.id, .type, .payload]' expected)"
 }
 
-# is_turned_away WORDS: the input on stdin gets one message, and nothing is stored.
-is_turned_away() {
+# is_rejected_whole WORDS: the input on stdin gets one message, and nothing is stored.
+is_rejected_whole() {
     cat >in
     run -65 inbox-ingest in
     assert_equal "${#lines[@]}" 1
@@ -95,22 +95,22 @@ is_turned_away() {
 }
 
 @test "a gzip file gets one message with the cure" {
-    gzip <clean | is_turned_away "compressed with gzip.*zcat"
+    gzip <clean | is_rejected_whole "compressed with gzip.*zcat"
 }
 
 @test "a UTF-16 file gets one message with the cure, with or without its mark" {
-    iconv -f UTF-8 -t UTF-16 clean | is_turned_away "UTF-16.*iconv -f UTF-16 "
-    iconv -f UTF-8 -t UTF-16BE clean | is_turned_away "UTF-16.*iconv -f UTF-16BE "
+    iconv -f UTF-8 -t UTF-16 clean | is_rejected_whole "UTF-16.*iconv -f UTF-16 "
+    iconv -f UTF-8 -t UTF-16BE clean | is_rejected_whole "UTF-16.*iconv -f UTF-16BE "
 }
 
 @test "a zip file gets one message with the cure" {
     python3 -m zipfile -c clean.zip clean
-    is_turned_away "a zip archive.*unzip" <clean.zip
+    is_rejected_whole "a zip archive.*unzip" <clean.zip
 }
 
 @test "a CSV file gets one message with the cure" {
-    printf '%s\n' id,payload '1,"{""a"":1}"' | is_turned_away CSV
-    printf '%s\r\n' Orders '"id";"total"' '1;19,99' | is_turned_away CSV
+    printf '%s\n' id,payload '1,"{""a"":1}"' | is_rejected_whole CSV
+    printf '%s\r\n' Orders '"id";"total"' '1;19,99' | is_rejected_whole CSV
 }
 
 @test "the files beside one that is no JSON are stored" {

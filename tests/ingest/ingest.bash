@@ -97,8 +97,9 @@ is_asleep() {
     grep -q '^State:.S' "/proc/$(pid_of "$1")/status"
 }
 
-# confined MIB COMMAND...: in that much address space. ASan reserves terabytes, so it goes free.
-confined() {
+# with_memory_limit MIB COMMAND...: in that much address space. ASan reserves terabytes, so
+# under it there is no limit.
+with_memory_limit() {
     (
         [[ -n ${SANITIZED-} ]] || ulimit -v $(($1 * 1024))
         exec "${@:2}"

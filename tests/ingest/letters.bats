@@ -11,7 +11,7 @@ use_orders() {
 
 # deliver FILE [OPTION...]: another party sends the messages in it, and they are ingested.
 deliver() {
-    "$ROOT/tests/transport/party" send amqp <"$1" &&
+    "$ROOT/tests/transport/peer-client" send amqp <"$1" &&
         inbox-ingest --from "$AMQP_URL?queue=orders" --limit "$(wc -l <"$1")" "${@:2}"
 }
 

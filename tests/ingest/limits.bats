@@ -25,13 +25,13 @@ nested() {
 }
 
 @test "an input far past the limit is refused without being held" {
-    run -65 confined 150 inbox-ingest <(envelopes 1 1 && big huge 160000000 && envelopes 2 2)
+    run -65 with_memory_limit 150 inbox-ingest <(envelopes 1 1 && big huge 160000000 && envelopes 2 2)
     assert_output --partial ":2: longer than --max-bytes (33554432 bytes)"
     assert_equal "$(stored | xargs)" "m1 m2"
 }
 
 @test "an endless line is refused at once, and what came before it is stored" {
-    start ingest confined 150 inbox-ingest --max-bytes 1MiB \
+    start ingest with_memory_limit 150 inbox-ingest --max-bytes 1MiB \
         < <(envelopes 1 1 && tr '\0' x </dev/zero)
     wait_until grep -q "stdin:2: longer than --max-bytes" ingest.err
     wait_until holds 1
@@ -41,7 +41,7 @@ nested() {
 @test "a long file takes no more memory than a short one" {
     payload=$(repeated 2000 x)
     seq -f "{\"id\":%g,\"payload\":\"$payload\"}" 100000 |
-        confined 150 inbox-ingest --dry-run | wc -l >count
+        with_memory_limit 150 inbox-ingest --dry-run | wc -l >count
     assert_equal "$(<count)" 100000
 }
 
@@ -62,7 +62,7 @@ nested() {
         echo "{\"id\":\"h$extra\",\"headers\":{\"h\":\"$header\"},\"payload\":1}"
     done >in
     nested abyss 1000000 >>in
-    run -65 confined 150 inbox-ingest in
+    run -65 with_memory_limit 150 inbox-ingest in
     assert_equal "$(stored | wc -l)" 4
     run letters error
     assert_line -n 0 --partial "in:5: nested deeper than the limit of 1000"
@@ -80,7 +80,7 @@ nested() {
 }
 
 @test "a source's line past the hard limit ends the run; what follows is stored, with no receipt" {
-    run -65 confined 450 inbox-ingest -- \
+    run -65 with_memory_limit 450 inbox-ingest -- \
         bash -c 'trap "" TERM
                  echo "$1"; head -c 257M /dev/zero; echo; echo "$2"; cat >receipts' \
         - "$(envelopes 1 1)" "$(envelopes 2 2)"

@@ -219,7 +219,7 @@ topics() {
 @test "a login in the URL is PLAIN over TLS, which verifies the authority and the host name" {
     make_certificates .
     port=$(free_port)
-    start doorman "$ROOT/tests/kafka/doorman" "$port" 'p@ss/w&rd'
+    start sasl-proxy "$ROOT/tests/kafka/sasl-proxy" "$port" 'p@ss/w&rd'
     wait_until is_listening "$port"
     untrusting=${BROKER_URL/$KAFKA_ADDRESS/billing:p%40ss%2Fw%26rd@localhost:$port}
     BROKER_URL="$untrusting&ssl.ca.location=ca.pem"

@@ -5,9 +5,9 @@ load serve
 
 INBOX=/inboxes/default
 
-# stranger COMMAND...: run it with a curl that is another user's. Only root has a second user at
+# as_other_user COMMAND...: run it with a curl that is another user's. Only root has a second user at
 # hand, so anyone else sends a proxy's header, which must have the same effect.
-stranger() {
+as_other_user() {
     local program
     program=$(type -P curl)
     ((EUID == 0)) || set -- "$@" -H 'Via: 1.1 proxy'
@@ -20,7 +20,7 @@ stranger() {
     )
 }
 
-# assert_kept_out [stranger] ask: with these words before each request, and $OPTIONS after it.
+# assert_kept_out [as_other_user] ask: with these words before each request, and $OPTIONS after it.
 assert_kept_out() {
     local path
     for path in / /inboxes $INBOX/processor $INBOX/messages; do
@@ -47,7 +47,7 @@ has_caught_up() {
     ! grep -qs '^0*1 ' /proc/net/if_inet6 || addresses+=('[::1]')
     for address in "${addresses[@]}"; do
         ADDRESS=$address serve
-        assert_kept_out stranger ask
+        assert_kept_out as_other_user ask
         stop server
     done
 }
@@ -79,9 +79,9 @@ has_caught_up() {
 @test "with a token, another user who has it gets everything" {
     put a
     INBOX_TOKEN=s3cret serve
-    stranger ask 200 GET /
-    stranger ask 401 GET /metrics
-    stranger ask 200 GET $INBOX/messages -H 'Authorization: Bearer s3cret'
+    as_other_user ask 200 GET /
+    as_other_user ask 401 GET /metrics
+    as_other_user ask 200 GET $INBOX/messages -H 'Authorization: Bearer s3cret'
 }
 
 @test "INBOX_METRICS_TOKEN opens /metrics and nothing else" {
@@ -100,10 +100,10 @@ has_caught_up() {
 @test "INBOX_METRICS_TOKEN alone closes /metrics to others, and takes nothing from the user" {
     put a
     INBOX_METRICS_TOKEN=scrape serve
-    run -0 stranger ask 401 GET /metrics
+    run -0 as_other_user ask 401 GET /metrics
     assert_output --partial INBOX_METRICS_TOKEN
-    stranger ask 200 GET /metrics -H 'Authorization: Bearer scrape' -H 'Host: inbox.example'
-    stranger ask 403 GET $INBOX/messages -H 'Authorization: Bearer scrape'
+    as_other_user ask 200 GET /metrics -H 'Authorization: Bearer scrape' -H 'Host: inbox.example'
+    as_other_user ask 403 GET $INBOX/messages -H 'Authorization: Bearer scrape'
     ask 200 GET /metrics
     ask 200 GET $INBOX/messages
     INBOX_METRICS_TOKEN=scrape run -64 inbox-serve --listen "0.0.0.0:$PORT"

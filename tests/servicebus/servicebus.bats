@@ -9,8 +9,8 @@ azure_url() {
     echo "servicebus://guest:guest@localhost:$AMQPS_PORT?$BROKER_QUERY&cacertfile=$AMQP_CA"
 }
 
-# native STATEMENT: run Python with Proton's `Message`, and `send` and `receive` for the queue.
-native() {
+# with_proton STATEMENT: run Python with Proton's `Message`, and `send` and `receive` for the queue.
+with_proton() {
     /usr/bin/python3 -c "
 from proton import Message, utils
 connection = utils.BlockingConnection('amqp://guest:guest@127.0.0.1:$AMQP_PORT',
@@ -76,22 +76,22 @@ connection.close()"
 }
 
 @test "a priority is counted from AMQP's default, both ways" {
-    native "for id, priority in ('low', 1), ('usual', 4), ('high', 9): send(Message('1', id=id, priority=priority))"
+    with_proton "for id, priority in ('low', 1), ('usual', 4), ('high', 9): send(Message('1', id=id, priority=priority))"
     ingest 3
     sql_is $'high|5\nusual|0\nlow|-3' "SELECT id, priority FROM inbox.messages ORDER BY priority DESC"
     echo '{"id":"a","priority":2,"payload":1}' | publish
-    prints 6 native "print(receive().priority)"
+    prints 6 with_proton "print(receive().priority)"
 }
 
 @test "a gzip body is decoded, and other encodings and the reply address are passed on" {
-    native "import gzip
+    with_proton "import gzip
 send(Message(gzip.compress(b'[17]'), id='zipped', inferred=True, content_encoding='gzip'))
 send(Message(b'\\xff', id='other', inferred=True, content_encoding='br', reply_to='answers'))"
     ingest 2
     sql_is '[17]' "SELECT payload FROM inbox.messages WHERE id = 'zipped'"
     inbox-ctl cancel --id zipped
     inbox-process --drain --to "$BROKER_URL"
-    prints 'br answers' native "message = receive(); print(message.content_encoding, message.reply_to)"
+    prints 'br answers' with_proton "message = receive(); print(message.content_encoding, message.reply_to)"
 }
 
 @test "a source that reads nothing while the tables are locked does not take the broker for silent" {

@@ -18,8 +18,8 @@ make_checkout() {
     env -u BIN -u BUILD -u CC -u CFLAGS make -s -j2 -C checkout "$@"
 }
 
-# main_job BINDIR RUNNER: from RabbitMQ through a private database to a handler, with no PATH.
-main_job() {
+# run_end_to_end BINDIR RUNNER: from RabbitMQ through a private database to a handler, with no PATH.
+run_end_to_end() {
     local home=$TEST_DIR/home-$2
     local run=("$2" env -i HOME="$home" INBOX_DB=local)
     mkdir -m 777 "$home"
@@ -35,8 +35,8 @@ main_job() {
 assert_works_without_checkout() {
     rm -rf checkout origin
     use_rabbitmq
-    main_job "$1" command
-    main_job "$1" unprivileged
+    run_end_to_end "$1" command
+    run_end_to_end "$1" unprivileged
 }
 
 assert_hardened() {

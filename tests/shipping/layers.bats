@@ -80,6 +80,17 @@ compile() {
 	END
 }
 
+@test "a tag that two types of the archive share is caught" {
+    mkdir -p lib/{a,b,transport/sqs}
+    printf '%s {\n' 'struct batch' 'enum state' 'struct client' >lib/a/x.h
+    printf '%s {\n' 'typedef struct batch' 'struct state' >lib/b/y.c
+    echo 'struct client {' >lib/transport/sqs/z.c
+    finds tags <<-END
+		batch is defined in lib/a/x.h and lib/b/y.c
+		state is defined in lib/a/x.h and lib/b/y.c
+	END
+}
+
 @test "a part of lib/process that includes a later part, or its neighbour, is caught" {
     write lib/process/dispatch/a.c process/{options,work/x,policy/x,trace/x,dispatch/x,session/x}.h
     write lib/process/options_check.c process/options.h process/work/x.h

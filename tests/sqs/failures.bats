@@ -79,7 +79,7 @@ EXPIRED='Signature expired: 20260101T000000Z is now earlier than 20260101T001000
 }
 
 @test "messages stay hidden through a failure of SQS, and are not received again" {
-    broker_hasten
+    broker_redeliver_soon
     fill 3
     use_flaky_sqs
     consume source

@@ -17,7 +17,7 @@ make_user() {
 }
 
 @test "a message stays hidden for as long as its receipt is awaited" {
-    broker_hasten
+    broker_redeliver_soon
     fill 12
     consume source
     wait_until delivered 12 source.out
@@ -30,7 +30,7 @@ make_user() {
 
 @test "deletes go in tens, and throttling and a partial failure are made good" {
     fill 25
-    use_flaky_sqs spoil
+    use_flaky_sqs fail-once
     consume source
     wait_until delivered 25 source.out
     receipts source 25
@@ -40,7 +40,7 @@ make_user() {
 }
 
 @test "each entry of a batch that partly fails gets its own verdict" {
-    use_flaky_sqs spoil
+    use_flaky_sqs fail-once
     envelopes 3 | jq -c 'if .seq == 2 then {seq, id, payload_text: "fail InvalidMessageContents"} else . end' >messages
     assert_equal "$(publish <messages | outcomes)" "snooze retry done"
     prints 1 broker_backlog

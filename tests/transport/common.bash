@@ -4,8 +4,8 @@
 #   broker_setup            an empty queue "orders", with its URL in BROKER_URL
 #   broker_backlog          how many messages it still owes, while no source is running
 #   broker_refuse PASSWORD  let BROKER_URL log in with a password that is refused
-# and sets BROKER_PORT, unless it has a broker_detour, broker_cut, broker_mend and broker_freeze
-# of its own. It may also replace broker_hasten.
+# and sets BROKER_PORT, unless it has a broker_use_relay, broker_cut, broker_restore and
+# broker_freeze of its own. It may also replace broker_redeliver_soon.
 # shellcheck shell=bash
 
 load ../helpers/common
@@ -18,11 +18,11 @@ setup() {
 
 # send MESSAGE...: from the other party. Its file describes the messages.
 send() {
-    printf '%s\n' "$@" | "$ROOT/tests/transport/party" send "$BROKER"
+    printf '%s\n' "$@" | "$ROOT/tests/transport/peer-client" send "$BROKER"
 }
 
 receive() {
-    timeout 60 "$ROOT/tests/transport/party" receive "$BROKER" "$1"
+    timeout 60 "$ROOT/tests/transport/peer-client" receive "$BROKER" "$1"
 }
 
 # envelopes COUNT: with the ids m1, m2 and so on.
@@ -99,18 +99,18 @@ stayed_below() {
 }
 
 # Let what a lost source held come again within seconds. On a slow machine, so may anything else.
-broker_hasten() {
+broker_redeliver_soon() {
     :
 }
 
-# Let BROKER_URL lead through a relay, which broker_cut ends and broker_mend starts again.
-broker_detour() {
+# Let BROKER_URL lead through a relay, which broker_cut ends and broker_restore starts again.
+broker_use_relay() {
     RELAY_PORT=$(free_port)
     BROKER_URL=${BROKER_URL/:$BROKER_PORT/:$RELAY_PORT}
-    broker_mend
+    broker_restore
 }
 
-broker_mend() {
+broker_restore() {
     start relay socat "TCP-LISTEN:$RELAY_PORT,bind=127.0.0.1,fork,reuseaddr,backlog=64,nodelay" \
         "TCP:127.0.0.1:$BROKER_PORT,nodelay"
     wait_until is_listening "$RELAY_PORT"
@@ -122,7 +122,7 @@ broker_cut() {
 
 # Let the broker accept connections and answer nothing.
 broker_freeze() {
-    broker_detour
+    broker_use_relay
     kill -STOP -- "-$(pid_of relay)"
 }
 

@@ -24,7 +24,7 @@ broker_backlog() {
     kafka lag "$KAFKA_ADDRESS" billing
 }
 
-broker_detour() {
+broker_use_relay() {
     :
 }
 
@@ -32,7 +32,7 @@ broker_cut() {
     order_cluster down
 }
 
-broker_mend() {
+broker_restore() {
     order_cluster up
 }
 
@@ -44,7 +44,7 @@ broker_freeze() {
 broker_refuse() {
     local port
     port=$(free_port)
-    start doorman "$ROOT/tests/kafka/doorman" "$port"
+    start sasl-proxy "$ROOT/tests/kafka/sasl-proxy" "$port"
     wait_until is_listening "$port"
     BROKER_URL="kafka://billing:$1@127.0.0.1:$port?topic=orders&group=billing"
     BROKER_URL+="&security.protocol=sasl_plaintext"

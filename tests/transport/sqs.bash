@@ -35,11 +35,11 @@ use_queue() {
     BROKER_URL="sqs://$1?endpoint=$SQS_ADDRESS&wait=1&visibility=600"
 }
 
-broker_hasten() {
+broker_redeliver_soon() {
     BROKER_URL=${BROKER_URL/visibility=600/visibility=5}
 }
 
-# use_flaky_sqs [spoil]: let BROKER_URL lead through tests/sqs/flaky-sqs.
+# use_flaky_sqs [fail-once]: let BROKER_URL lead through tests/sqs/flaky-sqs.
 use_flaky_sqs() {
     local port
     port=$(free_port)

@@ -20,7 +20,7 @@ struct consumer {
     struct session session;
     struct source *source;
     const char *queue;
-    struct stream *stream; /* NULL for other kinds of queue */
+    struct stream_reader *stream; /* NULL for other kinds of queue */
     int prefetch;
     bool stopping;
     bool cancelled;

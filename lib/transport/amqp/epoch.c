@@ -7,30 +7,30 @@
 #define LAST_SECOND ((int64_t)G_MAXUINT32)
 
 /* The message that was a stream's first when it was last looked at. */
-struct origin {
+struct first_message {
     int64_t epoch;
     int64_t offset;
     int64_t second; /* in which it was written */
 };
 
-struct search {
+struct epoch_search {
     struct session *session;
     const char *queue;
     int64_t first; /* the offset of the stream's first message */
 };
 
 /* A record is "EPOCH OFFSET SECOND". Any other text leaves `origin` as it is. */
-static void parse_origin(const char *record, struct origin *origin)
+static void parse_origin(const char *record, struct first_message *origin)
 {
     g_auto(GStrv) words = g_strsplit(record, " ", 0);
 
     if (g_strv_length(words) == 3)
-        *origin = (struct origin){g_ascii_strtoll(words[0], NULL, 10),
-                                  g_ascii_strtoll(words[1], NULL, 10),
-                                  g_ascii_strtoll(words[2], NULL, 10)};
+        *origin = (struct first_message){g_ascii_strtoll(words[0], NULL, 10),
+                                         g_ascii_strtoll(words[1], NULL, 10),
+                                         g_ascii_strtoll(words[2], NULL, 10)};
 }
 
-static bool find_first(const struct search *search, int64_t *offset, GError **error)
+static bool find_first(const struct epoch_search *search, int64_t *offset, GError **error)
 {
     struct position first;
 
@@ -42,7 +42,8 @@ static bool find_first(const struct search *search, int64_t *offset, GError **er
 }
 
 /* Whether the first message was written in this second or a later one. */
-static bool is_written_since(const struct search *search, int64_t second, bool *is, GError **error)
+static bool is_written_since(const struct epoch_search *search, int64_t second, bool *is,
+                             GError **error)
 {
     amqp_table_entry_t start = {amqp_cstring_bytes(STREAM_OFFSET),
                                 {AMQP_FIELD_KIND_TIMESTAMP, {.u64 = (uint64_t)second}}};
@@ -54,8 +55,8 @@ static bool is_written_since(const struct search *search, int64_t second, bool *
     return true;
 }
 
-static bool is_unchanged(const struct search *search, const struct origin *origin, bool *is,
-                         GError **error)
+static bool is_unchanged(const struct epoch_search *search, const struct first_message *origin,
+                         bool *is, GError **error)
 {
     bool is_later = false;
 
@@ -82,7 +83,7 @@ static int64_t next_guess(int64_t earliest, int64_t too_late, int64_t now)
 }
 
 /* The second in which the first message was written, by bisection. */
-static bool find_second(const struct search *search, int64_t *second, GError **error)
+static bool find_second(const struct epoch_search *search, int64_t *second, GError **error)
 {
     int64_t now = g_get_real_time() / G_USEC_PER_SEC;
     int64_t too_late = LAST_SECOND;
@@ -116,10 +117,10 @@ static bool let_second_pass(struct session *session, GError **error)
 }
 
 /* Retention moves the first offset forward. Any other change means that the stream is new. */
-static bool update_origin(struct session *session, const char *queue, struct origin *origin,
+static bool update_origin(struct session *session, const char *queue, struct first_message *origin,
                           GError **error)
 {
-    struct search search = {session, queue, NO_OFFSET};
+    struct epoch_search search = {session, queue, NO_OFFSET};
     bool is_same;
     bool is_new;
 
@@ -142,7 +143,7 @@ bool epoch_find(struct session *session, const char *queue, int64_t *epoch, GErr
 {
     g_autofree char *name = g_strconcat(queue, ".epoch", NULL);
     g_autoptr(GString) record = g_string_new(NULL);
-    struct origin origin = {.epoch = *epoch, .second = *epoch};
+    struct first_message origin = {.epoch = *epoch, .second = *epoch};
 
     if (!records_read(session, name, record, error)) {
         g_prefix_error(error, "cannot keep the epoch of the stream '%s' in the queue '%s': ", queue,

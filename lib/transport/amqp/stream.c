@@ -6,7 +6,7 @@
 #include "transport/amqp/properties.h"
 #include "transport/amqp/records.h"
 
-struct stream {
+struct stream_reader {
     struct session *session;
     const char *queue;
     char *records;   /* the name of the stream that holds the group's positions */
@@ -17,7 +17,7 @@ struct stream {
     bool located;
 };
 
-static bool name_records(struct stream *stream, GError **error)
+static bool name_records(struct stream_reader *stream, GError **error)
 {
     const char *group = url_text(stream->session->link->url, "group");
 
@@ -36,7 +36,7 @@ static bool name_records(struct stream *stream, GError **error)
 }
 
 /* A record is "EPOCH OFFSET DIGEST". Any other text is no position. */
-static void parse_position(struct stream *stream, const char *record)
+static void parse_position(struct stream_reader *stream, const char *record)
 {
     g_auto(GStrv) words = g_strsplit(record, " ", 0);
 
@@ -47,7 +47,7 @@ static void parse_position(struct stream *stream, const char *record)
     g_strlcpy(stream->stored.digest, words[2], sizeof stream->stored.digest);
 }
 
-static bool load_position(struct stream *stream, GError **error)
+static bool load_position(struct stream_reader *stream, GError **error)
 {
     g_autoptr(GString) record = g_string_new(NULL);
 
@@ -61,7 +61,7 @@ static bool load_position(struct stream *stream, GError **error)
     return false;
 }
 
-static void restart(struct stream *stream, const char *cause)
+static void restart(struct stream_reader *stream, const char *cause)
 {
     log_warn("stream_restarted",
              "the stream '%s' no longer has the last message that was stored, at offset "
@@ -70,7 +70,7 @@ static void restart(struct stream *stream, const char *cause)
     stream->stored = (struct position){.offset = NO_OFFSET};
 }
 
-static bool check_position(struct stream *stream, int64_t epoch, GError **error)
+static bool check_position(struct stream_reader *stream, int64_t epoch, GError **error)
 {
     struct position found;
 
@@ -91,7 +91,7 @@ static bool check_position(struct stream *stream, int64_t epoch, GError **error)
     return true;
 }
 
-bool stream_locate(struct stream *stream, GError **error)
+bool stream_locate(struct stream_reader *stream, GError **error)
 {
     int64_t epoch = stream->epoch;
 
@@ -104,18 +104,18 @@ bool stream_locate(struct stream *stream, GError **error)
     return true;
 }
 
-bool stream_is_located(const struct stream *stream)
+bool stream_is_located(const struct stream_reader *stream)
 {
     return stream->located;
 }
 
-struct stream *stream_open(struct session *session, const char *queue, GError **error)
+struct stream_reader *stream_open(struct session *session, const char *queue, GError **error)
 {
-    struct stream *stream = g_new(struct stream, 1);
+    struct stream_reader *stream = g_new(struct stream_reader, 1);
     bool has_messages;
 
     /* It is saved again at once, or the marks of idle runs would push the last record out. */
-    *stream = (struct stream){
+    *stream = (struct stream_reader){
         .session = session, .queue = queue, .stored.offset = NO_OFFSET, .unsaved = true};
     if (name_records(stream, error) && load_position(stream, error) &&
         probe_has_messages(session, queue, &has_messages, error) &&
@@ -125,14 +125,14 @@ struct stream *stream_open(struct session *session, const char *queue, GError **
     return NULL;
 }
 
-amqp_table_entry_t stream_start(const struct stream *stream)
+amqp_table_entry_t stream_start(const struct stream_reader *stream)
 {
     return stream->located && stream->stored.offset != NO_OFFSET
                ? number_argument(STREAM_OFFSET, stream->stored.offset + 1)
                : text_argument(STREAM_OFFSET, "first");
 }
 
-void stream_received(struct stream *stream, const amqp_basic_properties_t *properties,
+void stream_received(struct stream_reader *stream, const amqp_basic_properties_t *properties,
                      struct span body, struct delivery *delivery)
 {
     struct position position = position_of(properties, body);
@@ -144,7 +144,7 @@ void stream_received(struct stream *stream, const amqp_basic_properties_t *prope
     g_queue_push_tail(&stream->unstored, g_memdup2(&position, sizeof position));
 }
 
-void stream_stored(struct stream *stream)
+void stream_stored(struct stream_reader *stream)
 {
     g_autofree struct position *position = g_queue_pop_head(&stream->unstored);
 
@@ -152,7 +152,7 @@ void stream_stored(struct stream *stream)
     stream->unsaved = true;
 }
 
-bool stream_save(struct stream *stream, GError **error)
+bool stream_save(struct stream_reader *stream, GError **error)
 {
     g_autofree char *record = NULL;
 
@@ -164,7 +164,7 @@ bool stream_save(struct stream *stream, GError **error)
     return records_append(stream->session, stream->records, record, error);
 }
 
-void stream_free(struct stream *stream)
+void stream_free(struct stream_reader *stream)
 {
     g_queue_clear_full(&stream->unstored, g_free);
     g_free(stream->records);

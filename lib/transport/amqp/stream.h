@@ -10,30 +10,30 @@
 #include "transport/amqp/session.h"
 #include "transport/delivery.h"
 
-struct stream;
+struct stream_reader;
 
 /* Find where to go on. It blocks, and leaves the session with a fresh channel. NULL on failure. */
-struct stream *stream_open(struct session *session, const char *queue, GError **error);
+struct stream_reader *stream_open(struct session *session, const char *queue, GError **error);
 
 /*
  * False if the stream was empty, so that nothing told it from an earlier one. Its first delivery
  * must then be dropped: call stream_locate(), which blocks and ends the subscription, and subscribe
  * again.
  */
-bool stream_is_located(const struct stream *stream);
-bool stream_locate(struct stream *stream, GError **error);
+bool stream_is_located(const struct stream_reader *stream);
+bool stream_locate(struct stream_reader *stream, GError **error);
 
 /* The argument with which to subscribe. */
-amqp_table_entry_t stream_start(const struct stream *stream);
+amqp_table_entry_t stream_start(const struct stream_reader *stream);
 
 /* Note a delivery that is about to be printed, and give it an id for the case that it has none. */
-void stream_received(struct stream *stream, const amqp_basic_properties_t *properties,
+void stream_received(struct stream_reader *stream, const amqp_basic_properties_t *properties,
                      struct span body, struct delivery *delivery);
 
 /* The oldest of those is stored. */
-void stream_stored(struct stream *stream);
+void stream_stored(struct stream_reader *stream);
 
 /* Record the position, if it has moved. It does not wait for the broker. */
-bool stream_save(struct stream *stream, GError **error);
+bool stream_save(struct stream_reader *stream, GError **error);
 
-void stream_free(struct stream *stream);
+void stream_free(struct stream_reader *stream);

@@ -17,7 +17,7 @@
 /* A group waits a session's timeout for a member that has crashed. This much is allowed on top. */
 #define JOIN_MARGIN_MS 15000
 
-struct position {
+struct record_position {
     const char *topic; /* interned */
     int32_t partition;
     int64_t offset;
@@ -143,10 +143,10 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
 static void emit(struct consumer *consumer, const rd_kafka_message_t *record)
 {
     struct delivery *delivery = source_begin(consumer->source);
-    struct position *position = g_new(struct position, 1);
+    struct record_position *position = g_new(struct record_position, 1);
     const char *topic = g_intern_string(rd_kafka_topic_name(record->rkt));
 
-    *position = (struct position){topic, record->partition, record->offset};
+    *position = (struct record_position){topic, record->partition, record->offset};
     g_queue_push_tail(&consumer->positions, position);
     record_read(delivery, record, consumer->forces_id);
     source_emit(consumer->source, (struct span){record->payload, record->len}, position);
@@ -155,7 +155,7 @@ static void emit(struct consumer *consumer, const rd_kafka_message_t *record)
 static void stored(void *state, void *tag)
 {
     struct consumer *consumer = state;
-    struct position *position = tag;
+    struct record_position *position = tag;
 
     if (position->offset != RD_KAFKA_OFFSET_INVALID)
         partitions_find_or_add(consumer->stored, position->topic, position->partition)->offset =
@@ -191,7 +191,7 @@ static void pause_assignment(struct consumer *consumer)
 }
 
 /* Whether to poll. With no room that is still done, paused, to take part in rebalances. */
-static bool pace(struct consumer *consumer)
+static bool pause_or_resume(struct consumer *consumer)
 {
     if (source_is_ending(consumer->source))
         return false;
@@ -209,12 +209,12 @@ static bool pace(struct consumer *consumer)
 }
 
 /* The offsets of records that await a receipt mean nothing in a log that has begun again. */
-static void void_positions(struct consumer *consumer, const rd_kafka_message_t *record)
+static void forget_positions(struct consumer *consumer, const rd_kafka_message_t *record)
 {
     const char *topic = g_intern_string(rd_kafka_topic_name(record->rkt));
 
     for (GList *each = consumer->positions.head; each; each = each->next) {
-        struct position *position = each->data;
+        struct record_position *position = each->data;
 
         if (position->topic == topic && position->partition == record->partition)
             position->offset = RD_KAFKA_OFFSET_INVALID;
@@ -231,7 +231,7 @@ static void take_record(struct consumer *consumer, const rd_kafka_message_t *rec
     }
     consumer->progress_ms = clock_ms();
     if (!assignment_follow(&consumer->assignment, record))
-        void_positions(consumer, record);
+        forget_positions(consumer, record);
     if (!record->err)
         emit(consumer, record);
 }
@@ -266,7 +266,7 @@ static bool step(void *state, GError **error)
 
     store_offsets(consumer);
     client_listen(&consumer->client);
-    for (; count < RECORDS_PER_STEP && pace(consumer); count++) {
+    for (; count < RECORDS_PER_STEP && pause_or_resume(consumer); count++) {
         rd_kafka_message_t *record = rd_kafka_consumer_poll(consumer->client.kafka, 0);
 
         if (!record)

@@ -1,12 +1,12 @@
 #include "transport/servicebus/condition.h"
 
-struct meaning {
+struct known_condition {
     const char *name;
     enum inbox_error error;
     enum publisher_outcome outcome;
 };
 
-static const struct meaning meanings[] = {
+static const struct known_condition meanings[] = {
     {"com.microsoft:server-busy", INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE},
     {"com.microsoft:timeout", INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE},
     {"com.microsoft:operation-cancelled", INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE},
@@ -31,12 +31,12 @@ static const struct meaning meanings[] = {
 };
 
 /* RabbitMQ gives no reason when a queue is full. */
-static const struct meaning no_reason = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE};
+static const struct known_condition no_reason = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE};
 
 /* Such as amqp:internal-error, with which Azure also rejects messages that it will never take. */
-static const struct meaning any_other = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_RETRY};
+static const struct known_condition any_other = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_RETRY};
 
-static const struct meaning *meaning_of(pn_condition_t *condition)
+static const struct known_condition *meaning_of(pn_condition_t *condition)
 {
     if (!pn_condition_is_set(condition))
         return &no_reason;

@@ -25,7 +25,7 @@ static void on_delivery(struct peer *peer, pn_delivery_t *delivery)
     struct consumer *consumer = (struct consumer *)peer;
     g_autoptr(GByteArray) bytes = NULL;
 
-    if (pn_delivery_link(delivery) != peer->carrier) {
+    if (pn_delivery_link(delivery) != peer->main_link) {
         locks_take_response(&consumer->locks, delivery);
         return;
     }
@@ -63,9 +63,9 @@ static bool step(void *state, GError **error)
         peer_read(peer);
     if (peer_room(peer) <= 0)
         source_flush(consumer->source);
-    wanted = MIN(source_room(consumer->source), peer_room(peer)) - pn_link_credit(peer->carrier);
+    wanted = MIN(source_room(consumer->source), peer_room(peer)) - pn_link_credit(peer->main_link);
     if (peer->link->up && wanted > 0)
-        pn_link_flow(peer->carrier, wanted);
+        pn_link_flow(peer->main_link, wanted);
     locks_renew(&consumer->locks, peer);
     return peer_flush(peer, error);
 }

@@ -72,7 +72,7 @@ static void address_request(pn_message_t *request, const struct locks *locks, st
     put_text(properties, "operation");
     put_text(properties, "com.microsoft:renew-lock");
     put_text(properties, "associated-link-name");
-    put_text(properties, pn_link_name(peer->carrier));
+    put_text(properties, pn_link_name(peer->main_link));
 }
 
 /* Ask for the locks of some deliveries from `held` on, and give the first of the rest. */
@@ -118,7 +118,7 @@ static void renew_soon(struct locks *locks)
 
 void locks_renew(struct locks *locks, struct peer *peer)
 {
-    pn_delivery_t *held = pn_unsettled_head(peer->carrier);
+    pn_delivery_t *held = pn_unsettled_head(peer->main_link);
 
     if (!held) {
         locks->renew_at_ms = 0;

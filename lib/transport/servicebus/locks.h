@@ -17,10 +17,10 @@ struct locks {
 /* A message has come with a lock that ends at this time, in milliseconds since 1970. */
 void locks_note(struct locks *locks, int64_t until_ms);
 
-/* Call at every step. When it is time, it renews every delivery that the carrier has unsettled. */
+/* Call at every step. When it is time, it renews the main link's unsettled deliveries. */
 void locks_renew(struct locks *locks, struct peer *peer);
 
-/* Take a delivery that is not the carrier's. */
+/* Take a delivery that is not the main link's. */
 void locks_take_response(struct locks *locks, pn_delivery_t *delivery);
 
 /* Take the news that the broker has detached a link. The next renewal attaches new ones. */

@@ -53,15 +53,15 @@ static void open_connection(struct peer *peer, const char *name)
 }
 
 /* Unsettled deliveries are what Azure calls peek-lock. */
-static void attach_carrier(struct peer *peer, const char *name, bool sending)
+static void attach_main_link(struct peer *peer, const char *name, bool sending)
 {
     peer->session = pn_session(peer->driver.connection);
     pn_session_open(peer->session);
-    peer->carrier = (sending ? pn_sender : pn_receiver)(peer->session, name);
-    pn_terminus_set_address((sending ? pn_link_target : pn_link_source)(peer->carrier),
+    peer->main_link = (sending ? pn_sender : pn_receiver)(peer->session, name);
+    pn_terminus_set_address((sending ? pn_link_target : pn_link_source)(peer->main_link),
                             peer->endpoint.address);
-    pn_link_set_snd_settle_mode(peer->carrier, PN_SND_UNSETTLED);
-    pn_link_open(peer->carrier);
+    pn_link_set_snd_settle_mode(peer->main_link, PN_SND_UNSETTLED);
+    pn_link_open(peer->main_link);
 }
 
 bool peer_open(struct peer *peer, struct link *link, bool sending, GError **error)
@@ -79,7 +79,7 @@ bool peer_open(struct peer *peer, struct link *link, bool sending, GError **erro
         return error_set(error, INBOX_ERROR_SETUP, "Qpid Proton cannot make a connection");
     peer->idle_timeout_ms = (pn_millis_t)heartbeat_s * 1000;
     open_connection(peer, name);
-    attach_carrier(peer, name, sending);
+    attach_main_link(peer, name, sending);
     pn_connection_driver_bind(&peer->driver);
     if (peer->endpoint.tls && !use_tls(peer, error))
         return false;
@@ -100,7 +100,7 @@ void peer_fail(struct peer *peer, pn_condition_t *condition)
     if (strstr(text, "Authentication failed") &&
         pn_sasl_outcome(pn_sasl(peer->driver.transport)) == PN_SASL_TEMP)
         code = INBOX_ERROR_UNAVAILABLE;
-    if (code == INBOX_ERROR_DATA && !pn_link_is_sender(peer->carrier))
+    if (code == INBOX_ERROR_DATA && !pn_link_is_sender(peer->main_link))
         code = INBOX_ERROR_UNAVAILABLE;
     if (!peer->failure)
         error_set(&peer->failure, code, "the broker at %s:%d ended the connection: %s",
@@ -113,13 +113,13 @@ static void on_attached(struct peer *peer, pn_link_t *attached)
     pn_terminus_t *terminus =
         (pn_link_is_sender(attached) ? pn_link_remote_target : pn_link_remote_source)(attached);
 
-    if (attached == peer->carrier && pn_terminus_get_type(terminus) != PN_UNSPECIFIED)
+    if (attached == peer->main_link && pn_terminus_get_type(terminus) != PN_UNSPECIFIED)
         link_set_up(peer->link);
 }
 
 static void on_detached(struct peer *peer, pn_link_t *detached)
 {
-    if (detached == peer->carrier)
+    if (detached == peer->main_link)
         peer_fail(peer, pn_link_remote_condition(detached));
     else if (peer->on_detached)
         peer->on_detached(peer, detached);
@@ -213,12 +213,12 @@ static int most_unsettled(const struct peer *peer)
 
 int peer_room(const struct peer *peer)
 {
-    return most_unsettled(peer) - pn_link_unsettled(peer->carrier);
+    return most_unsettled(peer) - pn_link_unsettled(peer->main_link);
 }
 
 bool peer_is_overfull(const struct peer *peer)
 {
-    return pn_link_unsettled(peer->carrier) > 2 * most_unsettled(peer);
+    return pn_link_unsettled(peer->main_link) > 2 * most_unsettled(peer);
 }
 
 pn_delivery_t *peer_send(struct peer *peer, pn_link_t *sender, GByteArray *bytes)
@@ -286,11 +286,11 @@ static void release_unsettled(struct peer *peer)
 {
     int64_t deadline_ms = clock_ms() + DRAIN_MS;
 
-    if (pn_link_credit(peer->carrier) > 0)
-        pn_link_drain(peer->carrier, 0);
-    while (pn_link_draining(peer->carrier) && may_wait(peer, deadline_ms))
+    if (pn_link_credit(peer->main_link) > 0)
+        pn_link_drain(peer->main_link, 0);
+    while (pn_link_draining(peer->main_link) && may_wait(peer, deadline_ms))
         exchange(peer);
-    for (pn_delivery_t *delivery; (delivery = pn_unsettled_head(peer->carrier));) {
+    for (pn_delivery_t *delivery; (delivery = pn_unsettled_head(peer->main_link));) {
         pn_delivery_update(delivery, PN_RELEASED);
         pn_delivery_settle(delivery);
     }
@@ -301,9 +301,9 @@ static void say_goodbye(struct peer *peer)
 {
     int64_t deadline_ms = clock_ms() + LINK_TIMEOUT_MS;
 
-    if (pn_link_is_receiver(peer->carrier))
+    if (pn_link_is_receiver(peer->main_link))
         release_unsettled(peer);
-    pn_link_close(peer->carrier);
+    pn_link_close(peer->main_link);
     await(peer, PN_LINK_REMOTE_CLOSE, PN_LINK_REMOTE_DETACH, deadline_ms);
     pn_session_close(peer->session);
     await(peer, PN_SESSION_REMOTE_CLOSE, PN_CONNECTION_REMOTE_CLOSE, deadline_ms);

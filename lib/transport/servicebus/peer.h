@@ -17,22 +17,22 @@ struct peer {
     struct endpoint endpoint;
     pn_connection_driver_t driver;
     pn_session_t *session;
-    pn_link_t *carrier;
+    pn_link_t *main_link;
     int fd;
     pn_millis_t idle_timeout_ms;
-    int64_t deadline_ms; /* for the carrier to be attached */
+    int64_t deadline_ms; /* for the main link to be attached */
     uint64_t last_tag;
-    size_t largest; /* of the carrier's messages so far, in bytes; the driver keeps it */
+    size_t largest; /* of the main link's messages so far, in bytes; the driver keeps it */
     GError *failure;
 
     /* A delivery has arrived, or its outcome has. */
     void (*on_delivery)(struct peer *peer, pn_delivery_t *delivery);
 
-    /* The broker has detached a link other than the carrier. NULL if the driver attaches none. */
+    /* The broker has detached a link other than the main link. NULL if the driver attaches none. */
     void (*on_detached)(struct peer *peer, pn_link_t *detached);
 };
 
-/* Connect and start to attach the carrier. The link comes up once the broker has accepted it. */
+/* Connect and start to attach the main link. The link comes up once the broker has accepted it. */
 bool peer_open(struct peer *peer, struct link *link, bool sending, GError **error);
 
 /* Take in what the broker has sent, and call on_delivery(). */

@@ -54,7 +54,7 @@ static bool open_sender(void *state, struct link *link, void *publisher, GError 
 static void send_parcel(struct sender *sender, struct parcel *parcel)
 {
     struct peer *peer = &sender->peer;
-    uint64_t limit = pn_link_remote_max_message_size(peer->carrier);
+    uint64_t limit = pn_link_remote_max_message_size(peer->main_link);
     g_autoptr(GError) fault = NULL;
     g_autoptr(GByteArray) bytes = sections_write(parcel, &peer->endpoint, &fault);
 
@@ -68,7 +68,7 @@ static void send_parcel(struct sender *sender, struct parcel *parcel)
         publisher_answer(sender->publisher, parcel, PUBLISHER_DEAD, cause);
     } else {
         peer->largest = MAX(peer->largest, bytes->len);
-        pn_delivery_set_context(peer_send(peer, peer->carrier, bytes), parcel);
+        pn_delivery_set_context(peer_send(peer, peer->main_link, bytes), parcel);
     }
 }
 
@@ -79,7 +79,7 @@ static bool step(void *state, GError **error)
     struct parcel *parcel;
 
     peer_read(peer);
-    while (!peer->failure && pn_link_credit(peer->carrier) > 0 && peer_room(peer) > 0 &&
+    while (!peer->failure && pn_link_credit(peer->main_link) > 0 && peer_room(peer) > 0 &&
            (parcel = publisher_take(sender->publisher)))
         send_parcel(sender, parcel);
     return peer_flush(peer, error);

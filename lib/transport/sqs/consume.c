@@ -17,7 +17,7 @@
 #define PROMPT_ANSWER_MS 3000
 
 /* A message that was received and is hidden from other consumers. */
-struct hold {
+struct held_message {
     GList place; /* in `holds`, until its receipt comes */
     int64_t extend_at_ms;
     int tries;
@@ -30,7 +30,7 @@ struct consumer {
     int wait_s;
     int visibility_s;
     GQueue holds;     /* the next to extend first */
-    GQueue deletable; /* struct hold */
+    GQueue deletable; /* struct held_message */
     int wanted_receives;
     int receives;
     int asked; /* messages, by those receives */
@@ -57,7 +57,7 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
            api_open(&consumer->api, link, consumer, error);
 }
 
-static void plan_extension(struct consumer *consumer, struct hold *hold)
+static void plan_extension(struct consumer *consumer, struct held_message *hold)
 {
     hold->extend_at_ms = clock_ms() + (int64_t)consumer->visibility_s * 1000 / 3;
     g_queue_push_tail_link(&consumer->holds, &hold->place);
@@ -66,7 +66,7 @@ static void plan_extension(struct consumer *consumer, struct hold *hold)
 static void emit(struct consumer *consumer, json_t *received)
 {
     const char *handle = api_text(received, "ReceiptHandle");
-    struct hold *hold = g_malloc0(sizeof *hold + strlen(handle) + 1);
+    struct held_message *hold = g_malloc0(sizeof *hold + strlen(handle) + 1);
     struct span body =
         attributes_read(source_begin(consumer->source), received, consumer->api.fifo);
 
@@ -138,7 +138,7 @@ static void receive(struct consumer *consumer)
     }
 }
 
-static json_t *add_entry(json_t *entries, const struct hold *hold)
+static json_t *add_entry(json_t *entries, const struct held_message *hold)
 {
     json_t *entry = api_entry(json_array_size(entries));
 
@@ -150,7 +150,7 @@ static json_t *add_entry(json_t *entries, const struct hold *hold)
 static void note_failed_delete(struct consumer *consumer, GPtrArray *holds, guint position,
                                const json_t *failure)
 {
-    struct hold *hold = holds->pdata[position];
+    struct held_message *hold = holds->pdata[position];
 
     if (!json_is_true(json_object_get(failure, "SenderFault")) &&
         ++hold->tries < MAX_DELETE_TRIES) {
@@ -210,7 +210,7 @@ static bool on_extended(void *state, G_GNUC_UNUSED GPtrArray *items, json_t *rep
 static void extend_due(struct consumer *consumer)
 {
     for (; consumer->holds.length && consumer->extensions < MAX_UPDATES; consumer->extensions++) {
-        const struct hold *first = g_queue_peek_head(&consumer->holds);
+        const struct held_message *first = g_queue_peek_head(&consumer->holds);
         json_t *entries;
 
         if (first->extend_at_ms > clock_ms()) {
@@ -219,7 +219,7 @@ static void extend_due(struct consumer *consumer)
         }
         entries = json_array();
         for (guint i = MIN(consumer->holds.length, SQS_MAX_BATCH); i > 0; i--) {
-            struct hold *hold = g_queue_pop_head_link(&consumer->holds)->data;
+            struct held_message *hold = g_queue_pop_head_link(&consumer->holds)->data;
 
             json_object_set_new(add_entry(entries, hold), "VisibilityTimeout",
                                 json_integer(consumer->visibility_s));
@@ -264,7 +264,7 @@ static bool step(void *state, GError **error)
 static void stored(void *state, void *tag)
 {
     struct consumer *consumer = state;
-    struct hold *hold = tag;
+    struct held_message *hold = tag;
 
     g_queue_unlink(&consumer->holds, &hold->place);
     g_queue_push_tail(&consumer->deletable, hold);

@@ -1,4 +1,4 @@
-"""The processes that the storm falls on, and the load that they carry."""
+"""The processes that the faults hit, and the load that they carry."""
 
 import json
 import os
@@ -66,11 +66,11 @@ def ingest_argv(inbox):
     return ["inbox-ingest", "-i", inbox, "--key-from", ".key"]
 
 
-def services_of(inbox, hasty):
+def services_of(inbox, acks_early):
     ingest = [*ingest_argv(inbox), "--batch-wait", "400ms"]
     broker = ["--from", queue_url(inbox)]
-    if hasty:
-        broker = ["--", HERE / "hasty", "inbox-amqp", "consume"]
+    if acks_early:
+        broker = ["--", HERE / "early-ack", "inbox-amqp", "consume"]
     process = ["inbox-process", "-i", inbox, "--lease", f"{LEASE_SECONDS}s", "--poll", "250ms",
                "--grace", "1s", "--retry-delay", "20ms", "--retry-max-delay", "200ms"]
     port, target = helper("free_port"), helper("pg_port", "chaos")

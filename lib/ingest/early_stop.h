@@ -6,19 +6,19 @@
 
 #include "ingest/batch.h"
 
-struct probation {
+struct early_stop {
     bool is_on;
     int failures;
-    enum fault fault;
+    enum input_fault fault;
     char *cure; /* for that fault, or NULL */
     int64_t last_input_ms;
 };
 
 /* Take note of the latest input of `batch`. Fails with INBOX_ERROR_SETUP if the run should stop. */
-bool probation_observe(struct probation *probation, const struct settings *settings,
-                       const struct batch *batch, const char *cause, GError **error);
+bool early_stop_observe(struct early_stop *early_stop, const struct settings *settings,
+                        const struct batch *batch, const char *cause, GError **error);
 
 /* Until when its inputs are held back, once input has paused. */
-int64_t probation_holds_until_ms(const struct probation *probation);
+int64_t early_stop_holds_until_ms(const struct early_stop *early_stop);
 
-void probation_clear(struct probation *probation);
+void early_stop_clear(struct early_stop *early_stop);

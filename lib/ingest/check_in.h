@@ -6,26 +6,26 @@
 
 #define NEVER INT64_MAX
 
-enum source_news {
+enum source_activity {
     SOURCE_STARTED, /* and it may never say whether it is ready */
     SOURCE_READY,
     SOURCE_DELIVERED,
     SOURCE_ABSENT, /* it is waiting for its broker, or has exited */
 };
 
-struct presence {
+struct check_in_timer {
     int64_t next_ms;       /* no check-in is due before this */
     int64_t ready_from_ms; /* NEVER while the source is absent */
     bool is_owed;          /* one fell due, and stays so even if the source goes away */
 };
 
 /* A broker counts at once. Any other source may be a command typed by hand, and must last first. */
-struct presence presence_new(bool is_broker);
+struct check_in_timer check_in_timer_new(bool is_broker);
 
-void presence_observe(struct presence *presence, enum source_news news);
+void check_in_timer_observe(struct check_in_timer *timer, enum source_activity activity);
 
 /* When the next check-in is due, if nothing changes. */
-int64_t presence_due_ms(const struct presence *presence);
+int64_t check_in_timer_due_ms(const struct check_in_timer *timer);
 
 /* A check-in has ended. */
-void presence_record(struct presence *presence);
+void check_in_timer_record(struct check_in_timer *timer);

@@ -1,11 +1,11 @@
-#include "ctl/removal.h"
+#include "ctl/erase.h"
 
 #include "base/log.h"
 #include "ctl/leftovers.h"
-#include "ctl/patience.h"
+#include "ctl/poll_timer.h"
 #include "store/control.h"
 
-static bool await_erasure(struct store *store, const char *inbox, const struct patience *patience,
+static bool await_erasure(struct store *store, const char *inbox, const struct poll_timer *timer,
                           GError **error)
 {
     struct progress progress;
@@ -15,7 +15,7 @@ static bool await_erasure(struct store *store, const char *inbox, const struct p
         if (left == 0)
             return true;
         log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT " erased", inbox, left);
-        if (!patience_wait(patience))
+        if (!poll_timer_wait(timer))
             return error_set(error, INBOX_ERROR_NOT_FOUND,
                              "timed out: workers of %s still hold %" G_GINT64_FORMAT
                              " of the erased, whose keys are kept until the next erase or prune",
@@ -32,7 +32,7 @@ bool erase_run(struct selection *selection, int64_t timeout_ms, GError **error)
     g_autoptr(leftovers_t) leftovers = leftovers_new();
     struct change change = {
         .kind = CHANGE_ERASE, .observe = leftovers_observe, .observer_data = leftovers};
-    struct patience patience = patience_begin(timeout_ms);
+    struct poll_timer timer = poll_timer_begin(timeout_ms);
     g_autoptr(GError) outcome = NULL;
     g_auto(GStrv) names = NULL;
 
@@ -45,7 +45,7 @@ bool erase_run(struct selection *selection, int64_t timeout_ms, GError **error)
     if (!names)
         return false;
     for (char **name = names; *name && !change.dry_run; name++) {
-        if (!await_erasure(selection->store, *name, &patience, error))
+        if (!await_erasure(selection->store, *name, &timer, error))
             return false;
     }
     return !outcome || error_pass(error, &outcome);

@@ -16,7 +16,7 @@ from faults import DECK, Faults
 from fleet import HERE, WAYS, Feeder, Operator, helper, ingest_argv, queue_url, services_of
 
 PAUSE_SECONDS = 0.4  # between faults, on average
-PATIENCE_SECONDS = 90  # with no progress
+GIVE_UP_SECONDS = 90  # with no progress
 UNFINISHED = ("ready", "scheduled", "blocked", "leased", "retrying")
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -41,7 +41,7 @@ def wait_for_none(what, count):
     while left := count():
         if left < least:
             least, since = left, time.monotonic()
-        if time.monotonic() - since > PATIENCE_SECONDS:
+        if time.monotonic() - since > GIVE_UP_SECONDS:
             problems.append(f"gave up on {left} {what}")
             return
         pause(0.5)
@@ -56,18 +56,18 @@ def prepare():
         services.extend(services_of(inbox, options.sabotage == "ack"))
 
 
-def deal(chance):
+def shuffled_faults(chance):
     deck = [options.only] if options.only else list(Counter(DECK).elements())
     while True:
         yield from chance.sample(deck, len(deck))
 
 
-def rage(faults):
+def inflict_faults(faults):
     """The first fault of each kind waits for a victim. A later one without is not counted."""
     chance = random.Random(options.seed)
     inflicted = Counter()
     due = time.monotonic()
-    for kind in deal(chance):
+    for kind in shuffled_faults(chance):
         due = max(due + chance.uniform(0, 2 * PAUSE_SECONDS), time.monotonic())
         pause(max(due - time.monotonic(), 0))
         if not inflicted[kind]:
@@ -121,7 +121,7 @@ def main():
     Operator().start()
     faults = Faults(services, random.Random(f"{options.seed} victims"))
     wait_for_none("quiet handlers", lambda: not count_lines("runs"))
-    inflicted = rage(faults)
+    inflicted = inflict_faults(faults)
     settle(faults, feeders)
     problems.extend(faults.errors)
     if not count_lines("rivals"):

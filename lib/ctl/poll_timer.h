@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct patience {
+struct poll_timer {
     int64_t began_ms;
     int64_t timeout_ms; /* below 0 for no limit */
 };
 
-struct patience patience_begin(int64_t timeout_ms);
+struct poll_timer poll_timer_begin(int64_t timeout_ms);
 
 /* Sleep until the next look. False when the time is up, or a stop is asked. */
-bool patience_wait(const struct patience *patience);
+bool poll_timer_wait(const struct poll_timer *timer);
 
-int64_t patience_spent_ms(const struct patience *patience);
+int64_t poll_timer_spent_ms(const struct poll_timer *timer);
