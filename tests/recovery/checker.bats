@@ -11,7 +11,7 @@ sound() {
 		{"id":"a:1","act":"ok","key":"k","ordered":true}
 		{"id":"a:2","act":"flaky","key":"k","ordered":true}
 		{"id":"a:3","act":"reject"}
-		{"id":"sql:4","act":"ok"}
+		{"id":"sql:4","act":"ok","padding":"x"}
 	END
     jq -c '{inbox: (.id | split(":")[0]), seq: (.id | split(":")[1] | tonumber), id, payload: .,
             state: (if .act == "reject" then "dead" else "done" end)}' published >stored
@@ -22,12 +22,27 @@ sound() {
     printf '%s 7\n' {begin,ok}' a:1 1' {begin,failed}' a:2 1' {begin,ok}' a:2 2' >runs
     echo '{"id":"a:1","outcome":"accepted"}' >a.receipts
     echo sql:4 >effects
+    echo sql >slow-inboxes
+    add_applications
+}
+
+# The messages 5 and 6 are in open transactions at once, so 6 may run first. The answer to the
+# commit of 5 is lost. 7 is rolled back, and 8 is offered after the commit of 6.
+add_applications() {
+    printf '{"id":"a:%s","act":"ok","key":"k"}\n' 5 6 7 8 >attempted
+    printf 'a:%s\n' 5 6 8 >business
+    jq -c 'select(.id != "a:7") |
+           {inbox: "a", seq: (.id[2:] | tonumber), id, payload: ., state: "done"},
+           {inbox: "out", id: "\(.id) 1 7", payload: {id}}' attempted >>stored
+    printf '%s 1 7\n' {begin,ok}' a:6' {begin,ok}' a:8' {begin,ok}' a:5' >>runs
+    printf '%s\n' 'offered '{a:1,a:2,a:3,sql:4} 'committed a:1' 'offered a:'{5,6,7} 'committed a:6' \
+        'rolled-back a:7' 'error-none a:5' {offered,committed}' a:8' >timeline
 }
 
 @test "a sound history passes, and each kind of damage is named" {
     sound
     run -0 "$BATS_TEST_DIRNAME/chaos/check"
-    assert_line '18 checks passed, 0 failed'
+    assert_line '23 checks passed, 0 failed'
     while IFS='|' read -r finding file damage; do
         sound
         sed -i "$damage" "$file"
@@ -54,5 +69,15 @@ sound() {
 		sent by two attempts|stored|5p
 		effect twice|effects|p
 		effect without its completion|effects|$aa:3
+		lost|stored|9d
+		lost|business|$aa:7
+		stored without its commit|business|1d
+		handled without its commit|runs|$abegin a:7 1 7
+		handled without its commit|effects|$aa:7
+		overtaken after its commit|timeline|/offered a:6/icommitted a:5
+		overtaken after its commit|runs|7,8{H;d};10{G;s/\n\n/\n/}
+		overtaken after its commit|runs|$abegin a:1 1 7
+		application refused|timeline|s/error-none/error-55P03/
+		no large message over a slow link|stored|4s/,"padding":"x"//
 	END
 }

@@ -1,3 +1,6 @@
+-- An application writes a row here for each message, in the transaction that accepts it.
+CREATE TABLE business (id text);
+
 -- What the workers with --sql run. It acts on a payload as tests/helpers/witness.c does.
 CREATE TABLE effect (number serial, id text);
 

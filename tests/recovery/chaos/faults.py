@@ -7,17 +7,19 @@ import subprocess
 import threading
 from pathlib import Path
 
-from fleet import LEASE_SECONDS, helper
+from fleet import helper
+from load import LEASE_SECONDS
 
 # Half of the freezes outlast a lease.
 FREEZE_SECONDS = [LEASE_SECONDS * share for share in (0.2, 0.6, 1.5, 2)]
 
 # How often each comes in 50 faults.
 DECK = {
-    "kill worker": 7, "stop worker": 3, "freeze worker": 5,
-    "kill handler": 5, "freeze handler": 3,
-    "kill ingester": 5, "stop ingester": 2, "freeze ingester": 2,
+    "kill worker": 6, "stop worker": 3, "freeze worker": 5,
+    "kill handler": 4, "freeze handler": 3,
+    "kill ingester": 4, "stop ingester": 2, "freeze ingester": 2,
     "kill source": 3, "freeze source": 2,
+    "kill application": 2, "freeze application": 1,
     "kill proxy": 3, "freeze proxy": 5,
     "crash postgres": 2, "freeze postgres": 1,
     "crash rabbitmq": 1, "freeze rabbitmq": 1,

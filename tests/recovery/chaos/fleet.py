@@ -7,11 +7,12 @@ import threading
 import time
 from pathlib import Path
 
+from load import LEASE_SECONDS, append, key_name, new_payload, record
+
 HERE = Path(__file__).parent
-LEASE_SECONDS = 2
 WITNESS = ["--", "witness", "runs"]
 
-# An inbox for each way to run. Each has two workers, one of them behind a proxy, and two ingesters.
+# An inbox for each way to run. Each has two ingesters, and two workers with a proxy before one.
 WAYS = {
     "single": ["-j", "2", "--immediate-retries", "1", *WITNESS],
     "batch": ["--batch-size", "10", "--batch-wait", "100ms", *WITNESS],
@@ -19,6 +20,15 @@ WAYS = {
     "sql": ["--sql", "CALL apply($1)"],
     "forward": ["--to", "inbox:out"],
 }
+
+# Both workers of these inboxes, and the journal's ingester, reach the database over a slow link. A
+# worker with a fast link would take nearly every message. One message in a hundred is large.
+SLOW_LINKS = {
+    "batch": ["--round-trip", "20", "--megabits", "2"],
+    "stream": ["--round-trip", "40", "--megabits", "4"],
+}
+LARGE_BYTES = 64 * 1024
+APPLICATIONS = 3
 
 
 def helper(*words):
@@ -66,6 +76,19 @@ def ingest_argv(inbox):
     return ["inbox-ingest", "-i", inbox, "--key-from", ".key"]
 
 
+def new_proxy(name, options):
+    """The service, and the connection string that leads through it."""
+    port, target = helper("free_port"), helper("pg_port", "chaos")
+    return (Service("proxy", name, [HERE.parent / "proxy", port, target, *options]),
+            os.environ["INBOX_DB"].replace(f":{target}/", f":{port}/"))
+
+
+def applications(seed):
+    return [Service("application", str(number),
+                    [HERE / "application", f"app{number}", str(seed), *WAYS])
+            for number in range(APPLICATIONS)]
+
+
 def services_of(inbox, acks_early):
     ingest = [*ingest_argv(inbox), "--batch-wait", "400ms"]
     broker = ["--from", queue_url(inbox)]
@@ -73,18 +96,23 @@ def services_of(inbox, acks_early):
         broker = ["--", HERE / "early-ack", "inbox-amqp", "consume"]
     process = ["inbox-process", "-i", inbox, "--lease", f"{LEASE_SECONDS}s", "--poll", "250ms",
                "--grace", "1s", "--retry-delay", "20ms", "--retry-max-delay", "200ms"]
-    port, target = helper("free_port"), helper("pg_port", "chaos")
-    proxied = os.environ["INBOX_DB"].replace(f":{target}/", f":{port}/")
+    proxy, proxied = new_proxy(inbox, SLOW_LINKS.get(inbox, []))
+    proxies, db = [proxy], os.environ["INBOX_DB"]
+    if inbox in SLOW_LINKS:
+        proxy, db = new_proxy(inbox + "-shared", SLOW_LINKS[inbox])
+        proxies.append(proxy)
+        append("slow-inboxes", [inbox])
     helper("queue_declare", inbox, "quorum" if inbox == "stream" else "classic")
     Path(inbox + ".journal").touch()
     Path(inbox + ".receipts").touch()
     return [
-        Service("proxy", inbox, [HERE.parent / "proxy", port, target]),
-        Service("worker", inbox, process + WAYS[inbox]),
+        *proxies,
+        Service("worker", inbox, [*process, "--db", db, *WAYS[inbox]]),
         Service("worker", inbox + "-proxied", [*process, "--db", proxied, *WAYS[inbox]]),
         Service("ingester", inbox + "-broker", ingest + broker,
                 {**os.environ, "INBOX_URL": queue_url(inbox)}),
-        Service("ingester", inbox + "-journal", [*ingest, "--", HERE / "source", inbox]),
+        Service("ingester", inbox + "-journal",
+                [*ingest, "--db", db, "--", HERE / "source", inbox]),
     ]
 
 
@@ -114,20 +142,20 @@ class Feeder(threading.Thread):
 
     def payload(self, ordered):
         self.count += 1
-        payload = {"id": f"{self.inbox}:{self.count}", "act": "ok", "ms": self.chance.randrange(20)}
-        if self.inbox != "forward":
-            payload["act"] = self.chance.choices(["ok", "flaky", "reject", "poison"],
-                                                 [940, 50, 7, 3])[0]
+        payload = new_payload(f"{self.inbox}:{self.count}", self.chance)
+        if self.inbox in SLOW_LINKS and self.count % 100 == 1:
+            payload |= {"act": "ok", "padding": self.chance.randbytes(LARGE_BYTES // 2).hex()}
         if self.chance.random() < 0.5:
-            payload |= {"key": f"{ordered}-{self.chance.randrange(8)}", "ordered": ordered}
+            key = key_name("journal" if ordered else "broker", self.chance.randrange(8))
+            payload |= {"key": key, "ordered": ordered}
         return payload
 
     def burst(self, ordered):
         payloads = [self.payload(ordered) for _ in range(10)]
         rivals = [{**payload, "rival": True} for payload in payloads if self.chance.random() < 0.03]
-        for name, offered in (("published", payloads), ("rivals", rivals)):
-            with open(name, "a", encoding="utf-8") as file:
-                file.write("".join(json.dumps(payload) + "\n" for payload in offered))
+        append("published", map(json.dumps, payloads))
+        append("rivals", map(json.dumps, rivals))
+        record("offered", [payload["id"] for payload in payloads])
         return [*payloads, *rivals, self.chance.choice(payloads + 3 * rivals)]
 
     def publish(self):
@@ -138,9 +166,8 @@ class Feeder(threading.Thread):
 
     def run(self):
         while not self.stopping.wait(0.5):
-            with open(self.inbox + ".journal", "a", encoding="utf-8") as journal:
-                journal.write("".join(json.dumps({"id": payload["id"], "payload": payload}) + "\n"
-                                      for payload in self.burst(True)))
+            append(self.inbox + ".journal", [json.dumps({"id": payload["id"], "payload": payload})
+                                             for payload in self.burst(True)])
             self.unconfirmed += self.burst(False)
             self.publish()
         while self.unconfirmed:

@@ -13,7 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 from faults import DECK, Faults
-from fleet import HERE, WAYS, Feeder, Operator, helper, ingest_argv, queue_url, services_of
+from fleet import (HERE, WAYS, Feeder, Operator, applications, helper, ingest_argv, queue_url,
+                   services_of)
 
 PAUSE_SECONDS = 0.4  # between faults, on average
 GIVE_UP_SECONDS = 90  # with no progress
@@ -54,6 +55,7 @@ def prepare():
         helper("sql", "SET synchronous_commit = on;" + (HERE / "unfence.sql").read_text())
     for inbox in WAYS:
         services.extend(services_of(inbox, options.sabotage == "ack"))
+    services.extend(applications(options.seed))
 
 
 def shuffled_faults(chance):
@@ -90,10 +92,17 @@ def count_unfinished():
     return sum(row[state] for row in rows if row["inbox"] in WAYS for state in UNFINISHED)
 
 
+def count_missing_transactions():
+    events = {line.split()[0] for line in Path("timeline").read_text().splitlines()}
+    return len({"held", "rolled-back"} - events)
+
+
 def settle(faults, feeders):
     for feeder in feeders:
         feeder.stopping.set()
     wait_for_none("faults", lambda: not faults.are_over())
+    wait_for_none("kinds of transaction", count_missing_transactions)
+    retire("application")
     wait_for_none("publishers", lambda: sum(feeder.is_alive() for feeder in feeders))
     wait_for_none("journal lines", lambda: count_lines("*.journal") - count_lines("*.receipts"))
     wait_for_none("queued messages", lambda: sum(int(helper("queue_count", way)) for way in WAYS))
@@ -128,6 +137,7 @@ def main():
         problems.append("no conflict was sent")
     Path("stored").write_text(helper("inbox-stat", "--messages"), encoding="utf-8")
     Path("effects").write_text(helper("sql", "SELECT id FROM effect ORDER BY number"))
+    Path("business").write_text(helper("sql", "TABLE business"))
     seconds = time.monotonic() - began
     print(f"seed {options.seed}: {sum(inflicted.values())} faults in {seconds:.0f}s")
     print(", ".join(f"{inflicted[kind]} {kind}" for kind in DECK if inflicted[kind]), flush=True)
@@ -137,7 +147,7 @@ signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 try:
     main()
 finally:
-    retire("ingester", "worker", "proxy")
+    retire("application", "ingester", "worker", "proxy")
     if options.keep:
         shutil.copytree(".", options.keep, dirs_exist_ok=True)
 for problem in problems:
