@@ -1,3 +1,4 @@
+#include "os/signals.h"
 #include "process/worker.h"
 
 int main(G_GNUC_UNUSED int argc, char **argv)

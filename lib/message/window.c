@@ -35,12 +35,18 @@ int64_t rate_room(struct rate *rate, int64_t now_ms)
     return rate->limit - rate->started;
 }
 
+/* Rounding up to a thousandth of the period bounds the memory, and errs toward slow. */
+static int64_t over_at(const struct rate *rate, int64_t started_ms)
+{
+    int64_t grain_ms = rate->period_ms / 1000 + 1;
+
+    return (started_ms / grain_ms + 1) * grain_ms + rate->period_ms;
+}
+
 void rate_spend(struct rate *rate, int64_t count, int64_t now_ms)
 {
     struct burst *newest = g_queue_peek_tail(&rate->bursts);
-    /* Rounding up to a thousandth of the period bounds the memory, and errs toward slow. */
-    int64_t grain_ms = rate->period_ms / 1000 + 1;
-    int64_t over_ms = (now_ms / grain_ms + 1) * grain_ms + rate->period_ms;
+    int64_t over_ms = over_at(rate, now_ms);
 
     if (!rate->limit)
         return;
@@ -51,6 +57,21 @@ void rate_spend(struct rate *rate, int64_t count, int64_t now_ms)
     }
     newest->count += count;
     rate->started += count;
+}
+
+void rate_refund(struct rate *rate, int64_t spent_ms)
+{
+    int64_t over_ms = over_at(rate, spent_ms);
+
+    for (GList *link = rate->bursts.tail; link; link = link->prev) {
+        struct burst *burst = link->data;
+
+        if (burst->over_ms == over_ms) {
+            burst->count--;
+            rate->started--;
+            return;
+        }
+    }
 }
 
 int64_t rate_next_ms(const struct rate *rate)

@@ -38,6 +38,9 @@ int64_t rate_room(struct rate *rate, int64_t now_ms);
 
 void rate_spend(struct rate *rate, int64_t count, int64_t now_ms);
 
+/* One of the messages that were spent at this time did not start after all. */
+void rate_refund(struct rate *rate, int64_t spent_ms);
+
 /* When the room next grows, or 0 if it is whole. */
 int64_t rate_next_ms(const struct rate *rate);
 

@@ -1,16 +1,18 @@
+/*
+ * One loop, which does what is due and then sleeps until an event or its next deadline. It carries
+ * items from each part to the next, and no part calls back into it.
+ *
+ *   session ─▶ backlog ─▶ dispatcher ─▶ judge ─▶ session
+ */
 #include "process/worker.h"
 
 #include "base/log.h"
+#include "os/signals.h"
 #include "os/watchdog.h"
-#include "process/blame.h"
-#include "process/courier.h"
-#include "process/demand.h"
-#include "process/handler.h"
-#include "process/judge.h"
-#include "process/keeper.h"
-#include "process/runs.h"
-#include "process/streams.h"
-#include "process/trace.h"
+#include "process/dispatch/dispatcher.h"
+#include "process/notes.h"
+#include "process/policy/prefetch.h"
+#include "process/session/session.h"
 
 #include <glib-unix.h>
 #include <sys/resource.h>
@@ -19,161 +21,288 @@
 #define KILL_AFTER_MS 700
 #define GIVE_UP_AFTER_MS 1700
 
-bool worker_lease_is_safe(const struct worker *worker)
-{
-    int64_t until_ms = keeper_safe_until_ms(worker->keeper);
+enum phase {
+    PHASE_RUNNING,
+    PHASE_FINISHING, /* it starts nothing, and lets its handlers end */
+    PHASE_STOPPING,  /* the same, but only until the grace is over */
+    PHASE_CANCELLING,
+};
 
-    return !until_ms || (clock_ms() < until_ms && !watchdog_fired());
+struct worker {
+    const struct process_options *options;
+    enum phase phase;
+    int64_t phase_ends_ms; /* 0 for never */
+    bool is_told_to_stop;  /* and has yet to act on it */
+    struct trouble trouble;
+    struct turn turn;
+
+    struct stock stock;
+    struct backlog backlog;
+    struct prefetch prefetch;
+    struct judge judge;
+    struct blame blame;
+    struct tracer *tracer;
+    struct session *session;
+    struct dispatcher *dispatcher;
+};
+
+/* Whether anything that is leased could run, were the database willing. */
+static bool can_work(const struct worker *worker)
+{
+    return worker->phase == PHASE_RUNNING && !dispatcher_is_waiting(worker->dispatcher);
 }
 
-static void cancel_all(struct worker *worker, int64_t patience_ms)
+static bool may_keep_backlog(const struct worker *worker)
 {
-    handlers_cancel(worker, patience_ms);
-    if (worker->runs)
-        runs_cancel(worker->runs);
+    return can_work(worker) && session_rights(worker->session)->keeps &&
+           session_inbox_state(worker->session) != RUN_PAUSED;
 }
 
-void worker_lose_lease(struct worker *worker, const char *why)
+static void enter_phase(struct worker *worker, enum phase phase, int64_t ends_ms)
 {
-    if (worker->lost)
-        return;
-    worker->lost = true;
-    if (worker->held) {
-        log_warn("lease_lost", "lost the lease on %d messages, and stopping their handlers: %s",
-                 (int)worker->held, why);
-        worker->departure = DEPARTURE_LOST;
+    if (phase > worker->phase) {
+        worker->phase = phase;
+        worker->phase_ends_ms = ends_ms;
     }
-    cancel_all(worker, MIN(worker->options->lease_ms / 10, KILL_AFTER_MS));
+}
+
+static void check_trouble(struct worker *worker)
+{
+    struct trouble *trouble = &worker->trouble;
+    g_autoptr(GError) error = NULL;
+
+    trouble_move(trouble, session_trouble(worker->session));
+    trouble_move(trouble, dispatcher_trouble(worker->dispatcher));
+    if (trouble->lease_lost)
+        session_lose(worker->session, trouble->lease_lost);
+    g_clear_pointer(&trouble->lease_lost, g_free);
+    if (trouble->stops)
+        enter_phase(worker, PHASE_STOPPING, worker->turn.now_ms + worker->options->grace_ms);
+    if (relay_failure() && worker->phase != PHASE_CANCELLING) {
+        error_set(&error, INBOX_ERROR_IO, "cannot write to stdout: %s",
+                  g_strerror(relay_failure()));
+        trouble_fail(trouble, error);
+        enter_phase(worker, PHASE_CANCELLING, worker->turn.now_ms + GIVE_UP_AFTER_MS);
+    }
+}
+
+static void check_phase(struct worker *worker)
+{
+    struct turn *turn = &worker->turn;
+    bool is_time = worker->phase_ends_ms && turn->now_ms >= worker->phase_ends_ms;
+
+    if (worker->phase == PHASE_RUNNING &&
+        (is_time || prefetch_is_over(&worker->prefetch, session_inbox_state(worker->session)))) {
+        enter_phase(worker, PHASE_FINISHING, 0);
+    } else if (worker->phase == PHASE_STOPPING && is_time) {
+        enter_phase(worker, PHASE_CANCELLING, turn->now_ms + GIVE_UP_AFTER_MS);
+    } else if (worker->phase == PHASE_CANCELLING && is_time) {
+        worker->phase_ends_ms = 0;
+        session_give_up(worker->session);
+    }
+    turn_wake_at(turn, worker->phase_ends_ms);
+}
+
+/* Work out what the worker may do now. If that has changed, its parts need another turn. */
+static void take_bearings(struct worker *worker)
+{
+    struct turn *turn = &worker->turn;
+    const struct turn before = *turn;
+    const struct session_rights *rights;
+
+    check_trouble(worker);
+    check_phase(worker);
+    rights = session_rights(worker->session);
+    turn->may_start = may_keep_backlog(worker) && rights->starts;
+    turn->may_go_on = worker->phase != PHASE_CANCELLING && rights->goes_on;
+    turn->is_ending = worker->phase != PHASE_RUNNING;
+    turn->is_stopping = worker->phase >= PHASE_STOPPING;
+    if (before.may_go_on && !turn->may_go_on)
+        dispatcher_cancel(worker->dispatcher,
+                          rights->goes_on ? KILL_AFTER_MS
+                                          : MIN(worker->options->lease_ms / 10, KILL_AFTER_MS));
+    if (before.may_start != turn->may_start || before.may_go_on != turn->may_go_on ||
+        before.is_ending != turn->is_ending)
+        turn_wake_at(turn, turn->now_ms);
+}
+
+static void pass_on_news(struct worker *worker, const struct session_report *report)
+{
+    struct polling *polling = &worker->prefetch.polling;
+    const struct work_news *news = &report->work_news;
+
+    if (report->has_place)
+        polling_set_place(polling, report->place);
+    if (news->woke_before)
+        polling_wake(polling, news->look_ms);
+    if (news->has_look)
+        polling_hear(polling, &news->look, news->look_ms);
+    if (news->woke_after)
+        polling_wake(polling, worker->turn.now_ms);
+    if (news->missed_some || report->should_look)
+        polling_nudge(polling);
+}
+
+static void take_lease(struct worker *worker, struct lease *lease, int64_t round_trip_ms)
+{
+    GQueue items = G_QUEUE_INIT;
+
+    if (prefetch_receive(&worker->prefetch, lease, round_trip_ms))
+        session_announce(worker->session, lease);
+    items_from_lease(lease, worker->turn.now_ms, &items);
+    stock_add(&worker->stock, &items);
+    dispatcher_admit(worker->dispatcher, &items);
+}
+
+/* Let go of the items that the session is through with. */
+static void free_settled(struct worker *worker)
+{
+    struct item *item;
+    bool was_recorded;
+
+    while ((item = session_take_settled(worker->session, &was_recorded))) {
+        if (!was_recorded) {
+            trace_note_unrecorded(item);
+            turn_wake_at(&worker->turn, worker->turn.now_ms); /* a rerun must now be given back */
+        }
+        if (stock_settle(&worker->stock, item, &worker->backlog)) {
+            trace_end(worker->tracer, item);
+            item_free(item);
+        }
+    }
+}
+
+static void receive_from_database(struct worker *worker)
+{
+    struct session_report report = session_receive(worker->session);
+
+    free_settled(worker);
+    if (report.lease)
+        take_lease(worker, report.lease, report.round_trip_ms);
+    pass_on_news(worker, &report);
+    if (dispatcher_resume(worker->dispatcher))
+        polling_nudge(&worker->prefetch.polling);
+}
+
+/* Take what the judge has decided to the session. */
+static void collect(struct worker *worker)
+{
+    GArray *postponements = worker->blame.postponements;
+    int64_t now_us = worker->judge.decided.length ? g_get_monotonic_time() : 0;
+    struct item *item;
+
+    for (guint i = 0; i < postponements->len; i++)
+        note_postponement(&g_array_index(postponements, struct postponement, i));
+    g_array_set_size(postponements, 0);
+    while ((item = item_pop(&worker->judge.decided))) {
+        note_outcome(item);
+        stock_decide(&worker->stock, item);
+        prefetch_note_outcome(&worker->prefetch, item);
+        session_record(worker->session, item, now_us);
+    }
+}
+
+static void send_to_database(struct worker *worker)
+{
+    struct lease_request request;
+    bool leases = can_work(worker) && session_can_lease(worker->session);
+
+    if (leases) {
+        struct load load = dispatcher_load(worker->dispatcher);
+
+        leases = prefetch_request(&worker->prefetch, &load, session_inbox_state(worker->session),
+                                  &request);
+    }
+    session_send(worker->session, leases ? &request : NULL,
+                 dispatcher_has_processes(worker->dispatcher));
+    free_settled(worker);
+}
+
+/* A batch that is still filling runs before a stop, if a slot is free for it. */
+static void fill_slots(struct worker *worker)
+{
+    bool forced = worker->is_told_to_stop;
+
+    if (!forced && backlog_has_groups(&worker->backlog)) {
+        struct load load = dispatcher_load(worker->dispatcher);
+
+        forced = prefetch_is_spent(&worker->prefetch, &load, session_inbox_state(worker->session));
+    }
+    dispatcher_fill(worker->dispatcher, forced);
+}
+
+static void give_back_all(struct worker *worker)
+{
+    struct group *group;
+    struct item *item;
+
+    while ((group = backlog_take_group(&worker->backlog, G_MAXINT32, worker->turn.now_ms, true))) {
+        for (guint i = 0; i < group->items->len; i++)
+            judge_release(&worker->judge, group->items->pdata[i]);
+        blame_report(&worker->blame, group->trial, false);
+        group_free(group);
+    }
+    while ((item = backlog_take_single(&worker->backlog)))
+        judge_release(&worker->judge, item);
+}
+
+static void give_back_surplus(struct worker *worker)
+{
+    struct load load =
+        worker->backlog.count ? dispatcher_load(worker->dispatcher) : (struct load){0};
+    GQueue surplus = G_QUEUE_INIT;
+    struct item *item;
+
+    backlog_take_last(&worker->backlog, prefetch_surplus(&worker->prefetch, &load), &surplus);
+    while ((item = item_pop(&surplus)))
+        judge_release(&worker->judge, item);
 }
 
 static void begin_stopping(struct worker *worker)
 {
-    if (worker->phase >= WORKER_STOPPING)
-        return;
-    worker->phase = WORKER_STOPPING;
-    worker->phase_ends_ms = clock_ms() + worker->options->grace_ms;
+    log_info("stopping", "stopping, with %d messages unfinished", (int)worker->stock.unfinished);
+    if (worker->options->batch.size)
+        fill_slots(worker);
+    worker->is_told_to_stop = false;
+    enter_phase(worker, PHASE_STOPPING, worker->turn.now_ms + worker->options->grace_ms);
+    take_bearings(worker);
 }
 
-void worker_fail_later(struct worker *worker, const GError *error)
+/* Do all that is due. False when the run is over. */
+static bool take_turn(struct worker *worker)
 {
-    if (!worker->failure)
-        worker->failure = g_error_copy(error);
-}
+    struct turn *turn = &worker->turn;
 
-void worker_fail(struct worker *worker, const GError *error)
-{
-    worker_fail_later(worker, error);
-    begin_stopping(worker);
+    turn->now_ms = clock_ms();
+    turn->wake_ms = G_MAXINT64;
+    receive_from_database(worker);
+    take_bearings(worker);
+    if (worker->is_told_to_stop)
+        begin_stopping(worker);
+    dispatcher_advance(worker->dispatcher);
+    collect(worker);
+    send_to_database(
+        worker); /* before the slots are filled, so that the database works meanwhile */
+    fill_slots(worker);
+    collect(worker);
+    take_bearings(worker);
+    if (may_keep_backlog(worker))
+        give_back_surplus(worker);
+    else
+        give_back_all(worker);
+    collect(worker);
+    send_to_database(worker);
+    turn_wake_at(turn, tracer_step(worker->tracer, turn->now_ms));
+    note_progress(&worker->judge);
+    return worker->phase == PHASE_RUNNING || dispatcher_has_processes(worker->dispatcher) ||
+           !session_is_finished(worker->session);
 }
 
 static gboolean on_stop_asked(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
                               void *data)
 {
-    struct worker *worker = data;
-
-    log_info("stopping", "stopping, with %d messages unfinished", (int)worker->unfinished);
-    worker->now_ms = clock_ms();
-    if (worker->runs && worker_lease_is_safe(worker))
-        runs_flush(worker->runs);
-    begin_stopping(worker);
+    ((struct worker *)data)->is_told_to_stop = true;
     return G_SOURCE_REMOVE;
-}
-
-static void mind_lease(struct worker *worker)
-{
-    struct keeper_report report = keeper_take_report(worker->keeper);
-
-    if (report.work || (report.has_state && report.state != worker->state))
-        demand_nudge(worker->demand);
-    if (report.has_state)
-        worker->state = report.state;
-    if (report.fenced)
-        worker_lose_lease(worker, "it has expired");
-    else if (!worker_lease_is_safe(worker))
-        worker_lose_lease(worker, "it could not be renewed in time");
-    if (!worker->lost)
-        worker_wake_at(worker, keeper_safe_until_ms(worker->keeper));
-}
-
-static void mind_output(struct worker *worker)
-{
-    g_autoptr(GError) error = NULL;
-
-    if (!relay_failure() || worker->phase == WORKER_CANCELLING)
-        return;
-    error_set(&error, INBOX_ERROR_IO, "cannot write to stdout: %s", g_strerror(relay_failure()));
-    worker_fail(worker, error);
-    worker->phase_ends_ms = worker->now_ms;
-}
-
-static void mind_phase(struct worker *worker)
-{
-    bool is_time = worker->phase_ends_ms && worker->now_ms >= worker->phase_ends_ms;
-
-    if (worker->phase == WORKER_RUNNING && (is_time || demand_is_over(worker->demand))) {
-        worker->phase = WORKER_FINISHING;
-        worker->phase_ends_ms = 0;
-    } else if (worker->phase == WORKER_STOPPING && is_time) {
-        worker->phase = WORKER_CANCELLING;
-        worker->phase_ends_ms = worker->now_ms + GIVE_UP_AFTER_MS;
-        cancel_all(worker, KILL_AFTER_MS);
-    } else if (worker->phase == WORKER_CANCELLING && is_time) {
-        worker->phase_ends_ms = 0;
-        courier_give_up(worker->courier);
-    }
-    worker_wake_at(worker, worker->phase_ends_ms);
-}
-
-static void give_back_backlog(struct worker *worker)
-{
-    struct group *group;
-    struct item *item;
-
-    while ((group = backlog_take_group(&worker->backlog, G_MAXINT32, worker->now_ms, true))) {
-        for (guint i = 0; i < group->items->len; i++)
-            judge_release(worker, group->items->pdata[i]);
-        blame_report(worker, group->trial, false);
-        group_free(group);
-    }
-    while ((item = backlog_take_single(&worker->backlog)))
-        judge_release(worker, item);
-}
-
-static void dispatch(struct worker *worker)
-{
-    if (worker->streams)
-        streams_step(worker->streams);
-    else
-        runs_step(worker->runs);
-    if (worker->backlog.count && rate_room(&worker->rate, worker->now_ms) < worker->rate.limit)
-        worker_wake_at(worker, rate_next_ms(&worker->rate));
-}
-
-/* Do all that is due. False when the run is over. */
-static bool step(struct worker *worker)
-{
-    worker->now_ms = clock_ms();
-    worker->wake_ms = G_MAXINT64;
-    mind_lease(worker);
-    mind_output(worker);
-    mind_phase(worker);
-    setup_step(worker);
-    courier_step(worker->courier); /* first, so that the database works while we dispatch */
-    dispatch(worker);
-    mind_phase(worker);
-    if (!worker_may_start(worker))
-        give_back_backlog(worker);
-    if (worker->streams && worker->phase != WORKER_RUNNING)
-        streams_close(worker->streams);
-    handlers_check_clocks(worker);
-    courier_step(worker->courier);
-    worker_wake_at(worker, worker->setup.resume_ms);
-    worker_wake_at(worker, tracer_step(worker->tracer, worker->now_ms));
-    log_progress("%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " to retry, %" G_GINT64_FORMAT
-                 " dead",
-                 worker->successes, worker->retries, worker->dead_letters);
-    return worker->phase == WORKER_RUNNING || worker->handlers.length ||
-           !courier_is_finished(worker->courier);
 }
 
 static gboolean on_alarm(G_GNUC_UNUSED GSource *source, G_GNUC_UNUSED GSourceFunc callback,
@@ -185,6 +314,7 @@ static gboolean on_alarm(G_GNUC_UNUSED GSource *source, G_GNUC_UNUSED GSourceFun
 static void loop(struct worker *worker)
 {
     static GSourceFuncs alarm_functions = {.dispatch = on_alarm};
+    const struct turn *turn = &worker->turn;
     GSource *alarm = g_source_new(&alarm_functions, sizeof *alarm);
     GSource *stop = g_unix_fd_source_new(signals_stop_fd(), G_IO_IN);
     int64_t alarm_ms = 0;
@@ -192,12 +322,12 @@ static void loop(struct worker *worker)
     g_source_set_callback(stop, G_SOURCE_FUNC(on_stop_asked), worker, NULL);
     g_source_attach(stop, NULL);
     g_source_attach(alarm, NULL);
-    while (step(worker)) {
-        int64_t wait_ms = MIN(worker->wake_ms - clock_ms(), G_MAXINT);
+    while (take_turn(worker)) {
+        int64_t wait_ms = MIN(turn->wake_ms - clock_ms(), G_MAXINT);
 
         /* Setting it wakes the loop once more, so it is set only when it has to be. */
-        if (wait_ms > 0 && (worker->wake_ms < alarm_ms || alarm_ms <= worker->now_ms + 1)) {
-            alarm_ms = worker->wake_ms;
+        if (wait_ms > 0 && (turn->wake_ms < alarm_ms || alarm_ms <= turn->now_ms + 1)) {
+            alarm_ms = turn->wake_ms;
             g_source_set_ready_time(alarm, g_get_monotonic_time() + wait_ms * 1000);
         }
         g_main_context_iteration(NULL, wait_ms > 0);
@@ -222,65 +352,69 @@ static bool make_room_for_children(const struct process_options *options, char *
     return watchdog_start(argv, children, error);
 }
 
-static void work(struct worker *worker)
+static bool open_parts(struct worker *worker, GError **error)
 {
     const struct process_options *options = worker->options;
 
-    relay_set_patience(options->grace_ms);
-    setup_init(&worker->setup);
     backlog_init(&worker->backlog, options);
-    worker->keeper = keeper_new(options);
-    worker->courier = courier_new(worker);
-    worker->demand = demand_new(worker);
-    if (options->stream)
-        worker->streams = streams_new(worker);
-    else
-        worker->runs = runs_new(worker);
+    prefetch_init(&worker->prefetch, &worker->stock, &worker->backlog, &worker->turn);
+    worker->judge = (struct judge){options, &worker->turn, .rand = g_rand_new()};
+    blame_init(&worker->blame, &worker->judge);
+    worker->session = session_new(options, &worker->stock, &worker->turn);
+    if (!tracer_open(&worker->tracer, options, error))
+        return false;
+    worker->dispatcher =
+        dispatcher_new(&(struct context){.options = options,
+                                         .turn = &worker->turn,
+                                         .judge = &worker->judge,
+                                         .blame = &worker->blame,
+                                         .tracer = worker->tracer,
+                                         .worker = session_identity(worker->session),
+                                         .statement = session_statement(worker->session)},
+                       &worker->backlog, error);
+    return worker->dispatcher;
+}
 
-    loop(worker);
-    log_info("finished",
-             "%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " to retry, %" G_GINT64_FORMAT " dead",
-             worker->successes, worker->retries, worker->dead_letters);
-
-    keeper_free(worker->keeper);
-    g_clear_pointer(&worker->streams, streams_free);
-    g_clear_pointer(&worker->runs, runs_free);
-    demand_free(worker->demand);
-    courier_free(worker->courier);
+static void close_parts(struct worker *worker)
+{
+    g_clear_pointer(&worker->dispatcher, dispatcher_free);
+    session_free(worker->session);
+    tracer_close(worker->tracer);
+    blame_clear(&worker->blame);
+    g_rand_free(worker->judge.rand);
     backlog_clear(&worker->backlog);
-    setup_clear(&worker->setup);
-    rate_clear(&worker->rate);
 }
 
 static int exit_status(const struct worker *worker, const struct cli *cli)
 {
     enum fail_on fail_on = worker->options->fail_on;
 
-    if (worker->failure)
-        return cli_fail(cli, worker->failure);
-    return (fail_on != FAIL_ON_NOTHING && worker->dead_letters) ||
-           (fail_on == FAIL_ON_RETRY && worker->retries);
+    if (worker->trouble.failure)
+        return cli_fail(cli, worker->trouble.failure);
+    return (fail_on != FAIL_ON_NOTHING && worker->judge.dead_letters) ||
+           (fail_on == FAIL_ON_RETRY && worker->judge.retries);
 }
 
 int worker_run(const struct process_options *options, const struct cli *cli, char **argv)
 {
     struct worker worker = {
         .options = options,
-        .statement = {.sql = options->sql},
         .phase_ends_ms = options->max_time_ms ? clock_ms() + options->max_time_ms : 0,
-        .rate = {.limit = options->rate_limit, .period_ms = options->rate_period_ms},
     };
+    bool has_begun = open_parts(&worker, &worker.trouble.failure) &&
+                     make_room_for_children(options, argv, &worker.trouble.failure);
     int status;
 
-    if (commands_init(&worker.commands, options, &worker.failure) &&
-        tracer_open(&worker.tracer, options, &worker.failure) &&
-        make_room_for_children(options, argv, &worker.failure)) {
-        work(&worker);
-        tracer_close(worker.tracer);
-        watchdog_stop();
+    if (has_begun) {
+        relay_set_grace(options->grace_ms);
+        loop(&worker);
+        trouble_move(&worker.trouble, session_trouble(worker.session));
+        note_summary(&worker.judge);
     }
+    close_parts(&worker);
+    if (has_begun)
+        watchdog_stop();
     status = exit_status(&worker, cli);
-    commands_clear(&worker.commands);
-    g_clear_error(&worker.failure);
+    trouble_clear(&worker.trouble);
     return status;
 }

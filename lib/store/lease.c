@@ -23,10 +23,10 @@ bool store_join(struct store *store, const struct worker_identity *worker, GErro
     return query_run(store, &query, error);
 }
 
-bool store_renew(struct store *store, const struct worker_identity *worker, enum run_state *state,
+bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
                  GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.renew($1, $2)"};
+    g_auto(query_t) query = {.sql = sql_renew};
     struct row row;
 
     query_add_text(&query, worker->id);
@@ -34,12 +34,14 @@ bool store_renew(struct store *store, const struct worker_identity *worker, enum
     if (!query_run(store, &query, error))
         return false;
     row = query_row(&query, 0);
-    *state = run_state_parse(row_text(&row));
+    renewal->state = run_state_parse(row_text(&row));
+    renewal->place.ahead = row_integer(&row);
+    renewal->place.others = row_integer(&row);
     return true;
 }
 
 bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
-                 enum departure departure, GError **error)
+                 bool lost_messages, GError **error)
 {
     struct query queries[2] = {{.sql = "SELECT inbox.leave($1, $2, $3, $4)"}};
     bool left;
@@ -47,9 +49,9 @@ bool store_leave(struct store *store, const struct worker_identity *worker, stru
     query_add_text(&queries[0], worker->id);
     query_add_text(&queries[0], worker->inbox);
     query_take_text(&queries[0], tally_format(tally));
-    query_add_bool(&queries[0], departure == DEPARTURE_LOST);
+    query_add_bool(&queries[0], lost_messages);
     batch_wake_query(&queries[1], worker->inbox);
-    left = query_run_all(store, queries, departure == DEPARTURE_PLAIN ? 1 : 2, error);
+    left = query_run_all(store, queries, lost_messages ? 2 : 1, error);
     if (left)
         *tally = (struct tally){0};
     query_clear(&queries[0]);
@@ -115,7 +117,7 @@ struct lease *store_lease(struct store *store, const struct worker_identity *wor
         {.sql = "SELECT state, coalesce(wait_ms, -1), solo, passed_suspect "
                 "FROM inbox.lease_due($1, $2, $3, $4, $5, $6, $7, $8)",
          .frequent = true},
-        {.sql = sql_fetch, .apart = true, .indexed = true, .frequent = true},
+        {.sql = sql_fetch, .apart = true, .indexed = true, .bulky = true, .frequent = true},
     };
     struct lease *lease = NULL;
 

@@ -22,19 +22,27 @@ struct worker_identity {
 
 bool store_join(struct store *store, const struct worker_identity *worker, GError **error);
 
-/* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
-bool store_renew(struct store *store, const struct worker_identity *worker, enum run_state *state,
-                 GError **error);
-
-enum departure {
-    DEPARTURE_PLAIN,
-    DEPARTURE_GAVE_BACK, /* messages that other workers should be woken for */
-    DEPARTURE_LOST,      /* the same, since it could not keep their lease */
+/* Among the live workers with the same inbox and tenant, in the order that they joined. */
+struct place {
+    int64_t ahead;
+    int64_t others;
 };
 
-/* Give back whatever it holds, uncharged, and store the counts. No handler may be running. */
+struct renewal {
+    enum run_state state;
+    struct place place;
+};
+
+/* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
+bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
+                 GError **error);
+
+/*
+ * Give back whatever it holds, uncharged, and store the counts. No handler may be running. If it
+ * `lost_messages` with their lease, that is counted, and the other workers are woken.
+ */
 bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
-                 enum departure departure, GError **error);
+                 bool lost_messages, GError **error);
 
 struct lease_request {
     int64_t serial; /* greater with each call */

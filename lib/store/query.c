@@ -2,11 +2,20 @@
 #include "store/query.h"
 
 #include "base/log.h"
+#include "base/units.h"
 #include "embedded.h"
 #include "store/connection.h"
 #include "store/prepared.h"
 
 #define DEADLOCK_TRIES 5
+
+/*
+ * The server counts the time that a statement's parameters and result spend on the way. So large
+ * parameters get the time that a slow link needs, and a result that may be large gets an hour.
+ */
+#define QUICK_BYTES MIB
+#define SLOW_BYTES_A_MS 100
+#define BULKY_MS 3600000
 
 static bool send_query(struct store *store, const struct query *query)
 {
@@ -28,11 +37,27 @@ static bool send_plain(struct store *store, const char *sql)
     return send_query(store, &(struct query){.sql = sql});
 }
 
-static bool send_begin(struct store *store, const struct query *first)
+static int64_t timeout_ms(const struct store *store, const struct query *queries, size_t count)
+{
+    int64_t bytes = 0;
+
+    if (!store->deadline_ms || queries[0].foreign)
+        return store->deadline_ms;
+    for (size_t i = 0; i < count && (i == 0 || !queries[i].apart); i++) {
+        for (int j = 0; j < queries[i].count; j++)
+            bytes += queries[i].lengths[j];
+    }
+    return MIN(store->deadline_ms + MAX(bytes - QUICK_BYTES, 0) / SLOW_BYTES_A_MS +
+                   (queries[0].bulky ? BULKY_MS : 0),
+               G_MAXINT);
+}
+
+/* `first` begins a transaction, and is the first of `count` queries that are left to send. */
+static bool send_begin(struct store *store, const struct query *first, size_t count)
 {
     g_auto(query_t) settings = {.sql = sql_begin};
 
-    query_add_integer(&settings, store->deadline_ms);
+    query_add_integer(&settings, timeout_ms(store, first, count));
     query_add_bool(&settings, first->indexed);
     query_add_bool(&settings, first->frequent);
     return send_plain(store, "BEGIN ISOLATION LEVEL READ COMMITTED") &&
@@ -54,7 +79,7 @@ static bool send_all(struct store *store, const struct query *queries, size_t co
     if (!PQenterPipelineMode(store->connection))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if ((begins(queries, i) && !send_begin(store, &queries[i])) ||
+        if ((begins(queries, i) && !send_begin(store, &queries[i], count - i)) ||
             !send_query(store, &queries[i]) ||
             (ends(queries, i, count) && !send_plain(store, "COMMIT")))
             return false;

@@ -17,6 +17,7 @@ typedef struct query {
     bool indexed;  /* its transaction is planned on indexes, whatever the statistics say */
     bool foreign;  /* the user's SQL: unless the connection failed, an error is INBOX_ERROR_DATA */
     bool frequent; /* `sql` is a constant, and worth preparing once it has run twice */
+    bool bulky;    /* its result may be large: only the server's silence fails its transaction */
     bool parse_only;
     bool describe; /* it has no SQL: its result describes the statement that was just parsed */
     Oid types[QUERY_MAX_PARAMETERS]; /* 0 leaves a parameter's type to the server */

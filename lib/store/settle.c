@@ -169,6 +169,15 @@ static void read_sends(const struct query *queries, struct arrival *sends, size_
     note_sends(sends, count, ARRIVAL_ERASED, LOG_LEVEL_WARNING, "erased_id");
 }
 
+static bool releases_any(struct outcome *const *outcomes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (outcomes[i]->step == OUTCOME_RELEASE)
+            return true;
+    }
+    return false;
+}
+
 bool store_settle(struct store *store, const struct worker_identity *worker,
                   struct outcome *const *outcomes, size_t count, struct tally *tally,
                   GError **error)
@@ -181,6 +190,8 @@ bool store_settle(struct store *store, const struct worker_identity *worker,
     settle_query(settle, worker, outcomes, count, false);
     query_take_text(settle, tally_format(tally));
     add_send_queries(queries, (struct arrival *)(void *)sends->data, sends->len);
+    if (releases_any(outcomes, count))
+        batch_wake_query(add_query(queries), worker->inbox);
     if (!query_run_all(store, (struct query *)(void *)queries->data, queries->len, error))
         return false;
     read_sends((struct query *)(void *)queries->data + 1, (struct arrival *)(void *)sends->data,

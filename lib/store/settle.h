@@ -37,7 +37,7 @@ struct outcome {
 /*
  * Record outcomes, their sends and the counts, in one transaction. An outcome that was recorded
  * before is skipped. If that one has sends or is bound, the call fails with INBOX_ERROR_NOT_FOUND.
- * Conflicts among the sends are logged.
+ * Conflicts among the sends are logged. The workers are woken for what is sent or released.
  */
 bool store_settle(struct store *store, const struct worker_identity *worker,
                   struct outcome *const *outcomes, size_t count, struct tally *tally,

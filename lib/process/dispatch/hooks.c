@@ -1,0 +1,106 @@
+#include "process/dispatch/hooks.h"
+
+#include "base/log.h"
+#include "message/envelope.h"
+#include "os/program.h"
+
+#define EXIT_HANDLED 99
+
+void hooks_init(struct hooks *hooks, const struct context *context, enum hooks_stage stage)
+{
+    const struct commands *commands = context->commands;
+
+    *hooks =
+        (struct hooks){context, stage, stage == HOOKS_BEFORE ? commands->before : commands->after,
+                       .passed = g_ptr_array_new()};
+}
+
+void hooks_clear(struct hooks *hooks)
+{
+    g_ptr_array_unref(hooks->passed);
+}
+
+void hooks_add(struct hooks *hooks, struct item *item)
+{
+    if (hooks->commands->len)
+        item_push(&hooks->waiting, item);
+    else
+        g_ptr_array_add(hooks->passed, item);
+}
+
+/* The hooks are through with the first item. */
+static struct item *take_first(struct hooks *hooks)
+{
+    hooks->next = 0;
+    return item_pop(&hooks->waiting);
+}
+
+static void judge_failure(struct hooks *hooks, const struct ending *ending)
+{
+    const struct context *context = hooks->context;
+    const struct item *item = g_queue_peek_head(&hooks->waiting);
+    char **argv = hooks->commands->pdata[hooks->next];
+    g_autofree char *error = g_strdup_printf(
+        "--%s %s: %s", hooks->stage == HOOKS_BEFORE ? "before" : "after", argv[0], ending->error);
+    g_autoptr(GError) unrunnable = NULL;
+
+    if (ending->kind == ENDING_CANCELLED) {
+        judge_release(context->judge, take_first(hooks));
+    } else if (ending->kind == ENDING_EXITED && !program_check_env(argv[0], &unrunnable)) {
+        setup_fail_item(context->setup, take_first(hooks), unrunnable);
+    } else if (hooks->stage == HOOKS_BEFORE) {
+        if (ending->kind == ENDING_EXITED && ending->code == EXIT_HANDLED)
+            judge_done(context->judge, take_first(hooks));
+        else
+            judge_failed(context->judge, take_first(hooks), "attempts", error);
+    } else if (context->options->hook_failure == HOOK_FAILURE_DEAD) {
+        judge_dead(context->judge, take_first(hooks), "hook", error);
+    } else {
+        log_about(item_subject(item), LOG_LEVEL_WARNING, "hook_failed",
+                  "%s completes despite %.200s", item_message(item)->id, error);
+        hooks->next++;
+    }
+}
+
+static void on_ended(void *data, const struct ending *ending)
+{
+    struct hooks *hooks = data;
+
+    hooks->is_running = false;
+    if (ending->error)
+        judge_failure(hooks, ending);
+    else
+        hooks->next++;
+}
+
+static void start_hook(struct hooks *hooks)
+{
+    static const struct handler_events events = {.ended = on_ended};
+    const struct context *context = hooks->context;
+    const struct item *item = g_queue_peek_head(&hooks->waiting);
+    g_auto(environment_t) environment = {0};
+    g_autoptr(GError) error = NULL;
+    struct handler *handler = handler_start(
+        context->handlers, hooks->commands->pdata[hooks->next],
+        environment_of_message(&environment, context->commands, item), &events, hooks, &error);
+
+    if (!handler) {
+        setup_fail_item(context->setup, take_first(hooks), error);
+        return;
+    }
+    hooks->is_running = true;
+    envelope_append(handler->input.buffer, item_message(item));
+    writer_finish(&handler->input);
+}
+
+void hooks_step(struct hooks *hooks)
+{
+    while (hooks->waiting.length && !hooks->is_running) {
+        if (hooks->next == hooks->commands->len)
+            g_ptr_array_add(hooks->passed, take_first(hooks));
+        else if (!hooks->context->turn->may_go_on)
+            judge_release(hooks->context->judge, take_first(hooks));
+        else
+            start_hook(hooks);
+    }
+}

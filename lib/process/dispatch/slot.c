@@ -1,0 +1,191 @@
+#include "process/dispatch/slot.h"
+
+#include "base/log.h"
+#include "process/work/sends.h"
+
+void slot_init(struct slot *slot, const struct context *context, const struct way *way)
+{
+    *slot = (struct slot){.context = context, .way = way};
+    hooks_init(&slot->before, context, HOOKS_BEFORE);
+    hooks_init(&slot->after, context, HOOKS_AFTER);
+    slot->state = way->open(slot);
+}
+
+void slot_clear(struct slot *slot)
+{
+    slot->way->close(slot->state);
+    hooks_clear(&slot->before);
+    hooks_clear(&slot->after);
+}
+
+void slot_add(struct slot *slot, struct item *item)
+{
+    trace_begin(slot->context->tracer, &item, 1);
+    hooks_add(&slot->before, item);
+}
+
+void slot_add_group(struct slot *slot, struct group *group)
+{
+    struct item **items = (struct item **)group->items->pdata;
+
+    slot->has_group = true;
+    slot->mode = group->mode;
+    slot->trial = group->trial;
+    if (slot->context->options->batch.size)
+        trace_begin(slot->context->tracer, items, group->items->len);
+    for (guint i = 0; i < group->items->len; i++)
+        slot_add(slot, items[i]);
+    group_free(group);
+}
+
+void slot_report_verdict(struct slot *slot, struct item *item, const struct verdict *verdict)
+{
+    static const struct verdict done = {.outcome = VERDICT_DONE};
+
+    slot->running--;
+    if (!judge_verdict(slot->context->judge, item, verdict ? verdict : &done))
+        return;
+    blame_note_success(slot->context->blame);
+    hooks_add(&slot->after, item);
+}
+
+/* The failure is this item's own, or no item's. */
+static void judge_alone(const struct context *context, struct item *item,
+                        const struct failure *failure)
+{
+    switch (failure->kind) {
+    case FAILURE_CANCELLED:
+        judge_release(context->judge, item);
+        break;
+    case FAILURE_UNRUNNABLE:
+        setup_fail_item(context->setup, item, failure->cause);
+        break;
+    case FAILURE_SET_ASIDE:
+        setup_set_aside(context->setup, item, failure->cause);
+        break;
+    case FAILURE_INTERRUPTED:
+        judge_postpone(context->judge, item, context->options->retry.delay_ms, failure->suspected,
+                       0);
+        break;
+    case FAILURE_FAILED:
+        judge_failed(context->judge, item, "attempts", failure->error);
+        break;
+    case FAILURE_CRASHED:
+        judge_failed(context->judge, item, "crashed", failure->error);
+        break;
+    case FAILURE_REJECTED:
+        judge_dead(context->judge, item, "rejected", failure->error);
+        break;
+    }
+}
+
+void slot_report_failure(struct slot *slot, GPtrArray *items, const struct failure *failure)
+{
+    bool has_a_culprit = failure->kind >= FAILURE_FAILED;
+
+    if (items->len == 0)
+        return;
+    slot->running -= items->len;
+    if (has_a_culprit && failure->had_company) {
+        log_warn("group_failed",
+                 "the handler failed with %u unanswered, which run again apart: %.200s", items->len,
+                 failure->error);
+        blame_suspects(slot->context->blame, items, g_steal_pointer(&slot->trial));
+        return;
+    }
+    for (guint i = 0; i < items->len; i++)
+        judge_alone(slot->context, items->pdata[i], failure);
+    blame_report(slot->context->blame, g_steal_pointer(&slot->trial), has_a_culprit);
+}
+
+void slot_report_recall(struct slot *slot, struct item *item)
+{
+    slot->running--;
+    item->started_us = 0;
+    trace_discard(item);
+    item_push(&slot->recalled, item);
+}
+
+void slot_report_shared_sends(struct slot *slot, struct sends *sends)
+{
+    slot->shared = sends;
+}
+
+static void set_started(const GPtrArray *items, int64_t at_us)
+{
+    for (guint i = 0; i < items->len; i++)
+        ((struct item *)items->pdata[i])->started_us = at_us;
+}
+
+/* Give the way what has passed the --before hooks. */
+static void start(struct slot *slot)
+{
+    GPtrArray *items = slot->before.passed;
+    bool may_go_on = slot->context->turn->may_go_on;
+    g_autoptr(GError) error = NULL;
+
+    slot->running += items->len;
+    slot->started = items->len;
+    if (may_go_on && slot->way->start(slot->state, items, &error)) {
+        set_started(items, g_get_monotonic_time());
+    } else if (may_go_on && !error) {
+        slot->running -= items->len;
+        return;
+    } else {
+        slot_report_failure(
+            slot, items,
+            &(struct failure){error ? FAILURE_UNRUNNABLE : FAILURE_CANCELLED, .cause = error});
+    }
+    g_ptr_array_set_size(items, 0);
+}
+
+/* Sends that belong to a whole batch are stored with all of its completions, or with none. */
+static void complete(struct slot *slot)
+{
+    const struct context *context = slot->context;
+    GPtrArray *items = slot->after.passed;
+    bool shares = slot->shared;
+
+    if (shares && items->len < slot->started) {
+        struct group *again = group_new(WINDOW_FORCED);
+
+        g_ptr_array_extend(again->items, items, NULL, NULL);
+        g_ptr_array_set_size(items, 0);
+        judge_again(context->judge, again);
+        return;
+    }
+    for (guint i = 0; i < items->len; i++) {
+        struct item *item = items->pdata[i];
+
+        item->outcome.bound = shares && i + 1 < items->len;
+        if (shares && !item->outcome.bound)
+            sends_merge(&item->sends, g_steal_pointer(&slot->shared));
+        setup_note_success(context->setup, item);
+        judge_done(context->judge, item);
+    }
+    g_ptr_array_set_size(items, 0);
+}
+
+/* Unless the way pipelines, the items of a group pass each stage together. */
+static bool may_pass(const struct slot *slot, const struct hooks *hooks)
+{
+    return hooks->passed->len && (slot->way->pipelining || !hooks->waiting.length);
+}
+
+void slot_step(struct slot *slot)
+{
+    hooks_step(&slot->before);
+    if (may_pass(slot, &slot->before))
+        start(slot);
+    if (slot->trial && !hooks_load(&slot->before) && !slot->running)
+        blame_report(slot->context->blame, g_steal_pointer(&slot->trial), false);
+    hooks_step(&slot->after);
+    if (may_pass(slot, &slot->after))
+        complete(slot);
+    if (slot_load(slot) == 0) {
+        slot->has_group = false;
+        g_clear_pointer(&slot->shared, sends_free);
+    }
+    if (slot->way->pipelining)
+        slot->way->pipelining->step(slot->state);
+}

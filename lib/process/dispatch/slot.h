@@ -1,0 +1,114 @@
+/*
+ * A job slot. It takes items through the --before hooks, a way to run and the --after hooks, and
+ * has the judge decide what comes of each. A way only runs items, and says here how that went.
+ */
+#pragma once
+
+#include "process/dispatch/hooks.h"
+
+struct slot;
+
+/* What a way adds if it takes more items while it still has others, as a stream does. */
+struct pipelining {
+    /* Do what is due. It is called in each turn, before the others. */
+    void (*step)(void *state);
+
+    /* How many items the slot should have, at the way's pace. At least 1. */
+    int64_t (*window)(void *state);
+
+    /* How many more it may be given at this moment, whatever the window. */
+    int64_t (*room)(void *state);
+
+    /* Whether nothing is left of earlier items that could harm the next ones, or be blamed. */
+    bool (*is_fresh)(void *state);
+
+    /* Become so, in this turn or a later one. The slot is empty. */
+    void (*refresh)(void *state);
+};
+
+/* A way to run. No function blocks. */
+struct way {
+    /* The way's own state for one slot, which the other functions are given. */
+    void *(*open)(struct slot *slot);
+    void (*close)(void *state);
+
+    /*
+     * Run the items: a message, or a batch in the order of its seqs. Each must come back through
+     * a verdict, a failure or a recall, during this call or later. False if none has begun: with an
+     * error, if they cannot be run, and without one, to be given them again in a later turn.
+     */
+    bool (*start)(void *state, const GPtrArray *items, GError **error);
+
+    /* Break off what is running. NULL if that is a process of handler.h, which is stopped anyway.
+     */
+    void (*cancel)(void *state);
+
+    const struct pipelining *pipelining; /* NULL if it finishes what it has before it takes more */
+};
+
+struct slot {
+    const struct context *context;
+    const struct way *way;
+    void *state;
+
+    struct hooks before;
+    int64_t running; /* items that the way has */
+    struct hooks after;
+    GQueue recalled; /* for the dispatcher to take */
+
+    /* Of the group that it has, if it has one. */
+    bool has_group;
+    enum window_mode mode;
+    struct trial *trial;  /* until it has reported to it */
+    int64_t started;      /* items */
+    struct sends *shared; /* sends that belong to all of them */
+};
+
+void slot_init(struct slot *slot, const struct context *context, const struct way *way);
+void slot_clear(struct slot *slot);
+
+/* The item begins its way through the slot at the next slot_step(). */
+void slot_add(struct slot *slot, struct item *item);
+
+/* The same for a group, which it frees. The slot must be empty, and takes no more until it is
+ * again. */
+void slot_add_group(struct slot *slot, struct group *group);
+
+/* Move each item along as far as it can go. */
+void slot_step(struct slot *slot);
+
+/* How many items it has. */
+static inline int64_t slot_load(const struct slot *slot)
+{
+    return hooks_load(&slot->before) + slot->running + hooks_load(&slot->after);
+}
+
+/* The reports of a way. */
+
+/* The item has its verdict. NULL is "done". */
+void slot_report_verdict(struct slot *slot, struct item *item, const struct verdict *verdict);
+
+struct failure {
+    enum failure_kind {
+        FAILURE_CANCELLED,   /* for a reason of ours */
+        FAILURE_UNRUNNABLE,  /* the set-up is at fault, as `cause` says */
+        FAILURE_SET_ASIDE,   /* the same, but perhaps for these items alone */
+        FAILURE_INTERRUPTED, /* by an outage, it seems, but `suspected` items may have caused it */
+        FAILURE_FAILED,
+        FAILURE_CRASHED,  /* the same, and what ran it has died */
+        FAILURE_REJECTED, /* and there is no use in trying again */
+    } kind;
+    const GError *cause;
+    const char *error; /* for the kinds that have no cause */
+    bool suspected;
+    bool had_company; /* what ran them has had other items too, so even one is only a suspect */
+};
+
+/* These items have no verdict and will get none. The slot may keep a reference to the array. */
+void slot_report_failure(struct slot *slot, GPtrArray *items, const struct failure *failure);
+
+/* The item has not begun after all, and may run elsewhere. */
+void slot_report_recall(struct slot *slot, struct item *item);
+
+/* Sends that are stored if all of the group succeeds. The slot takes them over. */
+void slot_report_shared_sends(struct slot *slot, struct sends *sends);

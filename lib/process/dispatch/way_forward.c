@@ -1,0 +1,25 @@
+/* --to inbox:NAME: each message is done at once, with a copy of itself as its one send. */
+#include "process/dispatch/ways.h"
+#include "process/work/sends.h"
+
+static void *open_forward(struct slot *slot)
+{
+    return slot;
+}
+
+static void close_forward(G_GNUC_UNUSED void *state)
+{
+}
+
+static bool start(void *state, const GPtrArray *items, G_GNUC_UNUSED GError **error)
+{
+    struct slot *slot = state;
+    struct item *item = items->pdata[0];
+
+    sends_forward(&item->sends, item_message(item), slot->context->options->to_inbox,
+                  trace_parent(item));
+    slot_report_verdict(slot, item, NULL);
+    return true;
+}
+
+const struct way way_forward = {.open = open_forward, .close = close_forward, .start = start};

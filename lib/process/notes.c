@@ -1,0 +1,75 @@
+#include "process/notes.h"
+
+#include "base/log.h"
+
+#define COUNTS "%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " to retry, %" G_GINT64_FORMAT " dead"
+
+/* The last line says most, in the stack traces of most languages. */
+static const char *last_line(const char *error)
+{
+    const char *newline = strrchr(error, '\n');
+
+    return newline && newline[1] ? newline + 1 : error;
+}
+
+static void note_dead_letter(const struct item *item)
+{
+    const struct message *message = item_message(item);
+    g_autofree char *advice = NULL;
+
+    if (item->outcome.holds_key)
+        advice = g_strdup_printf("; it holds its key '%.200s', whose later messages wait until you "
+                                 "run inbox-dlq retry, inbox-dlq purge or inbox-ctl cancel on it",
+                                 message->key);
+    log_about(item_subject(item), LOG_LEVEL_WARNING, "dead_lettered",
+              "%s is a dead letter (%s): %.200s%s", message->id, item->outcome.reason,
+              last_line(item->outcome.error), advice ? advice : "");
+}
+
+static void note_retry(const struct item *item)
+{
+    g_autofree char *delay = duration_format(item->outcome.delay_ms);
+
+    log_about(item_subject(item), LOG_LEVEL_WARNING, "retry_scheduled",
+              "%s failed, and is retried in %s: %.200s", item_message(item)->id, delay,
+              last_line(item->outcome.error));
+}
+
+static void note_retry_at_once(const struct item *item)
+{
+    struct log_subject subject = item_subject(item);
+
+    subject.attempt--; /* the one that failed */
+    log_about(subject, LOG_LEVEL_INFO, "retry_at_once", "%s failed, and runs again at once: %.200s",
+              subject.id, last_line(item->outcome.error));
+}
+
+void note_outcome(const struct item *item)
+{
+    if (!item->outcome.error)
+        return;
+    if (item->outcome.step == OUTCOME_DEAD)
+        note_dead_letter(item);
+    else if (item->outcome.step == OUTCOME_RETRY)
+        note_retry(item);
+    else if (item->outcome.step == OUTCOME_AGAIN)
+        note_retry_at_once(item);
+}
+
+void note_postponement(const struct postponement *postponement)
+{
+    g_autofree char *delay = duration_format(postponement->delay_ms);
+
+    log_warn("suspects_postponed", "nothing is succeeding, so %d suspects wait %s, uncharged",
+             (int)postponement->count, delay);
+}
+
+void note_progress(const struct judge *judge)
+{
+    log_progress(COUNTS, judge->successes, judge->retries, judge->dead_letters);
+}
+
+void note_summary(const struct judge *judge)
+{
+    log_info("finished", COUNTS, judge->successes, judge->retries, judge->dead_letters);
+}

@@ -1,0 +1,171 @@
+#include "process/policy/judge.h"
+
+#include "process/work/sends.h"
+
+static void decide(struct judge *judge, struct item *item, enum outcome_step step)
+{
+    const struct leased *leased = item->leased;
+    struct outcome *outcome = &item->outcome;
+
+    if (step != OUTCOME_DONE)
+        g_clear_pointer(&item->sends, sends_free);
+    outcome->step = step;
+    outcome->sends = item->sends ? item->sends->arrivals : NULL;
+    outcome->attempt = leased->message.attempt;
+    outcome->charges = leased->charges;
+    item_push(&judge->decided, item);
+}
+
+int64_t judge_delay_ms(struct judge *judge, int64_t failures)
+{
+    return retry_delay_ms(&judge->options->retry, failures, g_rand_double(judge->rand));
+}
+
+void judge_done(struct judge *judge, struct item *item)
+{
+    decide(judge, item, OUTCOME_DONE);
+    judge->successes++;
+}
+
+static void keep_error(struct item *item, const char *error)
+{
+    item->outcome.error = verdict_error_text(span_of(error));
+}
+
+static void make_dead_letter(struct judge *judge, struct item *item, const char *reason,
+                             const char *error, bool holds_key)
+{
+    decide(judge, item, OUTCOME_DEAD);
+    keep_error(item, error);
+    item->outcome.reason = reason;
+    item->outcome.holds_key = holds_key && item->outcome.keyed;
+    judge->dead_letters++;
+}
+
+void judge_dead(struct judge *judge, struct item *item, const char *reason, const char *error)
+{
+    make_dead_letter(judge, item, reason, error, !judge->options->no_hold_key);
+}
+
+void judge_unknown_type(struct judge *judge, struct item *item, const char *error)
+{
+    make_dead_letter(judge, item, "unknown_type", error, judge->options->hold_key);
+}
+
+static void retry_at_once(struct judge *judge, struct item *item, const char *error)
+{
+    struct group *group = group_new(WINDOW_FORCED);
+
+    keep_error(item, error);
+    item->immediate++;
+    g_ptr_array_add(group->items, item);
+    judge_again(judge, group);
+}
+
+static void retry_later(struct judge *judge, struct item *item, const char *error, int64_t after_ms)
+{
+    struct outcome *outcome = &item->outcome;
+
+    decide(judge, item, OUTCOME_RETRY);
+    keep_error(item, error);
+    outcome->charges++;
+    outcome->delay_ms = after_ms >= 0 ? after_ms : judge_delay_ms(judge, outcome->charges);
+    judge->retries++;
+}
+
+static void charge(struct judge *judge, struct item *item, const char *reason, const char *error,
+                   int64_t after_ms)
+{
+    const struct retry_policy *policy = &judge->options->retry;
+    bool must_wait = after_ms > 0 || !judge->turn->may_start;
+
+    switch (retry_decide(policy, item->leased->charges, item->immediate, must_wait)) {
+    case RETRY_AT_ONCE:
+        retry_at_once(judge, item, error);
+        break;
+    case RETRY_LATER:
+        retry_later(judge, item, error, after_ms);
+        break;
+    case RETRY_NEVER:
+        judge_dead(judge, item, reason, error);
+        break;
+    }
+}
+
+void judge_failed(struct judge *judge, struct item *item, const char *reason, const char *error)
+{
+    charge(judge, item, reason, error, -1);
+}
+
+static void snooze(struct judge *judge, struct item *item, const char *error, int64_t after_ms)
+{
+    decide(judge, item, OUTCOME_SNOOZE);
+    if (error)
+        keep_error(item, error);
+    item->outcome.delay_ms = after_ms >= 0 ? after_ms : judge->options->retry.delay_ms;
+}
+
+bool judge_verdict(struct judge *judge, struct item *item, const struct verdict *verdict)
+{
+    const char *error = verdict->error;
+
+    if (verdict->outcome == VERDICT_RETRY) {
+        charge(judge, item, "attempts", error ? error : "the handler asked for a retry",
+               verdict->after_ms);
+    } else if (verdict->outcome == VERDICT_DEAD) {
+        judge_dead(judge, item, "rejected", error ? error : "the handler rejected it");
+    } else if (verdict->outcome == VERDICT_SNOOZE) {
+        snooze(judge, item, error, verdict->after_ms);
+    } else if (item->sends && item->sends->fault) {
+        g_autofree char *fault = g_steal_pointer(&item->sends->fault);
+
+        judge_failed(judge, item, "attempts", fault);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static void give_back(struct judge *judge, struct item *item, enum outcome_step step)
+{
+    decide(judge, item, step);
+    if (!item->started_us)
+        item->outcome.attempt--;
+}
+
+void judge_release(struct judge *judge, struct item *item)
+{
+    item->outcome.suspicion = item->leased->suspicion;
+    item->outcome.cohort = item->leased->cohort;
+    give_back(judge, item, OUTCOME_RELEASE);
+}
+
+void judge_postpone(struct judge *judge, struct item *item, int64_t delay_ms, int32_t suspicion,
+                    int64_t cohort)
+{
+    item->outcome.delay_ms = delay_ms;
+    item->outcome.suspicion = suspicion;
+    item->outcome.cohort = cohort;
+    judge->retries += suspicion > 0;
+    give_back(judge, item, OUTCOME_RETRY);
+}
+
+void judge_set_aside(struct judge *judge, struct item *item, int64_t delay_ms, const char *error)
+{
+    keep_error(item, error);
+    item->outcome.delay_ms = delay_ms;
+    give_back(judge, item, OUTCOME_SNOOZE);
+}
+
+/* The new attempt is recorded before it starts, so that the number never falls after a crash. */
+void judge_again(struct judge *judge, struct group *group)
+{
+    group->unrecorded = group->items->len;
+    for (guint i = 0; i < group->items->len; i++) {
+        struct item *item = group->items->pdata[i];
+
+        item_message(item)->attempt++;
+        item->rerun = group;
+        decide(judge, item, OUTCOME_AGAIN);
+    }
+}

@@ -1,0 +1,61 @@
+/*
+ * How much to hold. The worker leases what its slots have room for, or else as much as they finish
+ * in a tenth of a second and a few round trips to the database. Fast work so multiplies its leases
+ * with each round trip, however long that is, and slow work takes only what it can start. When the
+ * pace falls, what is left over is given back.
+ */
+#pragma once
+
+#include "process/policy/polling.h"
+#include "process/policy/throughput.h"
+#include "process/work/load.h"
+#include "process/work/stock.h"
+#include "process/work/turn.h"
+
+/* The most messages that a worker holds, unless its options ask for more at once. */
+#define PREFETCH_MOST_ITEMS 8192
+
+struct prefetch {
+    const struct process_options *options;
+    const struct stock *stock;
+    const struct backlog *backlog;
+    struct turn *turn;
+    struct polling polling; /* the loop passes the news on to it */
+
+    struct throughput finished;
+    int64_t round_trips_ms[2]; /* of the last two leases */
+    int64_t surplus_since_ms;  /* 0 while there is none */
+    int64_t taken;             /* messages, for --limit */
+    int64_t asked_ms;
+    bool was_idle; /* when it last asked, and since */
+    enum supply {
+        SUPPLY_FLOWING,
+        SUPPLY_DRY,       /* nothing more was due at the last lease */
+        SUPPLY_EXHAUSTED, /* nor was anything held then, or leased */
+    } supply;
+    bool is_solo;          /* it has a suspect of a crash, which must run by itself */
+    int64_t making_way_ms; /* until then it takes nothing, to become idle for such a suspect */
+};
+
+void prefetch_init(struct prefetch *prefetch, const struct stock *stock,
+                   const struct backlog *backlog, struct turn *turn);
+
+/* An item has its outcome. */
+void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item);
+
+/* Whether to lease now. If so, `request` is filled in but for its serial, and must be sent. */
+bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum run_state state,
+                      struct lease_request *request);
+
+/* What that request brought, and how long it took. True if the look should be announced. */
+bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int64_t round_trip_ms);
+
+/* How many of the backlog's items to give back now, since no slot will soon be free for them. */
+int64_t prefetch_surplus(struct prefetch *prefetch, const struct load *load);
+
+/* Whether batches should run as they are, since waiting will not fill them. */
+bool prefetch_is_spent(const struct prefetch *prefetch, const struct load *load,
+                       enum run_state state);
+
+/* Whether the run has had all that it came for. */
+bool prefetch_is_over(const struct prefetch *prefetch, enum run_state state);

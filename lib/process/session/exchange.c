@@ -1,0 +1,163 @@
+#include "process/session/exchange.h"
+
+#include "base/log.h"
+#include "process/work/item.h"
+
+#define DEADLINE_MS 10000
+#define APART_DEADLINE_MS 2000
+
+/* The deadline grows by a second for this many sends, or bytes of them. */
+#define SENDS_A_SECOND 2000
+#define SEND_BYTES_A_SECOND (2 * MIB)
+
+static int64_t time_for_sends_ms(struct outcome *const *outcomes, size_t count)
+{
+    int64_t sends = 0;
+    int64_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const GArray *arrivals = outcomes[i]->sends;
+
+        for (guint j = 0; arrivals && j < arrivals->len; j++, sends++)
+            bytes += (int64_t)message_weight(&g_array_index(arrivals, struct arrival, j).message);
+    }
+    return 1000 * (sends / SENDS_A_SECOND + bytes / SEND_BYTES_A_SECOND);
+}
+
+static bool record(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
+                   int64_t deadline_ms, GError **error)
+{
+    store_set_deadline(exchange->store, deadline_ms + time_for_sends_ms(outcomes, count));
+    return store_settle(exchange->store, &exchange->worker, outcomes, count, &exchange->tally,
+                        error);
+}
+
+/* Whether some other outcomes might be recorded where these could not. */
+static bool is_particular(const struct exchange *exchange, const GError *error)
+{
+    return store_is_connected(exchange->store) && !error_is(error, INBOX_ERROR_FENCED);
+}
+
+/* The heartbeat would keep them leased for ever, so they wait out one lease in a ticket instead. */
+static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
+                    const GError *cause, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (!error_is(cause, INBOX_ERROR_NOT_FOUND)) {
+        const struct item *first = (const struct item *)outcomes[0];
+
+        log_about(item_subject(first), LOG_LEVEL_ERROR, "persist_failed",
+                  "cannot record the outcome of %s, which will be delivered again: %s",
+                  item_message(first)->id, cause->message);
+        exchange->tally.counts[TALLY_PERSIST_FAILED] += (int64_t)count;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct outcome *outcome = outcomes[i];
+
+        g_free(outcome->error);
+        *outcome = (struct outcome){outcome->seq,
+                                    outcome->serial,
+                                    OUTCOME_RETRY,
+                                    .attempt = outcome->attempt,
+                                    .charges = outcome->charges,
+                                    .delay_ms = exchange->worker.lease_ms};
+    }
+    if (record(exchange, outcomes, count, DEADLINE_MS, &failure))
+        return true;
+    if (!is_particular(exchange, failure) || error_is(failure, INBOX_ERROR_UNAVAILABLE))
+        return error_pass(error, &failure);
+    exchange->stranded = true;
+    return true;
+}
+
+/* A place near the middle that parts no bound outcomes, or 0 if there is none. */
+static size_t find_cut(struct outcome *const *outcomes, size_t count)
+{
+    size_t cut = count / 2;
+
+    while (cut > 0 && cut < count && outcomes[cut - 1]->bound)
+        cut++;
+    if (cut < count)
+        return cut;
+    for (cut = count / 2; cut > 0 && outcomes[cut - 1]->bound;)
+        cut--;
+    return cut;
+}
+
+/* Record the next `count` outcomes: together, or else in halves. */
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the count
+static bool settle(struct exchange *exchange, size_t count, int64_t deadline_ms, GError **error)
+{
+    struct outcome *const *outcomes =
+        (struct outcome *const *)exchange->outcomes->pdata + exchange->settled;
+    g_autoptr(GError) cause = NULL;
+    size_t cut;
+
+    if (!record(exchange, outcomes, count, deadline_ms, &cause)) {
+        if (!is_particular(exchange, cause))
+            return error_pass(error, &cause);
+        cut = find_cut(outcomes, count);
+        if (cut)
+            return settle(exchange, cut, APART_DEADLINE_MS, error) &&
+                   settle(exchange, count - cut, APART_DEADLINE_MS, error);
+        if (!abandon(exchange, outcomes, count, cause, error))
+            return false;
+    }
+    exchange->settled += count;
+    return true;
+}
+
+static bool prepare(struct exchange *exchange, GError **error)
+{
+    if (exchange->statement && !store_check_statement(exchange->store, exchange->statement, error))
+        return false;
+    exchange->statement = NULL;
+    if (exchange->join && !store_join(exchange->store, &exchange->worker, error))
+        return false;
+    exchange->joined = exchange->join;
+    exchange->join = false;
+    if (exchange->void_serial &&
+        !store_void_lease(exchange->store, &exchange->worker, exchange->void_serial, error))
+        return false;
+    exchange->void_serial = 0;
+    return true;
+}
+
+static void announce(struct exchange *exchange)
+{
+    exchange->look.age_ms = clock_ms() - exchange->looked_ms;
+    exchange->looked_ms = 0;
+    store_announce(exchange->store, &exchange->worker, &exchange->look);
+}
+
+static void lease(struct exchange *exchange)
+{
+    exchange->asked_ms = clock_ms();
+    exchange->lease =
+        store_lease(exchange->store, &exchange->worker, &exchange->request, &exchange->error);
+    exchange->answered_ms = clock_ms();
+    if (!exchange->lease)
+        exchange->void_serial = exchange->request.serial;
+}
+
+void exchange_run(struct exchange *exchange)
+{
+    struct store *store = exchange->store;
+    GError **error = &exchange->error;
+
+    store_set_deadline(store, DEADLINE_MS);
+    if (exchange->looked_ms)
+        announce(exchange);
+    if (!prepare(exchange, error) ||
+        (exchange->outcomes->len && !settle(exchange, exchange->outcomes->len, DEADLINE_MS, error)))
+        return;
+    store_set_deadline(store, DEADLINE_MS);
+    if (exchange->request.serial && !exchange->stranded)
+        lease(exchange);
+    if (!*error && !exchange->leave) /* if no outcome took the counts along */
+        store_count(store, exchange->worker.inbox, &exchange->tally, NULL);
+    if (exchange->leave)
+        exchange->leave = !store_leave(store, &exchange->worker, &exchange->tally,
+                                       exchange->lost_messages, error);
+}

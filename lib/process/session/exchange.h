@@ -1,0 +1,34 @@
+/* One exchange with the database: all that the worker has to say, and then what it has to ask. */
+#pragma once
+
+#include "store/listen.h"
+#include "store/settle.h"
+
+/* Each step is skipped unless it is set, and is unset once it is done. They run in this order. */
+struct exchange {
+    struct store *store;
+    struct worker_identity worker;
+
+    int64_t looked_ms; /* when the look began that is to be announced */
+    struct look look;
+    struct statement *statement; /* to check */
+    bool join;
+    int64_t void_serial;
+    GPtrArray *outcomes; /* of struct item; never NULL */
+    struct tally tally;
+    struct lease_request request; /* set if its serial is */
+    bool leave;
+    bool lost_messages; /* what it says as it leaves */
+
+    /* What came of it. */
+    bool joined;
+    size_t settled; /* this many of the outcomes, from the first, need no more exchanges */
+    bool stranded;  /* one of them could not even be given back */
+    struct lease *lease;
+    int64_t asked_ms; /* for the lease */
+    int64_t answered_ms;
+    GError *error;
+};
+
+/* It blocks. */
+void exchange_run(struct exchange *exchange);

@@ -1,0 +1,470 @@
+#include "process/session/session.h"
+
+#include "base/log.h"
+#include "os/async.h"
+#include "os/watchdog.h"
+#include "process/session/exchange.h"
+#include "process/session/outage.h"
+
+#define GATHER_MS 10   /* an outcome waits this long for others to share its commit */
+#define COUNTS_MS 5000 /* counts wait this long for an outcome to travel with */
+
+/* Of an unrenewed lease, in percent: when handlers get TERM, ahead of the watchdog's KILL. */
+#define TERM_AT 80
+
+/* A run that ends by itself often finds nothing, and then needs no second connection. */
+#define ONE_OFF_DELAY_MS 200
+
+struct session {
+    const struct process_options *options;
+    const struct stock *stock;
+    struct turn *turn;
+    enum session_state state;
+    struct trouble trouble;
+    char *run;
+    struct statement statement;
+
+    struct exchange exchange; /* the other thread's while it is away */
+    enum {
+        EXCHANGE_IDLE,
+        EXCHANGE_AWAY,
+        EXCHANGE_BACK,
+    } progress;
+    int64_t serial;
+    bool ever_joined;
+    struct outage outage;
+    int64_t retry_ms;
+
+    struct heartbeat *heartbeat;
+    struct outage heartbeat_outage; /* while none has worked */
+    int64_t safe_until_ms;          /* 0 unless a heartbeat has worked */
+    bool lost_messages;
+    enum run_state inbox_state;
+    int64_t paused_ms; /* when it last heard of a pause */
+
+    GQueue decided; /* items, for the next exchange */
+    int64_t due_ms; /* when they should go */
+    GQueue recorded;
+    GQueue unrecorded;
+    struct tally tally; /* not yet sent */
+    int64_t counted_ms;
+};
+
+static void take_new_id(struct session *session)
+{
+    g_autofree char *id = g_uuid_string_random();
+
+    g_strlcpy(session->exchange.worker.id, id, sizeof session->exchange.worker.id);
+}
+
+struct session *session_new(const struct process_options *options, const struct stock *stock,
+                            struct turn *turn)
+{
+    struct session *session = g_new(struct session, 1);
+
+    *session = (struct session){options, stock, turn, .state = SESSION_OUTSIDE};
+    session->run = options->drain ? g_uuid_string_random() : NULL;
+    session->statement.sql = options->sql;
+    session->heartbeat = heartbeat_new(options);
+    session->exchange = (struct exchange){
+        .store = store_new(options->db),
+        .worker = {.run = session->run,
+                   .inbox = options->inbox,
+                   .tenant = options->tenant,
+                   .lease_ms = options->lease_ms,
+                   .max_attempts = options->retry.max_attempts,
+                   .hold_key = !options->no_hold_key},
+        .statement = options->sql ? &session->statement : NULL,
+        .outcomes = g_ptr_array_new(),
+    };
+    take_new_id(session);
+    return session;
+}
+
+void session_free(struct session *session)
+{
+    heartbeat_free(session->heartbeat);
+    store_free(session->exchange.store);
+    g_ptr_array_unref(session->exchange.outcomes);
+    outage_end(&session->outage);
+    outage_end(&session->heartbeat_outage);
+    trouble_clear(&session->trouble);
+    g_free(session->run);
+    g_free(session);
+}
+
+const struct worker_identity *session_identity(const struct session *session)
+{
+    return &session->exchange.worker;
+}
+
+const struct statement *session_statement(const struct session *session)
+{
+    return &session->statement;
+}
+
+const struct session_rights *session_rights(const struct session *session)
+{
+    return session_state_rights(session->state);
+}
+
+enum run_state session_inbox_state(const struct session *session)
+{
+    return session->inbox_state;
+}
+
+struct trouble *session_trouble(struct session *session)
+{
+    return &session->trouble;
+}
+
+/* True if the event changed the state. */
+static bool apply(struct session *session, enum session_event event)
+{
+    enum session_state before = session->state;
+
+    session->state = session_state_after(before, event);
+    return session->state != before;
+}
+
+void session_lose(struct session *session, const char *why)
+{
+    if (!apply(session, EVENT_EXPIRED) || !session->stock->held)
+        return;
+    log_warn("lease_lost", "lost the lease on %d messages, and stopping their handlers: %s",
+             (int)session->stock->held, why);
+    session->lost_messages = true;
+}
+
+void session_record(struct session *session, struct item *item, int64_t now_us)
+{
+    if (item->started_us && item->outcome.step != OUTCOME_RELEASE)
+        tally_observe(&session->tally, now_us - item->started_us);
+    if (g_queue_is_empty(&session->decided))
+        session->due_ms = session->turn->now_ms + GATHER_MS;
+    if (item->outcome.step == OUTCOME_AGAIN)
+        session->due_ms = 0;
+    item_push(item->is_recorded ? &session->recorded : &session->decided, item);
+}
+
+struct item *session_take_settled(struct session *session, bool *was_recorded)
+{
+    *was_recorded = session->recorded.length;
+    return item_pop(*was_recorded ? &session->recorded : &session->unrecorded);
+}
+
+/* Hand back the first of the exchange's outcomes. Returns how many of them had run. */
+static int64_t hand_back(struct session *session, size_t count, GQueue *to)
+{
+    GPtrArray *outcomes = session->exchange.outcomes;
+    int64_t results = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct item *item = outcomes->pdata[i];
+
+        results += item->started_us && item->outcome.step != OUTCOME_AGAIN;
+        item_push(to, item);
+    }
+    g_ptr_array_remove_range(outcomes, 0, (guint)count);
+    return results;
+}
+
+/* The database has refused the exchange's outcomes, or will never see them. */
+static void drop_outcomes(struct session *session)
+{
+    int64_t results = hand_back(session, session->exchange.outcomes->len, &session->unrecorded);
+
+    if (results && !session_rights(session)->exchanges)
+        log_error("persist_failed",
+                  "%d outcomes were not recorded: those messages will be delivered again",
+                  (int)results);
+    else if (results)
+        log_warn("persist_rejected",
+                 "%d outcomes were refused, since the lease was lost: those messages will be "
+                 "delivered again",
+                 (int)results);
+    session->tally.counts[TALLY_PERSIST_REJECTED] += results;
+}
+
+static bool has_waited_enough(const struct session *session)
+{
+    if (session->turn->is_ending && session->stock->held == 0)
+        return true;
+    return process_is_one_off(session->options) &&
+           (!session->ever_joined || outage_is_long(&session->outage, session->turn->now_ms));
+}
+
+static void stop_trying(struct session *session)
+{
+    /* One that is told to stop, and holds nothing, has lost nothing. */
+    if (!session->turn->is_stopping || session->stock->held)
+        trouble_fail(&session->trouble, session->outage.last);
+    apply(session, EVENT_GAVE_UP);
+}
+
+static void note_failure(struct session *session, const GError *error)
+{
+    bool hopeless = error_is(error, INBOX_ERROR_SETUP) || error_is(error, INBOX_ERROR_USAGE);
+    bool is_worth_a_note = outage_add(&session->outage, error, session->turn->now_ms);
+    /* Soon enough, while it holds messages, to be back before their leases end. */
+    int64_t longest_ms = session->stock->held ? session->options->heartbeat_ms / 2 + 1 : G_MAXINT;
+
+    session->tally.counts[TALLY_LOOP_ERRORS]++;
+    if (hopeless)
+        trouble_fail(&session->trouble, error);
+    if (hopeless || has_waited_enough(session)) {
+        stop_trying(session);
+        return;
+    }
+    session->retry_ms =
+        session->turn->now_ms + MIN(reconnect_delay_ms(session->outage.failures), longest_ms);
+    if (is_worth_a_note)
+        log_warn("database_unavailable", "%s; trying again", error->message);
+}
+
+static void note_error(struct session *session, const GError *error)
+{
+    struct exchange *exchange = &session->exchange;
+
+    if (error_is(error, INBOX_ERROR_FENCED)) {
+        session_lose(session, error->message);
+        exchange->void_serial = 0;
+        drop_outcomes(session);
+    } else if (exchange->leave && error_is(error, INBOX_ERROR_DATA)) {
+        log_error("persist_failed", "what this worker held is left to expire: %s", error->message);
+        exchange->leave = false;
+    } else if (error && session_rights(session)->exchanges) {
+        note_failure(session, error);
+    } else if (!error && outage_end(&session->outage)) {
+        log_warn("database_recovered", "the database is in reach again");
+    }
+}
+
+/* Answers come on two connections, so one that was asked for before a pause cannot end it. */
+static void note_inbox_state(struct session *session, enum run_state state, int64_t asked_ms,
+                             struct session_report *report)
+{
+    bool is_stale = state != RUN_PAUSED && asked_ms <= session->paused_ms;
+
+    report->should_look |= state != session->inbox_state;
+    if (state == RUN_PAUSED)
+        session->paused_ms = session->turn->now_ms;
+    if (!is_stale)
+        session->inbox_state = state;
+}
+
+static void note_joined(struct session *session)
+{
+    const struct process_options *options = session->options;
+    int64_t delay_ms =
+        process_is_one_off(options) ? MIN(ONE_OFF_DELAY_MS, options->heartbeat_ms / 2) : 0;
+
+    session->ever_joined = true;
+    if (apply(session, EVENT_JOINED))
+        heartbeat_start(session->heartbeat, &session->exchange.worker,
+                        session->turn->now_ms + delay_ms);
+    if (process_is_service(options))
+        store_outlast(session->exchange.store);
+}
+
+static void note_lease(struct session *session, struct session_report *report)
+{
+    struct exchange *exchange = &session->exchange;
+
+    report->lease = g_steal_pointer(&exchange->lease);
+    report->round_trip_ms = exchange->answered_ms - exchange->asked_ms;
+    note_inbox_state(session, report->lease->state, exchange->asked_ms, report);
+    session->tally.counts[TALLY_PASSES]++;
+    session->tally.counts[TALLY_LEASES_ACQUIRED] += (int64_t)report->lease->count;
+    if (report->lease->count && session->state == SESSION_JOINED)
+        heartbeat_hurry(session->heartbeat);
+}
+
+static void receive_exchange(struct session *session, struct session_report *report)
+{
+    struct exchange *exchange = &session->exchange;
+    g_autoptr(GError) error = g_steal_pointer(&exchange->error);
+
+    session->progress = EXCHANGE_IDLE;
+    tally_move(&session->tally, &exchange->tally);
+    if (exchange->joined)
+        note_joined(session);
+    hand_back(session, exchange->settled, &session->recorded);
+    if (exchange->lease)
+        note_lease(session, report);
+    if (exchange->stranded)
+        session_lose(session, "an outcome could not be recorded");
+    note_error(session, error);
+    if (!exchange->leave && apply(session, EVENT_LEFT)) {
+        session->lost_messages = false;
+        take_new_id(session);
+        report->should_look = true;
+    }
+}
+
+static void note_no_heartbeat(struct session *session, const GError *cause)
+{
+    g_autoptr(GError) error = NULL;
+
+    error_set(&error, INBOX_ERROR_UNAVAILABLE,
+              "no message can start until a heartbeat works, on a connection of its own: %s",
+              cause->message);
+    if (outage_add(&session->heartbeat_outage, error, session->turn->now_ms))
+        log_warn("heartbeat_unavailable", "%s; trying again", error->message);
+    if (process_is_one_off(session->options) &&
+        outage_is_long(&session->heartbeat_outage, session->turn->now_ms))
+        trouble_fail(&session->trouble, error);
+}
+
+static void receive_heartbeats(struct session *session, struct session_report *report)
+{
+    struct heartbeat_report beats = heartbeat_take_report(session->heartbeat);
+    g_autoptr(GError) error = beats.error;
+
+    report->work_news = beats.work_news;
+    if (beats.renewed_ms) {
+        apply(session, EVENT_RENEWED);
+        session->safe_until_ms = beats.renewed_ms + session->options->lease_ms * TERM_AT / 100;
+        note_inbox_state(session, beats.renewal.state, beats.renewed_ms, report);
+        report->has_place = true;
+        report->place = beats.renewal.place;
+        if (outage_end(&session->heartbeat_outage))
+            log_warn("heartbeat_recovered", "a heartbeat has worked, so messages can start");
+    }
+    if (error_is(error, INBOX_ERROR_FENCED))
+        session_lose(session, "it has expired");
+    else if (error && (apply(session, EVENT_NOT_RENEWED) || session->state == SESSION_BARRED))
+        note_no_heartbeat(session, error);
+    if (session_rights(session)->goes_on &&
+        (turn_has_reached(session->turn, session->safe_until_ms) || watchdog_fired()))
+        session_lose(session, "it could not be renewed in time");
+}
+
+struct session_report session_receive(struct session *session)
+{
+    struct session_report report = {0};
+
+    if (session->progress == EXCHANGE_BACK)
+        receive_exchange(session, &report);
+    receive_heartbeats(session, &report);
+    return report;
+}
+
+void session_announce(struct session *session, const struct lease *lease)
+{
+    struct exchange *exchange = &session->exchange;
+
+    exchange->looked_ms = exchange->asked_ms;
+    exchange->look = (struct look){.wait_ms = lease->wait_ms, .was_idle = exchange->request.idle};
+}
+
+static bool has_outcomes_due(struct session *session)
+{
+    if (session->exchange.outcomes->len)
+        return true;
+    return session->decided.length &&
+           (session->stock->unfinished == 0 || turn_has_reached(session->turn, session->due_ms));
+}
+
+/* With nothing but counts to store, it goes now and then, so that an idle worker's passes show. */
+static bool has_counts_due(const struct session *session)
+{
+    const int64_t *counts = session->tally.counts;
+
+    return counts[TALLY_LOOP_ERRORS] || counts[TALLY_PERSIST_REJECTED] ||
+           counts[TALLY_PERSIST_FAILED] ||
+           (session->state != SESSION_OUTSIDE &&
+            session->turn->now_ms - session->counted_ms >= COUNTS_MS);
+}
+
+static void take_outcomes(struct session *session)
+{
+    struct item *item;
+
+    while ((item = item_pop(&session->decided)))
+        g_ptr_array_add(session->exchange.outcomes, item);
+}
+
+/* Fill in the exchange. False if there is no reason for one. */
+static bool prepare_exchange(struct session *session, const struct lease_request *request)
+{
+    struct exchange *exchange = &session->exchange;
+
+    exchange->leave = session->state == SESSION_LEAVING;
+    if (!request && !exchange->leave && !exchange->void_serial && !exchange->looked_ms &&
+        !has_outcomes_due(session))
+        return false;
+    exchange->join = request && session->state == SESSION_OUTSIDE;
+    exchange->request = request ? *request : (struct lease_request){0};
+    exchange->request.serial = request ? ++session->serial : 0;
+    exchange->lost_messages = session->lost_messages;
+    exchange->joined = exchange->stranded = false;
+    exchange->settled = 0;
+    take_outcomes(session);
+    if (exchange->outcomes->len || exchange->leave || has_counts_due(session)) {
+        tally_move(&exchange->tally, &session->tally);
+        session->counted_ms = session->turn->now_ms;
+    }
+    return true;
+}
+
+static void run_exchange(void *data)
+{
+    exchange_run(&((struct session *)data)->exchange);
+}
+
+static void on_exchange_ended(void *data)
+{
+    ((struct session *)data)->progress = EXCHANGE_BACK;
+}
+
+static bool can_exchange(const struct session *session)
+{
+    return session->progress == EXCHANGE_IDLE && session_rights(session)->exchanges &&
+           (!session->outage.failures || has_waited_enough(session) ||
+            turn_has_reached(session->turn, session->retry_ms));
+}
+
+bool session_can_lease(const struct session *session)
+{
+    return session_rights(session)->leases && can_exchange(session);
+}
+
+void session_send(struct session *session, const struct lease_request *request, bool has_processes)
+{
+    if (session->progress == EXCHANGE_IDLE && !session_rights(session)->exchanges) {
+        take_outcomes(session);
+        drop_outcomes(session);
+    }
+    if (!request && !can_exchange(session))
+        return;
+    if ((session->turn->is_ending || session->state == SESSION_LOST) &&
+        session->stock->unfinished == 0 && !has_processes && apply(session, EVENT_LEAVING))
+        heartbeat_stop(session->heartbeat);
+    if (prepare_exchange(session, request)) {
+        session->progress = EXCHANGE_AWAY;
+        async_start(run_exchange, on_exchange_ended, session);
+    } else if (session->outage.failures && session->state == SESSION_OUTSIDE &&
+               session->turn->is_ending) {
+        stop_trying(session);
+    }
+}
+
+void session_give_up(struct session *session)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!apply(session, EVENT_GAVE_UP))
+        return;
+    store_interrupt(session->exchange.store);
+    if (session->stock->held) {
+        error_set(&error, INBOX_ERROR_UNAVAILABLE, "stopped while the database was out of reach");
+        trouble_fail(&session->trouble, error);
+    }
+}
+
+bool session_is_finished(const struct session *session)
+{
+    return session->progress == EXCHANGE_IDLE && session->stock->held == 0 &&
+           (session->state == SESSION_OUTSIDE || !session_rights(session)->exchanges);
+}

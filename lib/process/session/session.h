@@ -1,0 +1,61 @@
+/*
+ * The worker's dealings with the database. It joins, carries outcomes there and leases back, one
+ * exchange at a time, tries again while the database is out of reach, and leaves. Nothing here
+ * blocks: exchanges and heartbeats have threads of their own, and wake the loop when they end.
+ */
+#pragma once
+
+#include "process/session/heartbeat.h"
+#include "process/session/state.h"
+#include "process/work/stock.h"
+#include "process/work/trouble.h"
+#include "process/work/turn.h"
+
+struct session_report {
+    struct lease *lease; /* the caller's; NULL if none came */
+    int64_t round_trip_ms;
+    struct work_news work_news;
+    bool has_place;
+    struct place place;
+    bool should_look; /* it has joined afresh, or the inbox's state has changed */
+};
+
+struct session *session_new(const struct process_options *options, const struct stock *stock,
+                            struct turn *turn);
+void session_free(struct session *session);
+
+/* These two stay where they are. They change only while no attempt is under way. */
+const struct worker_identity *session_identity(const struct session *session);
+const struct statement *session_statement(const struct session *session);
+
+const struct session_rights *session_rights(const struct session *session);
+enum run_state session_inbox_state(const struct session *session);
+
+/* Take in what the last exchange and the heartbeats have brought. */
+struct session_report session_receive(struct session *session);
+
+/* Take an item whose outcome is set. `now_us` is on the clock of its `started_us`. */
+void session_record(struct session *session, struct item *item, int64_t now_us);
+
+/* An item whose outcome is recorded, or never will be. NULL if there is none. */
+struct item *session_take_settled(struct session *session, bool *was_recorded);
+
+/* Tell the other workers what the lease that was just received has found. */
+void session_announce(struct session *session, const struct lease *lease);
+
+/* Whether session_send() would send a request for a lease now. */
+bool session_can_lease(const struct session *session);
+
+/* Begin an exchange if it can, and has reason to. `request` may be NULL. */
+void session_send(struct session *session, const struct lease_request *request, bool has_processes);
+
+/* The leases are gone, or soon will be. */
+void session_lose(struct session *session, const char *why);
+
+/* Break off the exchange, and make no more. What is not recorded is left to expire. */
+void session_give_up(struct session *session);
+
+struct trouble *session_trouble(struct session *session);
+
+/* Whether it has nothing more to do, once the worker has stopped leasing. */
+bool session_is_finished(const struct session *session);

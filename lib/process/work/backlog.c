@@ -1,0 +1,280 @@
+#include "process/work/backlog.h"
+
+#include "base/scan.h"
+#include "base/text.h"
+#include "message/path.h"
+
+struct bucket {
+    char *name;
+    GQueue items;
+    bool closed; /* no more will join it */
+};
+
+void backlog_init(struct backlog *backlog, const struct process_options *options)
+{
+    *backlog = (struct backlog){options, .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+void backlog_clear(struct backlog *backlog)
+{
+    g_hash_table_unref(backlog->by_name);
+}
+
+/* Where bodies are lines, one with a line break inside can only be told apart by running alone. */
+static bool must_be_alone(const struct process_options *options, const struct message *message)
+{
+    return options->stdin_form == STDIN_PAYLOAD && message->payload_kind != PAYLOAD_JSON &&
+           message->payload.length &&
+           memchr(message->payload.data, '\n', message->payload.length - 1);
+}
+
+static void append_part(GString *name, const char *text)
+{
+    if (text)
+        text_append_json(name, span_of(text));
+    g_string_append_c(name, ',');
+}
+
+/* What the messages of one batch share. */
+static void append_name(GString *name, const struct process_options *options,
+                        const struct item *item)
+{
+    const struct message *message = item_message(item);
+    struct span value;
+
+    if (options->handlers) {
+        g_string_append(name, item->handler);
+        append_part(name, message->type);
+    }
+    if (options->group_path) {
+        g_autoptr(GStringChunk) arena = g_string_chunk_new(256);
+
+        if (message->payload_kind == PAYLOAD_JSON &&
+            path_follow(options->group_path, message->payload, arena, &value))
+            scan_append_compact(name, value);
+    } else if (options->group_by) {
+        append_part(name, g_str_equal(options->group_by, "type") ? message->type : message->tenant);
+    }
+}
+
+static struct bucket *find_bucket(struct backlog *backlog, const char *name, bool closed)
+{
+    struct bucket *bucket = g_hash_table_lookup(backlog->by_name, name);
+
+    if (!bucket) {
+        bucket = g_new(struct bucket, 1);
+        *bucket = (struct bucket){.name = g_strdup(name), .closed = closed};
+        g_hash_table_insert(backlog->by_name, bucket->name, bucket);
+        g_queue_push_tail(&backlog->buckets, bucket);
+    }
+    return bucket;
+}
+
+static struct bucket *bucket_for(struct backlog *backlog, const struct item *item)
+{
+    const struct process_options *options = backlog->options;
+    int64_t apart =
+        must_be_alone(options, item_message(item)) ? -item->outcome.seq : item->leased->cohort;
+    g_autoptr(GString) name = NULL;
+
+    if (!apart && !options->handlers && !options->group_by)
+        return find_bucket(backlog, "", false);
+    name = g_string_new(NULL);
+    text_append_integer(name, apart);
+    g_string_append_c(name, ',');
+    append_name(name, options, item);
+    return find_bucket(backlog, name->str, apart);
+}
+
+static bool goes_before(const struct item *item, const GList *link, bool wins_ties)
+{
+    int64_t ours = item_message(item)->priority;
+    int64_t theirs = item_message(link->data)->priority;
+
+    return ours > theirs || (wins_ties && ours == theirs);
+}
+
+/* `*from` is where the search begins, and is left where that of the next item may. */
+static void add_single(GQueue *singles, struct item *item, GList **from, bool wins_ties)
+{
+    if (!singles->tail || !goes_before(item, singles->tail, wins_ties))
+        *from = NULL;
+    while (*from && !goes_before(item, *from, wins_ties))
+        *from = (*from)->next;
+    g_queue_insert_before_link(singles, *from, &item->link);
+}
+
+static void add(struct backlog *backlog, GQueue *items, bool wins_ties)
+{
+    const struct process_options *options = backlog->options;
+    GList *from = backlog->singles.head;
+    struct item *item;
+
+    backlog->count += items->length;
+    while ((item = item_pop(items))) {
+        if (options->batch.size || (options->stream && item->leased->cohort))
+            item_push(&bucket_for(backlog, item)->items, item);
+        else
+            add_single(&backlog->singles, item, &from, wins_ties);
+    }
+}
+
+void backlog_add(struct backlog *backlog, GQueue *items)
+{
+    add(backlog, items, false);
+}
+
+void backlog_put_back(struct backlog *backlog, GQueue *items)
+{
+    add(backlog, items, true);
+}
+
+void backlog_add_rerun(struct backlog *backlog, struct group *group)
+{
+    g_queue_push_tail(&backlog->reruns, group);
+    backlog->count += group->items->len;
+}
+
+static int compare_seqs(const void *a, const void *b)
+{
+    int64_t left = (*(struct item *const *)a)->outcome.seq;
+    int64_t right = (*(struct item *const *)b)->outcome.seq;
+
+    return left < right ? -1 : left > right;
+}
+
+static int64_t first_ms(const struct bucket *bucket)
+{
+    return ((const struct item *)bucket->items.head->data)->leased_ms;
+}
+
+static void drop_if_empty(struct backlog *backlog, GList *link)
+{
+    struct bucket *bucket = link->data;
+
+    if (!g_queue_is_empty(&bucket->items))
+        return;
+    g_queue_delete_link(&backlog->buckets, link);
+    g_hash_table_remove(backlog->by_name, bucket->name);
+    g_free(bucket->name);
+    g_free(bucket);
+}
+
+static struct group *take_from(struct backlog *backlog, GList *link, int64_t count,
+                               enum window_mode mode)
+{
+    struct bucket *bucket = link->data;
+    struct group *group = group_new(mode);
+
+    for (int64_t i = 0; i < count; i++)
+        g_ptr_array_add(group->items, item_pop(&bucket->items));
+    g_ptr_array_sort(group->items, compare_seqs);
+    backlog->count -= count;
+    drop_if_empty(backlog, link);
+    return group;
+}
+
+static struct group *take_batch(struct backlog *backlog, int64_t most, int64_t now_ms, bool forced)
+{
+    const struct process_options *options = backlog->options;
+    /* A stream takes any number of suspects, if the rate allows. */
+    struct window window = options->batch.size ? options->batch : (struct window){most, 0};
+
+    if (options->recycle)
+        window.size = MIN(window.size, options->recycle);
+    for (GList *link = backlog->buckets.head; link && most > 0; link = link->next) {
+        struct bucket *bucket = link->data;
+        int64_t count = MIN(bucket->items.length, window.size);
+        enum window_mode mode =
+            window_check(&window, count, first_ms(bucket), now_ms, forced || bucket->closed);
+
+        if (mode != WINDOW_OPEN)
+            return count <= most ? take_from(backlog, link, count, mode) : NULL;
+    }
+    return NULL;
+}
+
+/* A stream's suspects may be more than --rate will ever let start together. */
+static struct group *take_front(struct backlog *backlog, struct group *rerun, int64_t most)
+{
+    struct group *front;
+
+    if (most < 1 || rerun->items->len <= backlog->options->rate_limit)
+        return NULL;
+    front = group_new(rerun->mode);
+    while (front->items->len < most)
+        g_ptr_array_add(front->items, g_ptr_array_steal_index(rerun->items, 0));
+    backlog->count -= most;
+    return front;
+}
+
+struct group *backlog_take_group(struct backlog *backlog, int64_t most, int64_t now_ms, bool forced)
+{
+    struct group *group = g_queue_peek_head(&backlog->reruns);
+
+    if (!group) {
+        /* Full batches go before any is forced, so that the others have longer to fill. */
+        group = take_batch(backlog, most, now_ms, false);
+        return group || !forced ? group : take_batch(backlog, most, now_ms, true);
+    }
+    if (group->items->len > most)
+        return take_front(backlog, group, most);
+    backlog->count -= group->items->len;
+    return g_queue_pop_head(&backlog->reruns);
+}
+
+struct item *backlog_take_single(struct backlog *backlog)
+{
+    struct item *item = item_pop(&backlog->singles);
+
+    backlog->count -= item != NULL;
+    return item;
+}
+
+int64_t backlog_next_ms(const struct backlog *backlog, int64_t now_ms)
+{
+    int64_t next_ms = 0;
+
+    for (GList *link = backlog->buckets.head; link; link = link->next) {
+        int64_t ready_ms = first_ms(link->data) + backlog->options->batch.wait_ms;
+
+        if (ready_ms > now_ms && (!next_ms || ready_ms < next_ms))
+            next_ms = ready_ms;
+    }
+    return next_ms;
+}
+
+static int64_t count_gathering(const struct process_options *options, const struct bucket *bucket)
+{
+    bool has_kinds = options->group_by || options->handlers;
+
+    return has_kinds && !bucket->closed ? bucket->items.length % options->batch.size : 0;
+}
+
+int64_t backlog_gathering(const struct backlog *backlog)
+{
+    int64_t count = 0;
+
+    for (GList *link = backlog->buckets.head; link; link = link->next)
+        count += count_gathering(backlog->options, link->data);
+    return count;
+}
+
+void backlog_take_last(struct backlog *backlog, int64_t most, GQueue *taken)
+{
+    GList *link = backlog->buckets.tail;
+
+    while (taken->length < most && backlog->singles.length)
+        item_move_last(&backlog->singles, taken);
+    while (taken->length < most && link) {
+        struct bucket *bucket = link->data;
+        int64_t kept = count_gathering(backlog->options, bucket);
+        GList *previous = link->prev;
+
+        while (taken->length < most && bucket->items.length > kept)
+            item_move_last(&bucket->items, taken);
+        drop_if_empty(backlog, link);
+        link = previous;
+    }
+    backlog->count -= taken->length;
+}

@@ -1,0 +1,46 @@
+/* Items that wait for a job slot, and the batches that they are gathered into. */
+#pragma once
+
+#include "process/options.h"
+#include "process/work/item.h"
+
+struct backlog {
+    const struct process_options *options;
+    GQueue reruns;  /* of struct group; they go first */
+    GQueue buckets; /* batches in the making, oldest first */
+    GHashTable *by_name;
+    GQueue singles; /* items that need no gathering, the highest priority first */
+    int64_t count;  /* of items, in all three */
+};
+
+void backlog_init(struct backlog *backlog, const struct process_options *options);
+void backlog_clear(struct backlog *backlog);
+
+/* Take all of `items`, which have the highest priority first. They follow their equals. */
+void backlog_add(struct backlog *backlog, GQueue *items);
+
+/* The same for items that were taken and never begun, which go before their equals. */
+void backlog_put_back(struct backlog *backlog, GQueue *items);
+
+void backlog_add_rerun(struct backlog *backlog, struct group *group);
+
+/* Whether there is a rerun or a batch, ready or not. A rerun may have lost all of its items. */
+static inline bool backlog_has_groups(const struct backlog *backlog)
+{
+    return backlog->reruns.length || backlog->buckets.length;
+}
+
+/* A rerun, or a batch that is ready, of at most `most` items. With `forced`, any batch is ready. */
+struct group *backlog_take_group(struct backlog *backlog, int64_t most, int64_t now_ms,
+                                 bool forced);
+
+struct item *backlog_take_single(struct backlog *backlog);
+
+/* When the next batch is ready by time, or 0 if none waits. */
+int64_t backlog_next_ms(const struct backlog *backlog, int64_t now_ms);
+
+/* Where batches of many kinds fill side by side: how many items are in those that are not full. */
+int64_t backlog_gathering(const struct backlog *backlog);
+
+/* Fill an empty queue with the items that would run last, but none that gathers or is a rerun. */
+void backlog_take_last(struct backlog *backlog, int64_t most, GQueue *taken);

@@ -1,0 +1,82 @@
+/*
+ * A leased message in the worker's hands, from its lease until its outcome is recorded. It is in
+ * one place at a time (the backlog, a job slot, the judge or the session), and only that changes
+ * it.
+ */
+#pragma once
+
+#include "message/window.h"
+#include "store/settle.h"
+
+struct item {
+    struct outcome
+        outcome; /* what is to be recorded; first, so that the store can be given items */
+    struct leased *leased;
+    struct leased_items *siblings;
+    GList link; /* in the one queue that it is in */
+
+    const char *handler; /* the executable that --handlers chose */
+    struct sends *sends; /* buffered by this attempt */
+    struct trace *trace;
+    struct group *rerun; /* what it runs in, once OUTCOME_AGAIN is recorded */
+    int64_t leased_ms;
+    int64_t slotted_ms; /* when it was given to a job slot */
+    int64_t started_us; /* when this attempt reached a handler; 0 until then */
+    int64_t input_at;   /* where its envelope begins in a stream's input */
+    int32_t immediate;  /* retries at once so far */
+    bool is_recorded;   /* with the handler's own effects, so that the session need not do it */
+};
+
+/* One lease's items. It is freed with the last of them. */
+struct leased_items {
+    struct lease *lease;
+    size_t left;
+    struct item items[];
+};
+
+/* Items that one process is given by themselves: a batch, some suspects, or a retry at once. */
+struct group {
+    GPtrArray *items;
+    enum window_mode mode;
+    struct trial *trial; /* set if they are a part of a group that failed */
+    size_t unrecorded;   /* of a rerun: it may start when this is 0 */
+};
+
+/* Take over a lease, and add an item for each of its messages to `items`. */
+void items_from_lease(struct lease *lease, int64_t now_ms, GQueue *items);
+
+void item_free(struct item *item);
+
+static inline struct message *item_message(const struct item *item)
+{
+    return &item->leased->message;
+}
+
+static inline struct log_subject item_subject(const struct item *item)
+{
+    return message_subject(item_message(item));
+}
+
+static inline void item_push(GQueue *queue, struct item *item)
+{
+    g_queue_push_tail_link(queue, &item->link);
+}
+
+/* The first, or NULL if there is none. */
+static inline struct item *item_pop(GQueue *queue)
+{
+    GList *link = g_queue_pop_head_link(queue);
+
+    return link ? link->data : NULL;
+}
+
+/* Move the last item of `from` to the front of `to`. */
+static inline void item_move_last(GQueue *from, GQueue *to)
+{
+    g_queue_push_head_link(to, g_queue_pop_tail_link(from));
+}
+
+struct group *group_new(enum window_mode mode);
+
+/* Not its items, nor its trial. */
+void group_free(struct group *group);
