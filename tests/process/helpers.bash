@@ -135,6 +135,16 @@ all_gone() {
     done <"$1"
 }
 
+# start_proxy [OPTION...]: PROXIED reaches the test's database through it.
+start_proxy() {
+    local port target=${INBOX_DB##*:}
+    port=$(free_port)
+    start proxy "$ROOT/tests/recovery/proxy" "$port" "${target%/*}" "$@"
+    wait_until is_listening "$port"
+    # shellcheck disable=SC2034
+    PROXIED="postgresql://tester@127.0.0.1:$port/$TEST_ID?sslmode=disable"
+}
+
 # script PATH CODE: an executable.
 script() {
     mkdir -p "$(dirname "$1")"

@@ -4,15 +4,6 @@
 
 load ../process/helpers
 
-# start_proxy [OPTION...]: PROXIED reaches the test's database through it.
-start_proxy() {
-    local port target=${INBOX_DB##*:}
-    port=$(free_port)
-    start proxy "$BATS_TEST_DIRNAME/proxy" "$port" "${target%/*}" "$@"
-    wait_until is_listening "$port"
-    PROXIED="postgresql://tester@127.0.0.1:$port/$TEST_ID?sslmode=disable"
-}
-
 @test "with the database down at start, a one-off run exits 69 and a service waits" {
     use_postgres own
     put 1

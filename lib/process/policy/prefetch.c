@@ -28,10 +28,12 @@ void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item)
 {
     const struct outcome *outcome = &item->outcome;
 
-    if (outcome->step == OUTCOME_RELEASE)
+    if (outcome->step == OUTCOME_RELEASE) {
         prefetch->taken -= !item->started_us;
-    else if (outcome->step != OUTCOME_AGAIN)
+    } else if (outcome->step != OUTCOME_AGAIN) {
         throughput_add(&prefetch->finished, 1);
+        prefetch->finished_ms = prefetch->turn->now_ms;
+    }
     /* Recording it makes a ticket: its own, its key's next, or those of its sends. */
     if (outcome->step != OUTCOME_DONE || outcome->keyed || outcome->sends)
         polling_nudge(&prefetch->polling);
@@ -161,6 +163,11 @@ static void make_way(struct prefetch *prefetch, bool passed_suspect)
 
 bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int64_t round_trip_ms)
 {
+    int64_t quiet_ms = prefetch->turn->now_ms - MAX(prefetch->asked_ms, prefetch->finished_ms);
+
+    /* Waiting for work that was due says nothing of the handlers' pace. */
+    if (lease->count && lease->wait_ms == 0 && prefetch->backlog->count == 0)
+        throughput_skip(&prefetch->finished, quiet_ms);
     prefetch->round_trips_ms[1] = prefetch->round_trips_ms[0];
     prefetch->round_trips_ms[0] = round_trip_ms;
     prefetch->taken += (int64_t)lease->count;

@@ -27,7 +27,8 @@ struct prefetch {
     int64_t surplus_since_ms;  /* 0 while there is none */
     int64_t taken;             /* messages, for --limit */
     int64_t asked_ms;
-    bool was_idle; /* when it last asked, and since */
+    int64_t finished_ms; /* when the last one did */
+    bool was_idle;       /* when it last asked, and since */
     enum supply {
         SUPPLY_FLOWING,
         SUPPLY_DRY,       /* nothing more was due at the last lease */

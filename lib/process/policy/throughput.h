@@ -14,6 +14,12 @@ static inline void throughput_add(struct throughput *throughput, int64_t count)
     throughput->current += count;
 }
 
+/* Nothing could have finished in the last `ms`, which therefore do not count. */
+static inline void throughput_skip(struct throughput *throughput, int64_t ms)
+{
+    throughput->since_ms += ms;
+}
+
 /*
  * How many finish in `period_ms`, which may differ from one call to the next. The answer follows a
  * rise at once, and a fall within two periods.
