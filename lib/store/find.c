@@ -124,7 +124,7 @@ static int compare_listings(const void *a, const void *b)
 
 bool store_find(struct store *store, const struct search *search, struct page *page, GError **error)
 {
-    g_auto(query_t) query = {.sql = sql_find, .indexed = true};
+    g_auto(query_t) query = {.sql = sql_find, .indexed = true, .bulky = true};
 
     page_clear(page);
     page->listings = g_array_new(false, false, sizeof(struct listing));
