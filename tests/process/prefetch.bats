@@ -89,6 +89,19 @@ collapse() {
     done
 }
 
+@test "a pause takes back the suspects that a stream has not read" {
+    use_way stream
+    put_one crash
+    put_slow 40
+    serve worker --lease-size 41 -- each "$SLOW"'; [[ $id$attempt != crash1 ]] || exit 1'
+    wait_until grep -qs '^slow' runs
+    start pause inbox-ctl pause
+    wait_until prints "done=1 leased=1 ready=39" depths
+    touch go
+    finish pause
+    assert_equal "$(ran)" "crash crash slow1"
+}
+
 @test "a stream's unread messages go to its worker's other slots" {
     use_way stream
     put 600

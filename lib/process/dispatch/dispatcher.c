@@ -147,6 +147,7 @@ static const struct slot *start_groups(struct dispatcher *dispatcher, bool force
     while (backlog_has_groups(dispatcher->backlog) && may_start(dispatcher)) {
         struct slot *slot = choose_slot(dispatcher);
         struct group *group;
+        int64_t now_ms;
 
         if (!slot || slot_load(slot))
             return slot;
@@ -160,8 +161,9 @@ static const struct slot *start_groups(struct dispatcher *dispatcher, bool force
             turn_wake_at(turn, backlog_next_ms(dispatcher->backlog, turn->now_ms));
             return slot;
         }
-        rate_spend(&dispatcher->rate, group->items->len, clock_ms());
-        slot_add_group(slot, group);
+        now_ms = clock_ms();
+        rate_spend(&dispatcher->rate, group->items->len, now_ms);
+        slot_add_group(slot, group, now_ms);
         step_slot(dispatcher, slot);
     }
     return NULL;
@@ -198,8 +200,7 @@ static void feed(struct dispatcher *dispatcher, struct slot *slot, int64_t share
     for (; count < room && bytes < FEED_BYTES && (item = backlog_take_single(dispatcher->backlog));
          count++) {
         bytes += message_weight(item_message(item));
-        item->slotted_ms = now_ms;
-        slot_add(slot, item);
+        slot_add(slot, item, now_ms);
     }
     if (count == 0)
         return;

@@ -18,13 +18,14 @@ void slot_clear(struct slot *slot)
     hooks_clear(&slot->after);
 }
 
-void slot_add(struct slot *slot, struct item *item)
+void slot_add(struct slot *slot, struct item *item, int64_t now_ms)
 {
+    item->slotted_ms = now_ms;
     trace_begin(slot->context->tracer, &item, 1);
     hooks_add(&slot->before, item);
 }
 
-void slot_add_group(struct slot *slot, struct group *group)
+void slot_add_group(struct slot *slot, struct group *group, int64_t now_ms)
 {
     struct item **items = (struct item **)group->items->pdata;
 
@@ -34,7 +35,7 @@ void slot_add_group(struct slot *slot, struct group *group)
     if (slot->context->options->batch.size)
         trace_begin(slot->context->tracer, items, group->items->len);
     for (guint i = 0; i < group->items->len; i++)
-        slot_add(slot, items[i]);
+        slot_add(slot, items[i], now_ms);
     group_free(group);
 }
 
@@ -102,7 +103,8 @@ void slot_report_recall(struct slot *slot, struct item *item)
 {
     slot->running--;
     item->started_us = 0;
-    trace_discard(item);
+    if (!slot->has_group) /* or else its span may be that of an earlier attempt */
+        trace_discard(item);
     item_push(&slot->recalled, item);
 }
 

@@ -68,11 +68,11 @@ void slot_init(struct slot *slot, const struct context *context, const struct wa
 void slot_clear(struct slot *slot);
 
 /* The item begins its way through the slot at the next slot_step(). */
-void slot_add(struct slot *slot, struct item *item);
+void slot_add(struct slot *slot, struct item *item, int64_t now_ms);
 
 /* The same for a group, which it frees. The slot must be empty, and takes no more until it is
  * again. */
-void slot_add_group(struct slot *slot, struct group *group);
+void slot_add_group(struct slot *slot, struct group *group, int64_t now_ms);
 
 /* Move each item along as far as it can go. */
 void slot_step(struct slot *slot);

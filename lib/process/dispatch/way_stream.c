@@ -227,7 +227,10 @@ static void retire(void *state)
     turn_wake_at(stream->context->turn, stream->closed_ms + LEAST_LINGER_MS);
 }
 
-/* Whether some item is unread that should not wait. The oldest is asked first, as that is cheap. */
+/*
+ * Whether some item is unread that should not wait. Suspects wait, since they must stay together.
+ * The age of the oldest item is looked at first, as that is cheap.
+ */
 static bool has_stale_input(struct stream *stream)
 {
     struct turn *turn = stream->context->turn;
@@ -235,20 +238,20 @@ static bool has_stale_input(struct stream *stream)
 
     if (!turn->may_start)
         return stream_input_count_unread(&stream->input, &item);
-    return !stream->context->options->lease_size &&
+    return !stream->context->options->lease_size && !stream->slot->has_group &&
            turn_has_reached(turn, item->slotted_ms + PIPELINE_RECALL_MS) &&
            stream_input_count_unread(&stream->input, &item) &&
            turn_has_reached(turn, item->slotted_ms + PIPELINE_RECALL_MS);
 }
 
-/* An item that has passed its hooks has begun, and so has one that runs again in a group. */
+/* An item that has passed a hook has begun. */
 static void recall_if_due(struct stream *stream)
 {
     const struct context *context = stream->context;
     GQueue recalled = G_QUEUE_INIT;
     struct item *item;
 
-    if (stream->input.unanswered.length < 2 || is_ending(stream) || stream->slot->has_group ||
+    if (stream->input.unanswered.length < 2 || is_ending(stream) ||
         context->commands->before->len || !has_stale_input(stream))
         return;
     stream_input_recall(&stream->input, &recalled);
