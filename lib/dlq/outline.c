@@ -165,7 +165,8 @@ static GHashTable *count_members(const struct outline *outline)
     return counts;
 }
 
-static uint64_t place_within(const struct container *container, uint64_t step, enum place place)
+static uint64_t place_within(const struct container *container, uint64_t step,
+                             enum place_kind place)
 {
     if (place == PLACE_ANYWHERE || (place == PLACE_NAMES && container->length))
         return container->places[place];
@@ -186,7 +187,7 @@ static void set_places(struct outline *outline, GHashTable *counts, GHashTable *
     for (guint i = 1; i < outline->containers->len; i++) {
         struct container *container = container_at(outline, i);
 
-        for (enum place place = 0; place < PLACES; place++)
+        for (enum place_kind place = 0; place < PLACES; place++)
             container->places[place] =
                 place_within(container_at(outline, container->parent), container->step, place);
         if (container->anchors)
@@ -204,7 +205,7 @@ void outline_anchor(struct outline *one, struct outline *other)
 }
 
 uint64_t outline_place(const struct outline *outline, const struct placed_number *number,
-                       enum place place)
+                       enum place_kind place)
 {
     return mix(place_within(container_at(outline, number->container), number->step, place),
                number->value);

@@ -12,7 +12,7 @@
  * Ways to say where a number is, from the surest to the loosest. An anchor is a member, such as
  * "sku":"a-17", that each of the two texts has exactly once: it tells its object from all others.
  */
-enum place {
+enum place_kind {
     PLACE_ANCHORED, /* the path from the nearest object that has anchors, wherever that moved */
     PLACE_PATH,     /* the path from the top, through arrays that have kept their lengths */
     PLACE_NAMES,    /* the names in that path, without the positions in arrays */
@@ -50,7 +50,7 @@ void outline_anchor(struct outline *one, struct outline *other);
 
 /* A hash that numbers share if they have one value and are, in this sense, at one place. */
 uint64_t outline_place(const struct outline *outline, const struct placed_number *number,
-                       enum place place);
+                       enum place_kind place);
 
 void outline_clear(struct outline *outline);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outline_t, outline_clear)

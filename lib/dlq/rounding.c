@@ -76,7 +76,7 @@ static void add_values(GHashTable *values, struct span json)
 }
 
 static struct number_group *find_group(GHashTable *groups, const struct outline *outline,
-                                       guint position, enum place place)
+                                       guint position, enum place_kind place)
 {
     uint64_t hash = outline_place(outline, number_at(outline, position), place);
     struct number_group *group = g_hash_table_lookup(groups, &hash);
@@ -108,19 +108,19 @@ static void pair_with_top(struct pairing *pairing, struct number_group *group, g
 }
 
 /* Only a repeated name puts several numbers at such a place, and editors keep the last of those. */
-static bool is_exact(enum place place)
+static bool is_exact(enum place_kind place)
 {
     return place == PLACE_ANCHORED || place == PLACE_PATH;
 }
 
 /* The elements of an array are paired in their order, if none was added or removed. */
-static bool can_pair(const struct number_group *group, enum place place)
+static bool can_pair(const struct number_group *group, enum place_kind place)
 {
     return group->stored && (is_exact(place) || !group->mixed ||
                              (place == PLACE_NAMES && group->stored == group->edited));
 }
 
-static void pair_at(struct pairing *pairing, enum place place)
+static void pair_at(struct pairing *pairing, enum place_kind place)
 {
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     guint stored = pairing->stored->numbers->len;
@@ -233,7 +233,7 @@ bool rounding_undo(struct span edited, struct span stored, struct span spare, GS
     below = g_new0(guint, before.numbers->len);
     partners = g_new0(struct span, after.numbers->len);
     pairing = (struct pairing){values, &before, &after, taken, below, partners};
-    for (enum place place = 0; place < PLACES; place++)
+    for (enum place_kind place = 0; place < PLACES; place++)
         pair_at(&pairing, place);
     note_survivors(&pairing);
     if (!pair_copies(&pairing, error))
