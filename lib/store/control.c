@@ -20,7 +20,7 @@ enum run_state run_state_parse(const char *name)
 
 char **store_inboxes(struct store *store, const char *name, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT name FROM inbox.inbox ORDER BY name"};
+    g_auto(query_t) query = {.sql = "SELECT name FROM inbox.inboxes() ORDER BY name"};
     g_auto(GStrv) names = NULL;
     g_autofree char *list = NULL;
 

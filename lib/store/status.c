@@ -158,7 +158,7 @@ bool store_count_unavailable(struct store *store, const char *inbox, int64_t cou
     g_auto(query_t) query = {
         .sql =
             "SELECT inbox.count(name, jsonb_build_object('diagnostics_unavailable', $2::bigint)) "
-            "FROM inbox.inbox WHERE (name = $1) IS NOT FALSE"};
+            "FROM inbox.inboxes() WHERE (name = $1) IS NOT FALSE"};
 
     query_add_text(&query, inbox);
     query_add_integer(&query, count);

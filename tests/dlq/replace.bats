@@ -51,9 +51,9 @@ quarantine() {
 }
 
 @test "an edit of a letter that someone takes meanwhile is reported too" {
-    put a
+    put a '"key":"k"'
     reject
-    lock key
+    lock 'key IN SHARE MODE'
     start repair repair '.payload = 2'
     wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
                          WHERE datname = current_database() AND wait_event = 'relation'"

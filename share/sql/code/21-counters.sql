@@ -2,12 +2,13 @@
 
 -- Add a row, and return its number. A number that is taken means that the rows were copied without
 -- their sequence, as by logical replication.
-CREATE FUNCTION inbox.add_tally(p_inbox text, p_counts jsonb) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.add_tally(p_inbox text, p_counts jsonb, p_wakes boolean) RETURNS bigint
+LANGUAGE plpgsql AS $$
 DECLARE
     added bigint;
 BEGIN
     LOOP
-        INSERT INTO inbox.tally (inbox, counts) VALUES (p_inbox, p_counts)
+        INSERT INTO inbox.tally (inbox, counts, wakes) VALUES (p_inbox, p_counts, p_wakes)
         ON CONFLICT DO NOTHING RETURNING number INTO added;
         EXIT WHEN FOUND;
         PERFORM setval(pg_get_serial_sequence('inbox.tally', 'number'), max(number))
@@ -17,10 +18,12 @@ BEGIN
 END $$;
 
 -- Add to an inbox's counters. Now and then the latest rows are folded into one, and more seldom
--- all of them, so that neither a reader nor a held snapshot makes this slow.
-CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+-- all of them, so that neither a reader nor a held snapshot makes this slow. With `p_wakes`, the
+-- commit wakes the inbox's workers.
+CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb, p_wakes boolean = false) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
-    latest bigint := inbox.add_tally(p_inbox, jsonb_strip_nulls(p_counts));
+    latest bigint := inbox.add_tally(p_inbox, jsonb_strip_nulls(p_counts), p_wakes);
     total record;
 BEGIN
     -- Under an application's stricter isolation, a fold could fail its transaction.
@@ -40,6 +43,6 @@ BEGIN
               FROM folded, jsonb_each(counts) GROUP BY inbox, key) sums
         GROUP BY inbox
     LOOP
-        PERFORM inbox.add_tally(total.inbox, total.counts);
+        PERFORM inbox.add_tally(total.inbox, total.counts, false);
     END LOOP;
 END $$;

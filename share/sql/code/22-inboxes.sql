@@ -9,6 +9,17 @@ BEGIN
     END IF;
 END $$;
 
+-- All inboxes. inbox.accept creates no row, since others would wait for it until the application
+-- commits. An inbox that only applications have used is known by its counters, and has the defaults.
+CREATE FUNCTION inbox.inboxes() RETURNS SETOF inbox.inbox LANGUAGE sql STABLE ROWS 10 AS $$
+    SELECT * FROM inbox.inbox
+    UNION ALL
+    SELECT i.*
+    FROM (SELECT inbox FROM inbox.tally EXCEPT SELECT name FROM inbox.inbox) counted,
+         jsonb_populate_record(NULL::inbox.inbox, jsonb_build_object(
+             'name', counted.inbox, 'state', 'running', 'on_conflict', 'keep')) i
+$$;
+
 -- An inbox's settings, under the names that inbox-ctl(1) gives them.
 CREATE FUNCTION inbox.settings_of(i inbox.inbox) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object('on-conflict', (i).on_conflict)

@@ -1,8 +1,8 @@
 -- Order within a key. Only its head has a ticket or a lease; the others are in inbox.blocked.
--- Keys are always locked in the order of (key, tenant), and before any id.
+-- Keys are always locked in the order of (key, tenant), before any id, and never by an application.
 
 -- Lock the keys, making those that have no row. inbox.enqueue must follow, with the same keys.
-CREATE FUNCTION inbox.lock_keys(p_inbox text, p_tenants text[], p_keys text[]) RETURNS void
+CREATE FUNCTION inbox.lock_key_rows(p_inbox text, p_tenants text[], p_keys text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO inbox.key (inbox, key, tenant)
@@ -11,6 +11,17 @@ BEGIN
     WHERE key IS NOT NULL
     ORDER BY 2, 3
     ON CONFLICT (inbox, key, tenant) DO UPDATE SET head = NULL WHERE false;
+END $$;
+
+-- The same, and enqueue their arrivals. Each committed message of these keys is then in one of the
+-- other places.
+CREATE FUNCTION inbox.lock_keys(p_inbox text, p_tenants text[], p_keys text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF p_keys IS NOT NULL THEN
+        PERFORM inbox.lock_key_rows(p_inbox, p_tenants, p_keys);
+        PERFORM inbox.enqueue_arrivals_of(p_inbox, p_tenants, p_keys);
+    END IF;
 END $$;
 
 -- Give the locked keys that have no head their next message, or else delete them.

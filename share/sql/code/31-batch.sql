@@ -36,14 +36,18 @@ RETURNS inbox.batch LANGUAGE sql IMMUTABLE AS $$
                visible_at_us, delay_ms, on_conflicts, faults)::inbox.batch
 $$;
 
--- In a select list, unnest hands over one row at a time, where in FROM it would store them all.
 -- An interval is multiplied in floating point, which is exact for a far time only in whole seconds.
+CREATE FUNCTION inbox.visible_at(at_us bigint, delay_ms bigint, present timestamptz)
+RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT coalesce(timestamptz 'epoch' + at_us / 1000000 * interval '1 second'
+                                        + at_us % 1000000 * interval '1 microsecond',
+                    present + inbox.ms(delay_ms))
+$$;
+
+-- In a select list, unnest hands over one row at a time, where in FROM it would store them all.
 CREATE FUNCTION inbox.rows(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS SETOF inbox.message LANGUAGE sql STABLE AS $$
-    SELECT seq, present,
-           coalesce(timestamptz 'epoch' + visible_at_us / 1000000 * interval '1 second'
-                                        + visible_at_us % 1000000 * interval '1 microsecond',
-                    present + inbox.ms(delay_ms)),
+    SELECT seq, present, inbox.visible_at(visible_at_us, delay_ms, present),
            coalesce(priority, 0)::integer, p_inbox, coalesce(tenant, ''), id, type, version, key,
            content_type, correlation_id, causation_id, traceparent, tracestate, headers,
            coalesce(payload_kind::"char", 'j'), payload, NULL::uuid[]

@@ -1,4 +1,4 @@
--- Storing messages. inbox-ingest, sends and inbox.accept all end here.
+-- Storing messages. inbox-ingest and sends end here, and inbox.accept shares the insert.
 
 -- Logical replication copies the messages but not their sequence. Move it past them, with room for
 -- what other sessions draw meanwhile.
@@ -7,13 +7,18 @@ DECLARE
     highest bigint := (SELECT max(seq) FROM inbox.message);
 BEGIN
     IF highest > coalesce(pg_sequence_last_value('inbox.seq'), 0) THEN
-        PERFORM pg_advisory_xact_lock(1229865560, 1);
-        IF highest > coalesce(pg_sequence_last_value('inbox.seq'), 0) THEN
-            PERFORM setval('inbox.seq', highest + 100000);
-            RAISE WARNING USING ERRCODE = 'IB003', MESSAGE =
-                'the sequence inbox.seq was behind the stored messages, as it is after logical '
-                'replication, and has been moved past them';
-        END IF;
+        BEGIN
+            PERFORM pg_advisory_xact_lock(1229865560, 1);
+            IF highest > coalesce(pg_sequence_last_value('inbox.seq'), 0) THEN
+                PERFORM setval('inbox.seq', highest + 100000);
+                RAISE WARNING USING ERRCODE = 'IB003', MESSAGE =
+                    'the sequence inbox.seq was behind the stored messages, as it is after logical '
+                    'replication, and has been moved past them';
+            END IF;
+            RAISE SQLSTATE 'IB000'; -- this releases the lock, and does not undo setval
+        EXCEPTION WHEN SQLSTATE 'IB000' THEN
+            NULL;
+        END;
     END IF;
 END $$;
 
@@ -85,6 +90,75 @@ BEGIN
     RETURN outcomes;
 END $$;
 
+-- The counts for the known ids among what inbox.insert_new returned.
+CREATE FUNCTION inbox.count_repeats(seqs bigint[]) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT jsonb_build_object(
+                'duplicate', count(*),
+                'conflict', nullif(count(*) FILTER (WHERE outcome IN (-1, -2)), 0),
+                'conflict_dropped', nullif(count(*) FILTER (WHERE outcome = -2), 0),
+                'erased_id', nullif(count(*) FILTER (WHERE outcome = -3), 0))
+            FROM unnest(seqs) outcome WHERE outcome <= 0);
+END $$;
+
+-- Insert as inbox.insert_new does, but raise lock_not_available if an id stays in another's hands.
+CREATE FUNCTION inbox.insert_promptly(p_inbox text, b inbox.batch, seqs bigint[],
+                                      present timestamptz, hopeful boolean)
+RETURNS bigint[] LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
+BEGIN
+    IF hopeful THEN
+        IF inbox.insert_all(p_inbox, b, seqs, present) THEN
+            RETURN seqs;
+        END IF;
+    END IF;
+    RETURN inbox.insert_new(p_inbox, b, seqs, present);
+END $$;
+
+-- Wait for the transactions that are writing ids of this batch. Each row is inserted and taken back,
+-- so nothing is held meanwhile.
+CREATE FUNCTION inbox.await_ids(p_inbox text, b inbox.batch) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    seqs bigint[] := array_fill((inbox.draw_seqs(1))[1], ARRAY[cardinality(b.ids)]);
+    r inbox.message;
+BEGIN
+    FOR r IN SELECT * FROM inbox.rows(p_inbox, b, seqs, now()) LOOP
+        BEGIN
+            INSERT INTO inbox.message SELECT (r).* ON CONFLICT (id, tenant, inbox) DO NOTHING;
+            RAISE SQLSTATE 'IB000';
+        EXCEPTION WHEN SQLSTATE 'IB000' THEN
+            NULL;
+        END;
+    END LOOP;
+END $$;
+
+-- Lock a batch's keys and insert it. The seqs are drawn under those locks, so that among the tools a
+-- key's order is the order of its seqs. If an open transaction has one of the ids, the batch lets go
+-- of its keys and its other ids while it waits, or their users would be waiting too.
+CREATE FUNCTION inbox.insert_batch(p_inbox text, b inbox.batch, hopeful boolean,
+                                   OUT accepted_at timestamptz, OUT seqs bigint[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    pause float8 := 0;
+BEGIN
+    LOOP
+        BEGIN
+            IF b.keys IS NOT NULL THEN
+                PERFORM inbox.lock_keys(p_inbox, b.tenants, b.keys);
+            END IF;
+            accepted_at := clock_timestamp();
+            seqs := inbox.insert_promptly(p_inbox, b, inbox.draw_seqs(cardinality(b.ids)),
+                                          accepted_at, hopeful);
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            hopeful := false;
+        END;
+        -- The wait may be for something else, such as the dead letter of the same conflict.
+        PERFORM pg_sleep(pause);
+        pause := least(pause * 2 + 0.05, 2);
+        PERFORM inbox.await_ids(p_inbox, b);
+    END LOOP;
+END $$;
+
 -- Whether one ticket, due now, holds every new message of the batch.
 CREATE FUNCTION inbox.is_plain(b inbox.batch) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT num_nonnulls((b).keys, (b).visible_at_us, (b).delay_ms, (b).faults, (b).priorities) = 0
@@ -119,32 +193,18 @@ CREATE FUNCTION inbox.store(p_inbox text, b inbox.batch, hopeful boolean,
                             OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    total integer := cardinality(b.ids);
+    inserted record := inbox.insert_batch(p_inbox, b, hopeful);
     fresh bigint[];
     invalid integer := 0;
     repeats jsonb := '{}';
 BEGIN
-    PERFORM inbox.create_inbox(p_inbox);
-    -- The seqs are drawn under the keys' locks, so that a key's order is the order of its seqs.
-    IF b.keys IS NOT NULL THEN
-        PERFORM inbox.lock_keys(p_inbox, b.tenants, b.keys);
-    END IF;
-    accepted_at := clock_timestamp();
-    seqs := inbox.draw_seqs(total);
-    IF NOT hopeful THEN
-        seqs := inbox.insert_new(p_inbox, b, seqs, accepted_at);
-    ELSIF NOT inbox.insert_all(p_inbox, b, seqs, accepted_at) THEN
-        seqs := inbox.insert_new(p_inbox, b, seqs, accepted_at);
-    END IF;
+    accepted_at := inserted.accepted_at;
+    seqs := inserted.seqs;
+    PERFORM inbox.create_inbox(p_inbox); -- only now, so that the row is not held during a wait
     fresh := seqs;
     IF 0 >= ANY (seqs) THEN
         fresh := ARRAY(SELECT seq FROM unnest(seqs) seq WHERE seq > 0);
-        repeats := (SELECT jsonb_build_object(
-                        'duplicate', count(*),
-                        'conflict', nullif(count(*) FILTER (WHERE outcome IN (-1, -2)), 0),
-                        'conflict_dropped', nullif(count(*) FILTER (WHERE outcome = -2), 0),
-                        'erased_id', nullif(count(*) FILTER (WHERE outcome = -3), 0))
-                    FROM unnest(seqs) outcome WHERE outcome <= 0);
+        repeats := inbox.count_repeats(seqs);
     END IF;
 
     IF NOT inbox.is_plain(b) THEN

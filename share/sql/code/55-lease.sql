@@ -112,16 +112,21 @@ CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_
                                 OUT passed_suspect boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
-    step constant integer := greatest(p_count, 2000); -- bounds the upkeep that one call does
+    step constant integer := least(greatest(p_count, 2000), 20000); -- bounds one call's upkeep
     cutoff timestamptz;
     some_expired boolean;
+    some_arrived boolean;
     scheduled timestamptz;
     found_now record;
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox));
     SELECT i.state, coalesce(i.drain_cutoff, 'infinity'),
-           EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now())
-    INTO state, cutoff, some_expired FROM inbox.inbox i WHERE name = p_inbox;
+           EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now()),
+           EXISTS (SELECT FROM inbox.arrival WHERE inbox = p_inbox AND inbox <> '')
+    INTO state, cutoff, some_expired, some_arrived FROM inbox.inbox i WHERE name = p_inbox;
+    IF some_arrived AND state <> 'paused' THEN
+        some_arrived := inbox.enqueue_arrivals(p_inbox, step);
+    END IF;
     IF some_expired THEN
         PERFORM inbox.reap(p_inbox);
     END IF;
@@ -152,5 +157,8 @@ BEGIN
     END IF;
     IF wait_ms IS NULL AND state = 'draining' THEN
         state := inbox.finish_drain(p_inbox);
+    END IF;
+    IF some_arrived THEN
+        wait_ms := 0;
     END IF;
 END $$;

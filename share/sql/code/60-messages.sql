@@ -7,6 +7,20 @@ RETURNS text LANGUAGE sql STABLE AS $$
                 ELSE 'scheduled' END
 $$;
 
+-- Each arrival, in the state that it will have once it is enqueued. The view repeats this, because
+-- a function would run with the rights of the view's reader.
+CREATE FUNCTION inbox.arrivals()
+RETURNS TABLE (seq bigint, due_at timestamptz, inbox text, tenant text, key text, state text)
+LANGUAGE sql STABLE AS $$
+    SELECT seq, due_at, inbox, tenant, key, coalesce(
+        (SELECT 'blocked' FROM inbox.arrival b
+         WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox) AND b.seq < a.seq LIMIT 1),
+        (SELECT 'blocked' FROM inbox.key k
+         WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1),
+        inbox.ticket_state(due_at, 0, 0))
+    FROM inbox.arrival a
+$$;
+
 -- A row a message, for SQL users. inbox-stat(1) describes its columns. A plain join of sets to
 -- messages would be quadratic whenever the statistics are wrong, so each message looks itself up,
 -- in the likeliest places first. OFFSET 0 keeps the LIMIT from tempting the planner to a scan.
@@ -34,5 +48,15 @@ FROM inbox.message m LEFT JOIN LATERAL (
     SELECT 'blocked', NULL, attempt, due_at, NULL, NULL FROM inbox.blocked WHERE seq = m.seq
     UNION ALL
     SELECT 'leased', NULL, attempt, NULL, NULL, NULL FROM inbox.lease WHERE seqs @> m.seq
+    UNION ALL
+    SELECT coalesce(
+               (SELECT 'blocked' FROM inbox.arrival b
+                WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox) AND b.seq < a.seq
+                LIMIT 1),
+               (SELECT 'blocked' FROM inbox.key k
+                WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1),
+               inbox.ticket_state(due_at, 0, 0)),
+           NULL, 0, due_at, NULL, NULL
+    FROM inbox.arrival a WHERE (a.key, a.tenant, a.inbox, a.seq) = (m.key, m.tenant, m.inbox, m.seq)
     LIMIT 1
 ) p ON true;

@@ -42,6 +42,11 @@ LANGUAGE sql STABLE AS $$
             FROM inbox.blocked
             WHERE 'blocked' = ANY ((f).states) AND seq >= lower(r) AND seq < upper(r)
             UNION ALL
+            SELECT multirange(inbox.one(seq)), state, NULL, 0, due_at, inbox
+            FROM inbox.arrivals()
+            WHERE (f).states && '{ready,scheduled,blocked}' AND seq >= lower(r) AND seq < upper(r)
+              AND key <> ''
+            UNION ALL
             SELECT multirange(inbox.one(seq)), 'dead', reason, attempt, dead_at, inbox
             FROM inbox.dead
             WHERE 'dead' = ANY ((f).states) AND seq >= lower(r) AND seq < upper(r)

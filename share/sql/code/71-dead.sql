@@ -107,8 +107,10 @@ CREATE FUNCTION inbox.readmit(p_inbox text, b inbox.batch, p_seqs bigint[],
                               OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs, ROW(b.tenants, b.keys));
+    held inbox.keyring;
 BEGIN
+    PERFORM inbox.await_ids(p_inbox, b);
+    held := inbox.hold_keys(p_inbox, p_seqs, ROW(b.tenants, b.keys));
     IF cardinality(p_seqs) <> (SELECT count(*) FROM (
         SELECT FROM inbox.dead WHERE seq = ANY (p_seqs) FOR UPDATE) letters)
     THEN

@@ -7,6 +7,7 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
 
 CREATE FUNCTION inbox.set_state(p_inbox text, p_state text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM inbox.create_inbox(p_inbox);
     PERFORM pg_advisory_xact_lock(inbox.cutoff_lock(p_inbox)) WHERE p_state = 'draining';
     PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
     UPDATE inbox.inbox
@@ -20,13 +21,16 @@ CREATE FUNCTION inbox.recalled(p_inbox text) RETURNS bigint LANGUAGE sql STABLE 
     WHERE w.inbox = p_inbox
 $$;
 
--- The sizes of the tickets that were due by a drain's cutoff.
+-- The sizes of the tickets that were due by a drain's cutoff, and of those that arrivals will have.
 CREATE FUNCTION inbox.due_by(p_inbox text, p_cutoff timestamptz) RETURNS TABLE (size integer)
 LANGUAGE sql STABLE AS $$
     SELECT size FROM inbox.ticket WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
     UNION ALL
     SELECT size FROM inbox.ticket
     WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+    UNION ALL
+    SELECT 1 FROM inbox.arrivals()
+    WHERE inbox = p_inbox AND inbox <> '' AND due_at <= p_cutoff AND state <> 'blocked'
 $$;
 
 -- Pause a draining inbox once all that was due has had its try. Returns the state.

@@ -14,7 +14,8 @@ CREATE FUNCTION inbox.head_state(p_seq bigint) RETURNS text LANGUAGE plpgsql STA
 BEGIN
     RETURN coalesce((SELECT 'dead' FROM inbox.dead WHERE seq = p_seq),
                     (SELECT inbox.ticket_state(due_at, charges, suspicion) FROM inbox.ticket
-                     WHERE seqs @> p_seq));
+                     WHERE seqs @> p_seq),
+                    (SELECT state FROM inbox.arrivals() WHERE seq = p_seq AND key <> ''));
 END $$;
 
 -- The key with the most messages behind a head that is dead or not due.
@@ -22,12 +23,20 @@ CREATE FUNCTION inbox.worst_key(p_inbox text)
 RETURNS TABLE (o_key text, o_behind bigint, o_head text, o_state text) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-    SELECT line.key, line.behind, (SELECT id FROM inbox.message WHERE seq = k.head), k.state
-    FROM (SELECT key, tenant, count(*) AS behind FROM inbox.blocked WHERE inbox = p_inbox
+    SELECT line.key, line.behind, (SELECT id FROM inbox.message WHERE seq = h.head), k.state
+    FROM (SELECT key, tenant, count(*) AS behind
+          FROM (SELECT key, tenant FROM inbox.blocked WHERE inbox = p_inbox
+                UNION ALL
+                SELECT key, tenant FROM inbox.arrivals()
+                WHERE inbox = p_inbox AND inbox <> '' AND state = 'blocked') waiting
           GROUP BY key, tenant ORDER BY behind DESC, key OFFSET 0) line,
-         LATERAL (SELECT head, inbox.head_state(head) AS state
-                  FROM inbox.key k
-                  WHERE (k.inbox, k.key, k.tenant) = (p_inbox, line.key, line.tenant) OFFSET 0) k
+         LATERAL (SELECT coalesce(
+                      (SELECT head FROM inbox.key k
+                       WHERE (k.inbox, k.key, k.tenant) = (p_inbox, line.key, line.tenant)),
+                      (SELECT min(seq) FROM inbox.arrival a
+                       WHERE (a.key, a.tenant, a.inbox) = (line.key, line.tenant, p_inbox))) AS head
+                  OFFSET 0) h,
+         LATERAL (SELECT inbox.head_state(h.head) AS state OFFSET 0) k
     WHERE k.state <> 'ready' LIMIT 1;
 END $$;
 

@@ -27,7 +27,8 @@ BEGIN
                                 'create_inbox', 'tenant_header', 'tokens', 'digest', 'digests',
                                 'judge_repeat', 'keep_conflict', 'fence', 'next_scheduled',
                                 'first_ready', 'wait_for_ready', 'ready_until', 'front', 'pick',
-                                'take', 'set_back', 'head_state', 'mend_sequence')
+                                'take', 'set_back', 'head_state', 'mend_sequence', 'count_repeats',
+                                'insert_batch', 'insert_promptly', 'admit_one', 'store_one')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
@@ -39,6 +40,8 @@ BEGIN
     UPDATE inbox.schema_version
     SET code_revision = current_setting('inbox.code_revision')::integer,
         code_objects = ARRAY(
+            SELECT 'TRIGGER IF EXISTS wake_workers ON inbox.tally'
+            UNION ALL
             SELECT 'FUNCTION IF EXISTS ' || f FROM unnest(functions) f
             WHERE f NOT IN (accept, 'inbox.ticket_state(timestamptz, integer, integer)')
             UNION ALL

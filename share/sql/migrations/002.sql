@@ -1,4 +1,4 @@
--- Version 2: conflicts, settings, and the age of unfinished work.
+-- Version 2: conflicts, settings, arrivals, ready tickets, and the age of unfinished work.
 
 -- The first lock holds up no reader or writer, and waits long enough for autovacuum to give way.
 -- The second takes the busiest tables first, so that no old tool commits beside the upgrade.
@@ -88,6 +88,23 @@ CREATE TABLE inbox.source_check_in (
     seen_at timestamptz NOT NULL
 );
 
+-- One more place for a message: an application accepted it with a key, and it has not yet been put
+-- at that key's back. No name is empty, so the conditions only keep other queries from the indexes.
+CREATE TABLE inbox.arrival (
+    seq bigint NOT NULL,
+    due_at timestamptz NOT NULL,
+    priority integer NOT NULL,
+    inbox text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    PRIMARY KEY (key, tenant, inbox, seq)
+);
+CREATE INDEX arrival_urgency ON inbox.arrival (inbox, priority DESC, due_at) WHERE inbox <> '';
+CREATE INDEX arrival_seq ON inbox.arrival (seq) WHERE key <> '';
+
+-- The commit of such a row wakes the inbox's workers.
+ALTER TABLE inbox.tally ADD wakes boolean NOT NULL DEFAULT false;
+
 -- A role that was granted the tables gets the same on the new ones.
 DO $$
 DECLARE
@@ -96,7 +113,7 @@ BEGIN
     FOR given IN SELECT privilege_type, grantee FROM pg_class, aclexplode(relacl)
                  WHERE oid = 'inbox.message'::regclass AND grantee <> relowner
     LOOP
-        EXECUTE format('GRANT %s ON inbox.conflict_claim, inbox.recalled_lease,
+        EXECUTE format('GRANT %s ON inbox.conflict_claim, inbox.recalled_lease, inbox.arrival,
                         inbox.source_check_in TO %s', given.privilege_type,
                        CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
     END LOOP;

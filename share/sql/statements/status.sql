@@ -4,6 +4,9 @@ WITH waiting AS MATERIALIZED (
            sum(size) AS size, min(due_at) AS due_at, min(least(due_since, due_at)) AS due_since,
            sum(size) FILTER (WHERE due_since IS NOT NULL) AS set_back
     FROM inbox.ticket WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
+    UNION ALL
+    SELECT inbox, tenant, state, count(*), min(due_at), min(due_at), NULL
+    FROM inbox.arrivals() WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
 ), crew AS MATERIALIZED (
     SELECT inbox, host, pid, tenant, started_at, seen_at, expires_at > statement_timestamp() AS live,
            (SELECT coalesce(sum(upper(r) - lower(r)), 0)
@@ -16,7 +19,8 @@ SELECT i.name, i.state,
             SELECT key, sum(value::bigint) AS total FROM inbox.tally, jsonb_each(counts)
             WHERE inbox = i.name GROUP BY key) sums),
        inbox.settings_of(i),
-       t.ready::bigint, t.scheduled::bigint, b.size, c.leased::bigint, t.retrying::bigint, d.size,
+       t.ready::bigint, t.scheduled::bigint, b.size + coalesce(t.blocked, 0)::bigint,
+       c.leased::bigint, t.retrying::bigint, d.size,
        statement_timestamp(), t.oldest, t.next_retry, t.unserved::bigint, t.unserved_tenant,
        c.stranded::bigint, c.workers,
        least(t.due_since, b.due_since,
@@ -25,12 +29,13 @@ SELECT i.name, i.state,
        (SELECT count((SELECT true FROM inbox.dead WHERE seq = k.head))
         FROM inbox.key k WHERE inbox = i.name AND d.size > 0),
        t.snoozed::bigint
-FROM inbox.inbox i,
+FROM inbox.inboxes() i,
      LATERAL (SELECT count(*) AS size, min(due_at) AS due_since
               FROM inbox.blocked WHERE inbox = i.name) b,
      LATERAL (SELECT count(*) AS size FROM inbox.dead WHERE inbox = i.name) d,
      LATERAL (SELECT sum(size) FILTER (WHERE state = 'ready') AS ready,
                      sum(size) FILTER (WHERE state = 'scheduled') AS scheduled,
+                     sum(size) FILTER (WHERE state = 'blocked') AS blocked,
                      sum(size) FILTER (WHERE state = 'retrying') AS retrying,
                      sum(set_back) FILTER (WHERE state = 'scheduled') AS snoozed,
                      min(due_at) FILTER (WHERE state = 'ready') AS oldest,

@@ -1,5 +1,5 @@
--- inbox.accept: an application stores a message in its own transaction. The rules are those of
--- lib/message/envelope_parse.c, and a test holds the two to each other.
+-- Reading an envelope for inbox.accept. The rules are those of lib/message/envelope_parse.c, and a
+-- test holds the two to each other.
 
 CREATE FUNCTION inbox.refuse(why text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -180,40 +180,4 @@ BEGIN
         b.headers := ARRAY['{' || ltrim(token || strays, ',') || '}'];
     END IF;
     RETURN b;
-END $$;
-
--- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is
--- not valid raises an error: the caller is there to hear it, so nothing is quarantined.
--- It runs as its owner, so that an application's role needs no right to any table.
-CREATE OR REPLACE FUNCTION inbox.accept(inbox text, envelope json) RETURNS text
-LANGUAGE plpgsql SECURITY DEFINER SET standard_conforming_strings = on AS $$
-DECLARE
-    b inbox.batch;
-    problem text := CASE
-        WHEN (octet_length(accept.inbox) BETWEEN 1 AND 255) IS NOT TRUE
-            THEN 'an inbox''s name is 1 to 255 bytes'
-        WHEN json_typeof(envelope) IS DISTINCT FROM 'object'
-            THEN 'not an envelope, which is a JSON object'
-        WHEN octet_length(envelope::text) > 33554432
-            THEN 'the envelope is longer than the limit of 32 MiB' END;
-BEGIN
-    IF problem IS NULL THEN
-        b := inbox.read_envelope(envelope);
-        problem := CASE
-            WHEN b.payloads IS NULL THEN 'no payload'
-            WHEN b.ids[1] IS NULL THEN 'no id'
-            WHEN b.visible_at_us[1] IS NOT NULL AND b.delay_ms[1] IS NOT NULL
-                THEN 'delay is ambiguous: give visible_at or delay'
-            WHEN octet_length(b.headers[1]) > 1048576
-                THEN 'headers is longer than the limit of 1048576 bytes' END;
-    END IF;
-    IF problem IS NOT NULL THEN
-        RETURN inbox.refuse(problem);
-    END IF;
-    b.delay_ms := nullif(b.delay_ms, '{0}');
-    IF (inbox.store(accept.inbox, b, false)).seqs[1] <= 0 THEN
-        RETURN 'duplicate';
-    END IF;
-    PERFORM pg_notify('inbox', accept.inbox);
-    RETURN 'accepted';
 END $$;
