@@ -16,7 +16,7 @@ open_with() {
 
 # Fail rather than hang if the command waits for the application.
 promptly() {
-    timeout 8 "$@"
+    timeout -k 2 8 "$@"
 }
 
 ingest_promptly() {
@@ -77,8 +77,8 @@ ingest_promptly() {
 @test "a batch that waits for an application's id holds neither its keys nor its other ids" {
     put_one first '"key":"k"'
     open_with same
-    printf '{"id":"%s","key":"k","payload":0}\n' other same last >batch
-    start ingester inbox-ingest --print receipts batch
+    printf '{"id":"%s","key":"k","payload":0}\n' other same last >input
+    start ingester inbox-ingest --print receipts input
     wait_until sql_is 1 "SELECT count(*) FROM pg_locks WHERE waitstart < now() - interval '300ms'
                          AND pid IN (SELECT pid FROM pg_stat_activity WHERE datname = current_database())"
     promptly inbox-process --drain -- each
@@ -93,8 +93,8 @@ ingest_promptly() {
 @test "a batch waits for an application that has the same conflict open, and keeps it once" {
     echo '{"id":"a","payload":"first"}' | inbox-ingest
     open_with a
-    echo '{"id":"a","key":"k","payload":0}' >batch
-    start ingester inbox-ingest batch
+    echo '{"id":"a","key":"k","payload":0}' >input
+    start ingester inbox-ingest input
     wait_until prints 1 waiting_for PgSleep
     ingest_promptly beside '"key":"k"'
     ask app 'COMMIT;'
