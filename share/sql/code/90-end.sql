@@ -28,7 +28,8 @@ BEGIN
                                 'judge_repeat', 'keep_conflict', 'fence', 'next_scheduled',
                                 'first_ready', 'wait_for_ready', 'ready_until', 'front', 'pick',
                                 'take', 'set_back', 'head_state', 'mend_sequence', 'count_repeats',
-                                'insert_batch', 'insert_promptly', 'admit_one', 'store_one')
+                                'insert_batch', 'insert_promptly', 'admit_one', 'store_one',
+                                'wake_workers')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
