@@ -5,7 +5,7 @@
 
 /*
  * Whether any member, payload or error of the listing has `text`, as it is or behind JSON's
- * escapes. inbox.may_hold, in SQL, must pass every message that this does.
+ * escapes. inbox.may_contain, in SQL, must pass every message that this does.
  */
 bool content_holds(const struct listing *listing, const char *text);
 

@@ -3,8 +3,8 @@
 #include "store/batch.h"
 #include "store/connection.h"
 
-/* A smaller batch gains too little from hope to be worth an error in the server's log. */
-#define HOPEFUL_COUNT 50
+/* A smaller batch gains too little from the quicker insert, which a known id wastes. */
+#define EXPECT_NEW_COUNT 50
 
 bool store_accept(struct store *store, const char *inbox, struct arrival *arrivals, size_t count,
                   GError **error)
@@ -15,7 +15,7 @@ bool store_accept(struct store *store, const char *inbox, struct arrival *arriva
     if (count == 0)
         return true;
     batch_query(&queries[0], inbox, arrivals, count,
-                count >= HOPEFUL_COUNT && !store->met_duplicates);
+                count >= EXPECT_NEW_COUNT && !store->met_duplicates);
     batch_wake_query(&queries[1], inbox);
     stored = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
     if (stored)

@@ -90,11 +90,11 @@ void batch_fill(struct query *query, const char *sql, const struct arrival *arri
 }
 
 void batch_query(struct query *query, const char *inbox, const struct arrival *arrivals,
-                 size_t count, bool hopeful)
+                 size_t count, bool expect_new)
 {
     query->frequent = true;
     query_add_text(query, inbox);
-    query_add_bool(query, hopeful);
+    query_add_bool(query, expect_new);
     batch_fill(query, sql_store, arrivals, count);
 }
 

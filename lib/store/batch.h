@@ -12,7 +12,7 @@ void batch_fill(struct query *query, const char *sql, const struct arrival *arri
 
 /* Fill in a call of inbox.store. It borrows `inbox`. */
 void batch_query(struct query *query, const char *inbox, const struct arrival *arrivals,
-                 size_t count, bool hopeful);
+                 size_t count, bool expect_new);
 
 /* Set the arrivals' outcomes from the result of that call. True if any id was known. */
 bool batch_read_outcomes(const struct query *query, const char *inbox, struct arrival *arrivals,

@@ -157,7 +157,7 @@ bool store_find(struct store *store, const struct search *search, struct page *p
 bool store_rivalries(struct store *store, const struct page *page, GArray *rivalries,
                      GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT o_seq, o_rival FROM inbox.rivalries($1)"};
+    g_auto(query_t) query = {.sql = "SELECT o_seq, o_other FROM inbox.conflict_pairs($1)"};
     struct array seqs = {.type = ARRAY_BIGINT};
 
     for (guint i = 0; i < page->listings->len; i++)

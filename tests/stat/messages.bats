@@ -116,7 +116,7 @@ found() {
         printf '{"id":"m%d","payload":"%0500000d"}\n' "$i" 1
     done | inbox-ingest
     sql "CREATE SEQUENCE reads;
-         CREATE OR REPLACE FUNCTION inbox.may_hold(bytes bytea, hint bytea) RETURNS boolean
+         CREATE OR REPLACE FUNCTION inbox.may_contain(bytes bytea, hint bytea) RETURNS boolean
          LANGUAGE sql AS 'SELECT nextval(''public.reads'') > 0'"
     assert prints 300 inbox-ctl erase --contains 1 --dry-run
     assert [ "$(sql 'SELECT last_value FROM reads')" -lt 900 ]

@@ -1,5 +1,6 @@
--- The code: types, functions, a trigger and the view. These files are edited in place, and are applied
--- in order, after the migrations, whenever CODE_REVISION in lib/store/schema.c is above the stored one.
+-- The code: types, functions, a trigger and the view. These files are edited in place, and are
+-- applied in order, after the migrations, whenever CODE_REVISION in lib/store/schema.c is above the
+-- stored one.
 --
 -- All of the old code is dropped first, but for what users may have granted or built on. That is
 -- made with CREATE OR REPLACE: inbox.accept, the view inbox.messages, and the function that it calls.

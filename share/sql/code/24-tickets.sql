@@ -13,7 +13,7 @@ CREATE TYPE inbox.entry AS (
     due_since timestamptz
 );
 
-CREATE FUNCTION inbox.fresh(seq bigint, due_at timestamptz, attempt integer) RETURNS inbox.entry
+CREATE FUNCTION inbox.new_entry(seq bigint, due_at timestamptz, attempt integer) RETURNS inbox.entry
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(seq, due_at, attempt, 0, 0, 0, 0, NULL, NULL)::inbox.entry
 $$;

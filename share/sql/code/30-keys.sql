@@ -48,7 +48,7 @@ BEGIN
         DELETE FROM inbox.key WHERE ctid = ANY (idle);
     END IF;
     WITH freed AS (DELETE FROM inbox.blocked WHERE seq = ANY (heads) RETURNING seq, due_at, attempt)
-    SELECT array_agg(inbox.fresh(seq, due_at, attempt)) INTO entries FROM freed;
+    SELECT array_agg(inbox.new_entry(seq, due_at, attempt)) INTO entries FROM freed;
     RETURN entries;
 END $$;
 
@@ -81,7 +81,7 @@ BEGIN
             INSERT INTO inbox.blocked (seq, place, due_at, attempt, inbox, tenant, key)
             SELECT seq, place, due_at, attempt, p_inbox, tenant, key FROM given WHERE waits
         )
-        SELECT array_agg(inbox.fresh(seq, due_at, attempt)) INTO free FROM given WHERE NOT waits;
+        SELECT array_agg(inbox.new_entry(seq, due_at, attempt)) INTO free FROM given WHERE NOT waits;
 
         free := free || inbox.promote(ARRAY(
             SELECT k.ctid

@@ -51,7 +51,7 @@ END $$;
 --   -1  a conflict, which is kept as a dead letter
 --   -2  a conflict, which is dropped
 --   -3  the id was erased, so there is nothing to compare with, and nothing may be kept
-CREATE FUNCTION inbox.judge_repeat(r inbox.message, p_keep boolean) RETURNS bigint
+CREATE FUNCTION inbox.classify_repeat(r inbox.message, p_keep boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     m inbox.message;

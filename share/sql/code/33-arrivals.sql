@@ -21,7 +21,7 @@ BEGIN
             LIMIT p_most))
         RETURNING seq, due_at, tenant, key
     )
-    SELECT (SELECT array_agg(inbox.fresh(seq, due_at, 0) ORDER BY seq) FROM taken),
+    SELECT (SELECT array_agg(inbox.new_entry(seq, due_at, 0) ORDER BY seq) FROM taken),
            array_agg(tenant), array_agg(key)
     INTO entries, tenants, keys FROM (SELECT DISTINCT tenant, key FROM taken) lines;
 END $$;

@@ -155,7 +155,7 @@ DECLARE
     token text;
     member record;
     seen text[] := '{}';
-    strays text := '';
+    extras text := '';
 BEGIN
     FOR masked, token IN SELECT * FROM json_each(inbox.mask(envelope::text)::json) LOOP
         name := masked;
@@ -167,7 +167,7 @@ BEGIN
         member := inbox.read_member(b, name, token);
         b := member.b;
         IF NOT member.known THEN
-            strays := strays || ',' || inbox.unmask(to_json(masked)::text) || ':' ||
+            extras := extras || ',' || inbox.unmask(to_json(masked)::text) || ':' ||
                       inbox.member_json(name, token);
         ELSIF name = ANY (seen) THEN
             PERFORM inbox.refuse(name || ' is given twice');
@@ -175,9 +175,9 @@ BEGIN
             seen := seen || name;
         END IF;
     END LOOP;
-    IF strays <> '' THEN
+    IF extras <> '' THEN
         token := btrim(left(substr(coalesce(b.headers[1], '{}'), 2), -1), E' \t');
-        b.headers := ARRAY['{' || ltrim(token || strays, ',') || '}'];
+        b.headers := ARRAY['{' || ltrim(token || extras, ',') || '}'];
     END IF;
     RETURN b;
 END $$;

@@ -6,7 +6,8 @@
 CREATE FUNCTION inbox.admit_one(p_inbox text, b inbox.batch, p_seq bigint, present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    due timestamptz := greatest(inbox.visible_at(b.visible_at_us[1], b.delay_ms[1], present), present);
+    due timestamptz := greatest(inbox.visible_at(b.visible_at_us[1], b.delay_ms[1], present),
+                                present);
 BEGIN
     IF b.keys[1] IS NULL THEN
         INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, priority, inbox, tenant,
@@ -25,7 +26,7 @@ END $$;
 CREATE FUNCTION inbox.store_one(p_inbox text, b inbox.batch) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     present timestamptz := clock_timestamp();
-    seqs bigint[] := inbox.insert_new(p_inbox, b, inbox.draw_seqs(1), present);
+    seqs bigint[] := inbox.insert_new(p_inbox, b, inbox.next_seqs(1), present);
 BEGIN
     IF seqs[1] <= 0 THEN
         PERFORM inbox.count(p_inbox, inbox.count_repeats(seqs));

@@ -1,7 +1,7 @@
 -- Leasing: from tickets to a worker.
 
 -- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
-CREATE FUNCTION inbox.front(t inbox.ticket, p_count integer, p_bytes bigint)
+CREATE FUNCTION inbox.first_seqs(t inbox.ticket, p_count integer, p_bytes bigint)
 RETURNS int8multirange LANGUAGE plpgsql AS $$
 DECLARE
     cut bigint;
@@ -83,7 +83,7 @@ BEGIN
         RETURN;
     END IF;
     IF count_left < 0 OR bytes_left < 0 THEN
-        front := inbox.front(last, count_left + last.size, bytes_left + last.weight);
+        front := inbox.first_seqs(last, count_left + last.size, bytes_left + last.weight);
     END IF;
     IF front <> last.seqs THEN
         UPDATE inbox.ticket

@@ -58,7 +58,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The messages with these ids, and the conflicts and invalid letters that claimed one.
-CREATE FUNCTION inbox.named(p_ids text[]) RETURNS int8multirange LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION inbox.seqs_with_ids(p_ids text[]) RETURNS int8multirange
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT coalesce(range_agg(inbox.one(seq)), '{}') FROM (
         SELECT seq FROM inbox.message WHERE id = ANY (p_ids)
@@ -74,11 +75,11 @@ BEGIN
 END $$;
 
 -- For each of these messages, the conflicts that claim its id, and the message whose id it claims.
-CREATE FUNCTION inbox.rivalries(p_seqs bigint[]) RETURNS TABLE (o_seq bigint, o_rival bigint)
+CREATE FUNCTION inbox.conflict_pairs(p_seqs bigint[]) RETURNS TABLE (o_seq bigint, o_other bigint)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
-    SELECT m.seq, rival.seq
+    SELECT m.seq, other.seq
     FROM inbox.message m, LATERAL (
         SELECT c.seq
         FROM inbox.conflict_claim c,
@@ -90,7 +91,7 @@ BEGIN
              LATERAL (SELECT seq FROM inbox.message
                       WHERE (id, tenant, inbox) = (c.id, m.tenant, m.inbox) OFFSET 0) first
         WHERE c.seq = m.seq
-        OFFSET 0) rival
+        OFFSET 0) other
     WHERE m.seq = ANY (p_seqs);
 END $$;
 
@@ -105,7 +106,7 @@ BEGIN
 END $$;
 
 -- False if lib/message/content.c cannot find the hint in these bytes, which then need not be sent.
-CREATE FUNCTION inbox.may_hold(bytes bytea, hint bytea) RETURNS boolean
+CREATE FUNCTION inbox.may_contain(bytes bytea, hint bytea) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT position(hint IN bytes) > 0 OR position(decode('5c', 'hex') IN bytes) > 0
            OR position('_base64"'::bytea IN bytes) > 0
@@ -118,7 +119,7 @@ CREATE FUNCTION inbox.find(f inbox.filter, among int8multirange, p_count integer
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF f.ids IS NOT NULL THEN
-        among := among * inbox.named(f.ids);
+        among := among * inbox.seqs_with_ids(f.ids);
     ELSIF NOT 'done' = ANY (f.states) THEN
         among := (SELECT range_agg(r) FROM (SELECT unnest(seqs) r FROM inbox.places(f, among)) p);
     END IF;
@@ -143,24 +144,14 @@ BEGIN
               AND (f.errors IS NULL OR (SELECT regexp_replace(error, '[[:space:]]+', ' ', 'g')
                                         FROM inbox.failure WHERE seq = m.seq
                                         ORDER BY number DESC LIMIT 1) LIKE ALL (f.errors))
-              AND (f.hint IS NULL OR inbox.may_hold(payload, f.hint)
-                   OR inbox.may_hold(convert_to(concat(
+              AND (f.hint IS NULL OR inbox.may_contain(payload, f.hint)
+                   OR inbox.may_contain(convert_to(concat(
                           id, tenant, type, version, key, content_type, correlation_id,
                           causation_id, traceparent, tracestate, headers), 'UTF8'), f.hint)
                    OR (SELECT true FROM inbox.original WHERE seq = m.seq)
-                   OR (SELECT bool_or(inbox.may_hold(convert_to(error, 'UTF8'), f.hint))
+                   OR (SELECT bool_or(inbox.may_contain(convert_to(error, 'UTF8'), f.hint))
                        FROM inbox.failure WHERE seq = m.seq))
             ORDER BY seq OFFSET 0) hit
         LIMIT p_count) page) sums
     WHERE (through - weight < p_bytes) IS NOT FALSE;
 END $$;
-
--- A message's latest errors as a JSON array, oldest first. NULL if it has none.
-CREATE FUNCTION inbox.errors(p_seq bigint, p_most integer) RETURNS TABLE (errors text)
-LANGUAGE sql STABLE AS $$
-    SELECT '[' || string_agg(to_json(entry)::text, ',' ORDER BY number) || ']'
-    FROM (SELECT * FROM inbox.failure WHERE seq = p_seq ORDER BY number DESC LIMIT p_most) latest,
-         LATERAL (SELECT attempt,
-                         to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS at,
-                         error) entry
-$$;

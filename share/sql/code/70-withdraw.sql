@@ -1,30 +1,26 @@
 -- Taking messages out of their places, and wiping them: what an operator's changes are built from.
 
-CREATE FUNCTION inbox.set_of(p_seqs bigint[]) RETURNS int8multirange LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(range_agg(inbox.one(seq)), '{}') FROM unnest(p_seqs) seq
-$$;
-
 -- Keys, as inbox.lock_keys takes them.
-CREATE TYPE inbox.keyring AS (tenants text[], keys text[]);
+CREATE TYPE inbox.key_list AS (tenants text[], keys text[]);
 
 -- Lock the keys of these messages, and those of `p_more`. The transaction must pass the result to
--- inbox.enqueue or inbox.release_keys.
-CREATE FUNCTION inbox.hold_keys(p_inbox text, p_seqs bigint[], p_more inbox.keyring DEFAULT NULL)
-RETURNS inbox.keyring LANGUAGE plpgsql AS $$
+-- inbox.enqueue or inbox.delete_idle_keys.
+CREATE FUNCTION inbox.lock_keys_of(p_inbox text, p_seqs bigint[], p_more inbox.key_list DEFAULT NULL)
+RETURNS inbox.key_list LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring;
+    locked inbox.key_list;
 BEGIN
-    SELECT array_agg(tenant), array_agg(key) INTO held
+    SELECT array_agg(tenant), array_agg(key) INTO locked
     FROM (SELECT tenant, key FROM inbox.message WHERE seq = ANY (p_seqs)
           UNION ALL SELECT * FROM unnest(p_more.tenants, p_more.keys)) given
     WHERE key IS NOT NULL;
-    PERFORM inbox.lock_keys(p_inbox, held.tenants, held.keys);
-    RETURN held;
+    PERFORM inbox.lock_keys(p_inbox, locked.tenants, locked.keys);
+    RETURN locked;
 END $$;
 
 -- Delete the rows that were made only to be locked.
-CREATE FUNCTION inbox.release_keys(p_inbox text, held inbox.keyring) RETURNS void
-LANGUAGE sql AS $$ SELECT inbox.enqueue(p_inbox, '{}', (held).tenants, (held).keys) $$;
+CREATE FUNCTION inbox.delete_idle_keys(p_inbox text, locked inbox.key_list) RETURNS void
+LANGUAGE sql AS $$ SELECT inbox.enqueue(p_inbox, '{}', (locked).tenants, (locked).keys) $$;
 
 -- Each of the next three takes those of `p_seqs` that it finds in one kind of place, and returns
 -- them. Their keys must be locked.

@@ -4,7 +4,7 @@
 -- A dead letter that holds its key stays as it is, but lets the key go on, and counts as changed.
 CREATE FUNCTION inbox.cancel(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs);
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
     holders bigint[] := ARRAY(
         SELECT seq FROM inbox.dead WHERE seq = ANY (p_seqs) AND inbox.heads_key(seq));
     taken bigint[];
@@ -17,7 +17,7 @@ BEGIN
     )
     SELECT holders || ARRAY(SELECT seq FROM buried) INTO taken;
     PERFORM inbox.advance_keys(p_inbox, taken);
-    PERFORM inbox.release_keys(p_inbox, held);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
     RETURN cardinality(taken);
 END $$;
 
@@ -26,7 +26,7 @@ CREATE FUNCTION inbox.retry(p_inbox text, p_seqs bigint[], p_start timestamptz,
                             p_delays_ms bigint[], p_priority integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs);
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
     entries inbox.entry[];
 BEGIN
     WITH revived AS (
@@ -34,7 +34,7 @@ BEGIN
         RETURNING seq, attempt
     )
     SELECT ARRAY(
-        SELECT inbox.fresh(seq, greatest(
+        SELECT inbox.new_entry(seq, greatest(
                    p_start + inbox.ms(p_delays_ms[array_position(p_seqs, seq)]),
                    (SELECT visible_at FROM inbox.message WHERE seq = revived.seq)), attempt)
         FROM revived ORDER BY seq) INTO entries;
@@ -42,13 +42,13 @@ BEGIN
         UPDATE inbox.message SET priority = p_priority
         WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries))) AND priority <> p_priority;
     END IF;
-    PERFORM inbox.enqueue(p_inbox, entries, held.tenants, held.keys);
+    PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
     RETURN cardinality(entries);
 END $$;
 
 CREATE FUNCTION inbox.purge(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs);
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
     taken bigint[];
 BEGIN
     WITH purged AS (
@@ -61,7 +61,7 @@ BEGIN
     )
     SELECT ARRAY(SELECT seq FROM purged) INTO taken;
     PERFORM inbox.advance_keys(p_inbox, taken);
-    PERFORM inbox.release_keys(p_inbox, held);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
     PERFORM inbox.strip(taken);
     RETURN cardinality(taken);
 END $$;
@@ -70,7 +70,7 @@ END $$;
 CREATE FUNCTION inbox.revise(p_inbox text, b inbox.batch, p_seqs bigint[], p_start timestamptz,
                              p_delays_ms bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs, ROW(b.tenants, b.keys));
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs, ROW(b.tenants, b.keys));
     new inbox.message;
     old inbox.message;
     retried bigint;
@@ -96,7 +96,7 @@ BEGIN
         WHERE seq = new.seq;
     END LOOP;
     retried := inbox.retry(p_inbox, p_seqs, p_start, p_delays_ms, NULL);
-    PERFORM inbox.release_keys(p_inbox, held);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
     RETURN retried;
 END $$;
 
@@ -107,10 +107,10 @@ CREATE FUNCTION inbox.readmit(p_inbox text, b inbox.batch, p_seqs bigint[],
                               OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring;
+    locked inbox.key_list;
 BEGIN
     PERFORM inbox.await_ids(p_inbox, b);
-    held := inbox.hold_keys(p_inbox, p_seqs, ROW(b.tenants, b.keys));
+    locked := inbox.lock_keys_of(p_inbox, p_seqs, ROW(b.tenants, b.keys));
     IF cardinality(p_seqs) <> (SELECT count(*) FROM (
         SELECT FROM inbox.dead WHERE seq = ANY (p_seqs) FOR UPDATE) letters)
     THEN
@@ -119,16 +119,16 @@ BEGIN
     END IF;
     SELECT * INTO accepted_at, seqs FROM inbox.store(p_inbox, b, false);
     INSERT INTO inbox.failure (seq, number, at, attempt, error)
-    SELECT heir, number, at, attempt, error
-    FROM unnest(p_seqs, seqs) pair (letter, heir),
+    SELECT successor, number, at, attempt, error
+    FROM unnest(p_seqs, seqs) pair (letter, successor),
          LATERAL (SELECT * FROM inbox.failure WHERE seq = letter OFFSET 0) f
-    WHERE heir > 0;
+    WHERE successor > 0;
     INSERT INTO inbox.original (seq, payload_kind, payload)
-    SELECT heir, payload_kind, payload
-    FROM unnest(p_seqs, seqs) pair (letter, heir),
+    SELECT successor, payload_kind, payload
+    FROM unnest(p_seqs, seqs) pair (letter, successor),
          LATERAL (SELECT payload_kind, payload FROM inbox.message WHERE seq = letter OFFSET 0) m
-    WHERE heir > 0;
+    WHERE successor > 0;
     PERFORM inbox.purge(p_inbox, p_seqs);
-    PERFORM inbox.release_keys(p_inbox, held);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
     PERFORM inbox.wipe(p_seqs, false);
 END $$;

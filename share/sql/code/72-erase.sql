@@ -3,7 +3,7 @@
 -- Returns how many of the messages exist. inbox.finish_erasing must follow until it returns 0.
 CREATE FUNCTION inbox.erase(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    held inbox.keyring := inbox.hold_keys(p_inbox, p_seqs);
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
     wanted int8multirange := inbox.set_of(p_seqs);
     keyless int8multirange := inbox.set_of(ARRAY(
         SELECT seq FROM inbox.message WHERE seq = ANY (p_seqs) AND key IS NULL));
@@ -12,7 +12,7 @@ DECLARE
     missed bigint[];
 BEGIN
     WITH unburied AS (DELETE FROM inbox.dead WHERE seq = ANY (p_seqs) RETURNING seq, attempt)
-    SELECT array_agg(inbox.fresh(o_seq, NULL, o_attempt)), coalesce(array_agg(o_seq), '{}')
+    SELECT array_agg(inbox.new_entry(o_seq, NULL, o_attempt)), coalesce(array_agg(o_seq), '{}')
     INTO gone, taken
     FROM (SELECT * FROM inbox.withdraw_waiting(wanted)
           UNION ALL SELECT * FROM inbox.withdraw_leased(keyless)
@@ -23,7 +23,7 @@ BEGIN
            range_agg(inbox.one(seq))
     FROM unnest(gone) GROUP BY attempt;
     PERFORM inbox.advance_keys(p_inbox, taken);
-    PERFORM inbox.release_keys(p_inbox, held);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
     PERFORM inbox.wipe(taken, false);
 
     missed := ARRAY(SELECT seq FROM inbox.message

@@ -16,7 +16,7 @@ BEGIN
 END $$;
 
 -- How many erased messages the inbox's workers may still be running.
-CREATE FUNCTION inbox.recalled(p_inbox text) RETURNS bigint LANGUAGE sql STABLE AS $$
+CREATE FUNCTION inbox.count_recalled(p_inbox text) RETURNS bigint LANGUAGE sql STABLE AS $$
     SELECT count(*) FROM inbox.worker w JOIN inbox.recalled_lease r ON r.worker = w.id
     WHERE w.inbox = p_inbox
 $$;
@@ -40,7 +40,8 @@ BEGIN
     UPDATE inbox.inbox i SET state = 'paused', drain_cutoff = NULL
     WHERE name = p_inbox AND state = 'draining'
       AND NOT EXISTS (SELECT FROM inbox.due_by(p_inbox, i.drain_cutoff))
-      AND NOT EXISTS (SELECT FROM inbox.lease WHERE inbox = p_inbox) AND inbox.recalled(p_inbox) = 0;
+      AND NOT EXISTS (SELECT FROM inbox.lease WHERE inbox = p_inbox)
+      AND inbox.count_recalled(p_inbox) = 0;
     RETURN (SELECT state FROM inbox.inbox WHERE name = p_inbox);
 END $$;
 
@@ -53,7 +54,7 @@ BEGIN
     PERFORM inbox.finish_drain(p_inbox);
     SELECT state,
            (SELECT coalesce(sum(inbox.size(seqs)), 0) FROM inbox.lease WHERE inbox = p_inbox)
-               + inbox.recalled(p_inbox),
+               + inbox.count_recalled(p_inbox),
            (SELECT coalesce(sum(size), 0) FROM inbox.due_by(p_inbox, i.drain_cutoff)
             WHERE i.drain_cutoff IS NOT NULL),
            (SELECT count(*) FROM inbox.worker WHERE inbox = p_inbox)

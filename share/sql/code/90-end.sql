@@ -22,14 +22,13 @@ BEGIN
     FOR signature IN
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
-          AND p.proname NOT IN ('size', 'count', 'add_tally', 'member_text', 'member_json',
-                                'read_member', 'read_envelope', 'draw_seqs', 'insert_new', 'admit',
-                                'create_inbox', 'tenant_header', 'tokens', 'digest', 'digests',
-                                'judge_repeat', 'keep_conflict', 'fence', 'next_scheduled',
-                                'first_ready', 'wait_for_ready', 'ready_until', 'front', 'pick',
-                                'take', 'set_back', 'head_state', 'mend_sequence', 'count_repeats',
-                                'insert_batch', 'insert_promptly', 'admit_one', 'store_one',
-                                'wake_workers')
+          AND p.proname NOT IN (
+              'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
+              'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
+              'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
+              'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
+              'pick', 'take', 'set_back', 'head_state', 'mend_sequence', 'count_repeats',
+              'insert_batch', 'insert_promptly', 'admit_one', 'store_one', 'wake_workers')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off

@@ -164,7 +164,7 @@ DROP INDEX inbox.ticket_due, inbox.ticket_due_by_tenant;
 ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true;
 ALTER TABLE inbox.ticket ALTER ready DROP DEFAULT;
 UPDATE inbox.ticket SET ready = false WHERE due_at > now();
--- Every size is above 0. Only a query that says so can use such an index, so no other is misled to it.
+-- Every size is above 0. As in version 1, that condition only keeps other queries from an index.
 CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, due_at, first_seq)
     WHERE ready AND size > 0;
 CREATE INDEX ticket_ready_by_tenant ON inbox.ticket (tenant, inbox, priority DESC, due_at, first_seq)

@@ -7,7 +7,7 @@ WITH waiting AS MATERIALIZED (
     UNION ALL
     SELECT inbox, tenant, state, count(*), min(due_at), min(due_at), NULL
     FROM inbox.arrivals() WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
-), crew AS MATERIALIZED (
+), workers AS MATERIALIZED (
     SELECT inbox, host, pid, tenant, started_at, seen_at, expires_at > statement_timestamp() AS live,
            (SELECT coalesce(sum(upper(r) - lower(r)), 0)
             FROM (SELECT unnest(seqs) r FROM inbox.lease WHERE worker = w.id) held)::bigint
@@ -44,7 +44,7 @@ FROM inbox.inboxes() i,
                      sum(size) FILTER (WHERE unserved) AS unserved,
                      min(tenant) FILTER (WHERE unserved) AS unserved_tenant
               FROM (SELECT *, state = 'ready' AND NOT EXISTS (
-                        SELECT FROM crew WHERE live AND inbox = w.inbox
+                        SELECT FROM workers WHERE live AND inbox = w.inbox
                                            AND (tenant = w.tenant) IS NOT FALSE) AS unserved
                     FROM waiting w WHERE inbox = i.name OFFSET 0) own) t,
      LATERAL (SELECT sum(in_flight) AS leased, sum(in_flight) FILTER (WHERE NOT live) AS stranded,
@@ -52,6 +52,6 @@ FROM inbox.inboxes() i,
                          host, pid, tenant, in_flight,
                          (date_part('epoch', statement_timestamp() - seen_at) * 1000)::bigint)
                          ORDER BY started_at) FILTER (WHERE live) AS workers
-              FROM crew WHERE inbox = i.name) c
+              FROM workers WHERE inbox = i.name) c
 WHERE (i.name = $1) IS NOT FALSE
 ORDER BY i.name

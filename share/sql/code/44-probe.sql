@@ -1,0 +1,49 @@
+-- An ingester's checks: whether anything can be stored, and that its source is alive.
+
+-- An ingester says that its source is ready or delivering.
+CREATE FUNCTION inbox.check_in(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO inbox.source_check_in (inbox, seen_at) VALUES (p_inbox, clock_timestamp())
+    ON CONFLICT (inbox) DO UPDATE SET seen_at = excluded.seen_at;
+END $$;
+
+-- A JSON string of about so many bytes, which does not compress.
+CREATE FUNCTION inbox.random_payload(bytes integer) RETURNS bytea LANGUAGE sql AS $$
+    SELECT convert_to('"' || string_agg(encode(sha256(uuid_send(gen_random_uuid())), 'base64'), '')
+                          || '"', 'UTF8')
+    FROM generate_series(1, bytes / 44)
+$$;
+
+-- Store a batch and take it back, so that whatever would refuse every batch fails this call. Returns
+-- the name under which a source keeps its position for this inbox. With `p_expected`, an inbox that
+-- has never had a check-in gets one, so that a source that never becomes ready is missed.
+--
+-- The batch reaches every table that one can: its messages share a key, the first is quarantined,
+-- and the last is in conflict with the one before it. As a full disk refuses only new pages, the
+-- small payloads fill more than a page of inbox.message, and the large one several of its TOAST.
+CREATE FUNCTION inbox.probe(p_inbox text, p_expected boolean) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    unused text := 'invalid-' || gen_random_uuid();
+BEGIN
+    PERFORM inbox.create_inbox(p_inbox);
+    BEGIN
+        PERFORM inbox.store(p_inbox, (
+            SELECT inbox.batch_of(
+                ids => array_agg(unused || least(n, 7)),
+                keys => array_agg(unused),
+                payloads => array_agg(inbox.random_payload(CASE n WHEN 2 THEN 32768 ELSE 1500 END)),
+                faults => array_agg(CASE n WHEN 1 THEN 'a probe' END))
+            FROM generate_series(1, 8) n), false);
+        PERFORM inbox.check_in(p_inbox);
+        SET CONSTRAINTS ALL IMMEDIATE;
+        RAISE SQLSTATE 'IB000';
+    EXCEPTION WHEN SQLSTATE 'IB000' THEN
+        NULL;
+    END;
+    IF p_expected THEN
+        INSERT INTO inbox.source_check_in (inbox, seen_at) VALUES (p_inbox, clock_timestamp())
+        ON CONFLICT DO NOTHING;
+    END IF;
+    RETURN (SELECT concat_ws('/', current_database(), name, left(mark::text, 8))
+            FROM inbox.inbox WHERE name = p_inbox);
+END $$;
