@@ -125,6 +125,16 @@ accept_many() {
                             FROM inbox.blocked'
 }
 
+@test "a worker enqueues them while the inbox is paused, so they do not pile up" {
+    accept_many 2500 "'k'"
+    inbox-ctl pause
+    join_worker
+    assert sql_is 'paused|0' "SELECT state, wait_ms FROM $(lease_call 1)"
+    assert sql_is 'paused|' "SELECT state, wait_ms FROM $(lease_call 1)"
+    assert sql_is 0 'SELECT count(*) FROM inbox.arrival'
+    assert_equal "$(depths)" "blocked=2499 ready=1"
+}
+
 @test "an urgent one does not pass the earlier ones of its key, however many they are" {
     accept_many 4500 "'k'"
     accept urgent '"key":"k","priority":1'
@@ -141,4 +151,24 @@ accept_many() {
     join_worker
     assert sql_is 0 "SET statement_timeout = '8s'; SELECT wait_ms FROM $(lease_call 2)"
     assert_equal "$(fates)" "free:leased a:ready"
+}
+
+@test "counting and listing them takes a few lookups each, whatever the statistics say" {
+    # The pages of the table and of its indexes that have been read so far.
+    pages() {
+        await_statistics
+        sql "SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read
+             FROM pg_statio_user_tables WHERE relname = 'arrival'"
+    }
+    use_postgres own autovacuum=off
+    inbox-ctl migrate
+    accept_many 12000 "CASE WHEN n <= 6000 THEN n % 3000 ELSE -1 END"
+    for _ in before after; do
+        before=$(pages)
+        inbox-stat >/dev/null
+        assert sql_is 3001 "SELECT count(*) FROM inbox.messages WHERE state = 'ready'"
+        assert_equal "$(messages --state ready | wc -l)" 3001
+        assert [ $(($(pages) - before)) -lt $((12000 * 30)) ]
+        sql 'ANALYZE inbox.arrival'
+    done
 }

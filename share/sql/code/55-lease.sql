@@ -102,8 +102,8 @@ BEGIN
 END $$;
 
 -- Lease what is due; the worker then reads the messages of (p_worker, p_serial).
---   wait_ms         until it should ask again: 0 if more is due, if only in another's hands;
---                   NULL if nothing waits
+--   wait_ms         until it should ask again: 0 if more is due, if only in another's hands, or if
+--                   arrivals are left; NULL if nothing waits
 --   solo            it is one suspect of a crash, and the worker must take nothing else meanwhile
 --   passed_suspect  such a suspect waits for a worker that holds nothing
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
@@ -124,8 +124,8 @@ BEGIN
            EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now()),
            EXISTS (SELECT FROM inbox.arrival WHERE inbox = p_inbox AND inbox <> '')
     INTO state, cutoff, some_expired, some_arrived FROM inbox.inbox i WHERE name = p_inbox;
-    IF some_arrived AND state <> 'paused' THEN
-        some_arrived := inbox.enqueue_arrivals(p_inbox, step);
+    IF some_arrived THEN
+        wait_ms := CASE WHEN inbox.enqueue_arrivals(p_inbox, step) THEN 0 END;
     END IF;
     IF some_expired THEN
         PERFORM inbox.reap(p_inbox);
@@ -150,15 +150,13 @@ BEGIN
         solo := inbox.runs_solo(found_now.picked[1].crashes, found_now.picked[1].cohort);
     END IF;
 
-    wait_ms := inbox.wait_for_ready(p_worker, p_inbox, p_tenant, p_run, p_idle, cutoff);
+    wait_ms := coalesce(wait_ms,
+                        inbox.wait_for_ready(p_worker, p_inbox, p_tenant, p_run, p_idle, cutoff));
     IF scheduled <= cutoff THEN
         wait_ms := least(wait_ms, greatest(
             ceil(extract(epoch FROM scheduled - clock_timestamp()) * 1000), 0));
     END IF;
     IF wait_ms IS NULL AND state = 'draining' THEN
         state := inbox.finish_drain(p_inbox);
-    END IF;
-    IF some_arrived THEN
-        wait_ms := 0;
     END IF;
 END $$;

@@ -7,18 +7,16 @@ RETURNS text LANGUAGE sql STABLE AS $$
                 ELSE 'scheduled' END
 $$;
 
--- Each arrival, in the state that it will have once it is enqueued. The view repeats this, because
--- a function would run with the rights of the view's reader.
-CREATE FUNCTION inbox.arrivals()
-RETURNS TABLE (seq bigint, due_at timestamptz, inbox text, tenant text, key text, state text)
+-- The state that an arrival will have once it is enqueued. The view repeats this, because a function
+-- would run with the rights of the view's reader. It returns a table so that the planner inlines it.
+CREATE FUNCTION inbox.arrival_state(a inbox.arrival) RETURNS TABLE (state text)
 LANGUAGE sql STABLE AS $$
-    SELECT seq, due_at, inbox, tenant, key, coalesce(
-        (SELECT 'blocked' FROM inbox.arrival b
-         WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox) AND b.seq < a.seq LIMIT 1),
-        (SELECT 'blocked' FROM inbox.key k
-         WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1),
-        inbox.ticket_state(due_at, 0, 0))
-    FROM inbox.arrival a
+    SELECT CASE WHEN a.seq > (SELECT seq FROM inbox.arrival b
+                              WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox)
+                              ORDER BY seq LIMIT 1)
+                  OR (SELECT true FROM inbox.key k
+                      WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1)
+                THEN 'blocked' ELSE inbox.ticket_state(a.due_at, 0, 0) END
 $$;
 
 -- A row a message, for SQL users. inbox-stat(1) describes its columns. A plain join of sets to
@@ -49,13 +47,12 @@ FROM inbox.message m LEFT JOIN LATERAL (
     UNION ALL
     SELECT 'leased', NULL, attempt, NULL, NULL, NULL FROM inbox.lease WHERE seqs @> m.seq
     UNION ALL
-    SELECT coalesce(
-               (SELECT 'blocked' FROM inbox.arrival b
-                WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox) AND b.seq < a.seq
-                LIMIT 1),
-               (SELECT 'blocked' FROM inbox.key k
-                WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1),
-               inbox.ticket_state(due_at, 0, 0)),
+    SELECT CASE WHEN seq > (SELECT seq FROM inbox.arrival b
+                            WHERE (b.key, b.tenant, b.inbox) = (a.key, a.tenant, a.inbox)
+                            ORDER BY seq LIMIT 1)
+                  OR (SELECT true FROM inbox.key k
+                      WHERE (k.inbox, k.key, k.tenant) = (a.inbox, a.key, a.tenant) LIMIT 1)
+                THEN 'blocked' ELSE inbox.ticket_state(due_at, 0, 0) END,
            NULL, 0, due_at, NULL, NULL
     FROM inbox.arrival a WHERE (a.key, a.tenant, a.inbox, a.seq) = (m.key, m.tenant, m.inbox, m.seq)
     LIMIT 1

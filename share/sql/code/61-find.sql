@@ -43,7 +43,7 @@ LANGUAGE sql STABLE AS $$
             WHERE 'blocked' = ANY ((f).states) AND seq >= lower(r) AND seq < upper(r)
             UNION ALL
             SELECT multirange(inbox.one(seq)), state, NULL, 0, due_at, inbox
-            FROM inbox.arrivals()
+            FROM inbox.arrival a, inbox.arrival_state(a)
             WHERE (f).states && '{ready,scheduled,blocked}' AND seq >= lower(r) AND seq < upper(r)
               AND key <> ''
             UNION ALL

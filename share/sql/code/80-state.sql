@@ -29,7 +29,7 @@ LANGUAGE sql STABLE AS $$
     SELECT size FROM inbox.ticket
     WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
     UNION ALL
-    SELECT 1 FROM inbox.arrivals()
+    SELECT 1 FROM inbox.arrival a, inbox.arrival_state(a)
     WHERE inbox = p_inbox AND inbox <> '' AND due_at <= p_cutoff AND state <> 'blocked'
 $$;
 

@@ -15,7 +15,8 @@ BEGIN
     RETURN coalesce((SELECT 'dead' FROM inbox.dead WHERE seq = p_seq),
                     (SELECT inbox.ticket_state(due_at, charges, suspicion) FROM inbox.ticket
                      WHERE seqs @> p_seq),
-                    (SELECT state FROM inbox.arrivals() WHERE seq = p_seq AND key <> ''));
+                    (SELECT state FROM inbox.arrival a, inbox.arrival_state(a)
+                     WHERE seq = p_seq AND key <> ''));
 END $$;
 
 -- The key with the most messages behind a head that is dead or not due.
@@ -27,7 +28,7 @@ BEGIN
     FROM (SELECT key, tenant, count(*) AS behind
           FROM (SELECT key, tenant FROM inbox.blocked WHERE inbox = p_inbox
                 UNION ALL
-                SELECT key, tenant FROM inbox.arrivals()
+                SELECT key, tenant FROM inbox.arrival a, inbox.arrival_state(a)
                 WHERE inbox = p_inbox AND inbox <> '' AND state = 'blocked') waiting
           GROUP BY key, tenant ORDER BY behind DESC, key OFFSET 0) line,
          LATERAL (SELECT coalesce(

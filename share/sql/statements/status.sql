@@ -6,7 +6,8 @@ WITH waiting AS MATERIALIZED (
     FROM inbox.ticket WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
     UNION ALL
     SELECT inbox, tenant, state, count(*), min(due_at), min(due_at), NULL
-    FROM inbox.arrivals() WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
+    FROM inbox.arrival a, inbox.arrival_state(a)
+    WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
 ), workers AS MATERIALIZED (
     SELECT inbox, host, pid, tenant, started_at, seen_at, expires_at > statement_timestamp() AS live,
            (SELECT coalesce(sum(upper(r) - lower(r)), 0)
