@@ -62,8 +62,9 @@ struct process_options {
     /* Filled in by process_options_check(). */
     const char *db;
     const char *inbox;
-    const char *to_inbox; /* the NAME of --to inbox:NAME */
-    char **group_path;    /* --group-by, if it is a path */
+    const char *to_inbox;  /* the NAME of --to inbox:NAME */
+    const char *to_broker; /* or else its URL, which a transport is run for */
+    char **group_path;     /* --group-by, if it is a path */
     bool dead_codes[256];
     int64_t rate_limit;
     int64_t rate_period_ms;
@@ -76,6 +77,12 @@ extern const struct process_options process_defaults;
 /* Refuse what cannot work, with INBOX_ERROR_USAGE, and fill in what follows from the rest. */
 bool process_options_check(struct process_options *options, struct cli *cli, GError **error);
 void process_options_clear(struct process_options *options);
+
+/* Whether batches of many kinds fill side by side. */
+static inline bool process_batches_by_kind(const struct process_options *options)
+{
+    return options->batch.size && (options->group_by || options->handlers);
+}
 
 /* Whether the run ends by itself, and so gives up on a server that is out of reach. */
 static inline bool process_is_one_off(const struct process_options *options)

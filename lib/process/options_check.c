@@ -57,6 +57,7 @@ static bool check_rules(const struct cli *cli, GError **error)
 static bool check_to(struct process_options *options, GError **error)
 {
     if (!g_str_has_prefix(options->to, "inbox:")) {
+        options->to_broker = options->to;
         options->stream = true;
         return true;
     }

@@ -185,12 +185,42 @@ with open(\"runs\", \"a\", buffering=1) as runs, open(3, \"w\", buffering=1) as 
 
 @test "a stream that gathers messages before it answers gets them, each time" {
     use_way stream
-    serve worker -- buffered --gather 40
-    put 80
-    wait_until prints done=80 depths
+    serve worker -- buffered --gather 22 --pause 0.03
+    put 22
+    wait_until prints done=22 depths
     wait_until sql_is t "SELECT max(done_at) < now() - interval '5s' FROM inbox.messages"
-    put 120
-    assert_all_ran_once 120
+    put 44
+    assert_all_ran_once 44
+}
+
+@test "a stream that takes as long for many messages as for one gets more each time" {
+    put 2000
+    drain --stream -- python3 -c '
+import json, os, time
+rest = b""
+while data := os.read(0, 1 << 20):
+    *lines, rest = (rest + data).split(b"\n")
+    time.sleep(0.1)
+    os.write(3, b"".join(b"{\"seq\":%d}\n" % json.loads(line)["seq"] for line in lines))
+    print(len(lines))' >rounds
+    assert_equal "$(depths)" done=2000
+    assert [ "$(count_lines rounds)" -le 100 ]
+}
+
+@test "batches of many kinds are not gathered again while the slots keep finishing them" {
+    seq 1000 | jq -c '{id: "m\(.)", type: "t\(. % 10)", payload: 0}' | inbox-ingest
+    drain --batch-size 100 --batch-wait 1h --group-by type -- sh -c 'wc -l; sleep 0.5' >sizes
+    assert_equal "$(uniq -c sizes | xargs)" "10 100"
+    assert [ "$(counter leases_acquired)" -le 2000 ]
+}
+
+@test "full batches of many kinds are given back once the slots are stuck" {
+    seq 1000 | jq -c '{id: "m\(.)", type: "t\(. % 10)", payload: 0}' | inbox-ingest
+    serve worker --batch-size 100 --batch-wait 1h --group-by type -- each 'await go'
+    wait_until has_lines 1 runs
+    wait_until sql_is t "SELECT count(*) >= 100 FROM inbox.messages WHERE state = 'ready'"
+    touch go
+    assert_all_ran_once 1000
 }
 
 @test "what a worker gives back wakes an idle one" {

@@ -53,6 +53,7 @@ struct world {
     struct process_options options;
     int64_t round_trip_ms;
     int64_t read_ahead; /* how many messages a stream's buffer holds */
+    bool works_in_bulk; /* all of those take the time of one */
 
     /* The faults. */
     bool ignores_round_trip;
@@ -163,6 +164,14 @@ static void world_free(struct world *world)
     g_free(world);
 }
 
+/* The first message is finished, and with it all that a stream handles in bulk. */
+static void answer(const struct world *world, struct made_up_slot *slot)
+{
+    do
+        item_push(&slot->answered, item_pop(&slot->read));
+    while (world->works_in_bulk && slot->read.length);
+}
+
 /* One millisecond of a handler's work. True if it answered. */
 static bool handle(struct world *world, struct made_up_slot *slot)
 {
@@ -185,7 +194,7 @@ static bool handle(struct world *world, struct made_up_slot *slot)
         left_us -= step_us;
         slot->spent_us += step_us;
         if (slot->spent_us == message->work_us) {
-            item_push(&slot->answered, item_pop(&slot->read));
+            answer(world, slot);
             slot->spent_us = 0;
         }
     }
@@ -208,12 +217,15 @@ static void take_answers(struct world *world, struct made_up_worker *worker,
                          struct made_up_slot *slot)
 {
     struct item *item = g_queue_peek_head(&slot->answered);
+    const struct item *last = g_queue_peek_tail(&slot->answered);
+    const struct item *next = g_queue_peek_head(slot->read.length ? &slot->read : &slot->unread);
 
-    if (item)
-        pipeline_note_replies(&slot->pipeline,
-                              &(struct replies){slot->answered.length,
-                                                world->now_ms * 1000 - item->started_us, false},
-                              load_of(slot), world->now_ms);
+    if (item) {
+        struct replies replies = {slot->answered.length, world->now_ms * 1000 - item->started_us,
+                                  .left_some = next && next->started_us == last->started_us};
+
+        pipeline_note_replies(&slot->pipeline, &replies, world->now_ms);
+    }
     while ((item = item_pop(&slot->answered)))
         judge_done(&worker->judge, item);
 }

@@ -130,6 +130,36 @@ static void test_urgent_message_and_pause(void)
     g_assert_cmpint(count_leased_after_pause(false), ==, 1);
 }
 
+static struct world *run_stream(int64_t work_us, bool works_in_bulk, int rounds)
+{
+    struct world *world = world_new(SEED);
+
+    world->options.stream = true;
+    world->read_ahead = 10000;
+    world->works_in_bulk = works_in_bulk;
+    put(world, 5000, work_us);
+    world_add_worker(world);
+    world_run(world, rounds * work_us / 1000);
+    return world;
+}
+
+/* Both read all that they find. One takes as long for many as for one, and the other does not. */
+static void test_streams_that_read_ahead(void)
+{
+    for (int64_t work_us = 60000; work_us < 10 * G_USEC_PER_SEC; work_us *= 3) {
+        struct world *bulk = run_stream(work_us, true, 30);
+        struct world *serial = run_stream(work_us, false, 30);
+
+        g_test_message("%d us: %d done in bulk, %d read", (int)work_us, (int)bulk->store.done,
+                       serial->workers[0]->slots[0].read.length);
+        g_assert_cmpint(bulk->store.done, >=, 200);
+        g_assert_cmpint(serial->store.done, >=, 28);
+        g_assert_cmpint(serial->workers[0]->slots[0].read.length, <=, work_us < 500000 ? 4 : 1);
+        world_free(bulk);
+        world_free(serial);
+    }
+}
+
 static int64_t count_done_after_deaths(int deaths, bool is_faulty)
 {
     struct world *world = world_new(SEED);
@@ -224,6 +254,7 @@ int main(int argc, char **argv)
     g_test_add_func("/simulation/a-far-database-does-not-slow-a-stream", test_far_database);
     g_test_add_func("/simulation/what-has-not-begun-is-given-back", test_hoard);
     g_test_add_func("/simulation/urgent-message-and-pause", test_urgent_message_and_pause);
+    g_test_add_func("/simulation/streams-that-read-ahead", test_streams_that_read_ahead);
     g_test_add_func("/simulation/suspects-use-the-slots", test_suspects_use_the_slots);
     g_test_add_func("/simulation/idle-workers-take-turns", test_idle_workers);
     g_test_add_func("/simulation/random-worlds-run-each-message-once", test_random_worlds);

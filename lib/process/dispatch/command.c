@@ -54,10 +54,10 @@ static bool add_handler(struct commands *commands, GError **error)
         commands->routes = routes_new(options->handlers, error);
         return commands->routes;
     }
-    if (!options->program && (!options->to || options->to_inbox))
+    if (!options->program && !options->to_broker)
         return true;
     argv = options->program ? resolve(g_strdupv(options->program), error)
-                            : program_for_url(options->to, "publish", error);
+                            : program_for_url(options->to_broker, "publish", error);
     if (argv)
         g_ptr_array_add(commands->layers, argv);
     return argv;
@@ -225,9 +225,9 @@ char **environment_of_stream(struct environment *environment, const struct comma
     const struct process_options *options = commands->options;
 
     begin(environment, commands);
-    if (options->to)
-        set(environment, "INBOX_URL", options->to);
-    if (options->to && process_is_one_off(options))
+    if (options->to_broker)
+        set(environment, "INBOX_URL", options->to_broker);
+    if (options->to_broker && process_is_one_off(options))
         set(environment, "INBOX_ONE_OFF", "1");
     return end(environment, NULL);
 }

@@ -26,7 +26,10 @@ struct pipelining {
     void (*refresh)(void *state);
 };
 
-/* A way to run. No function blocks. */
+/*
+ * A way to run. No function blocks, and all are called on the loop's thread, where the reports must
+ * be made too. A way keeps --timeout itself, and passes on the context that trace.h gives it.
+ */
 struct way {
     /* The way's own state for one slot, which the other functions are given. */
     void *(*open)(struct slot *slot);
@@ -101,7 +104,7 @@ struct failure {
     const GError *cause;
     const char *error; /* for the kinds that have no cause */
     bool suspected;
-    bool had_company; /* what ran them has had other items too, so even one is only a suspect */
+    bool had_company; /* they ran in a batch or a process with others, so each is only a suspect */
 };
 
 /* These items have no verdict and will get none. The slot may keep a reference to the array. */

@@ -51,12 +51,15 @@ static void close_stream(void *state)
 static void answer(struct stream *stream, struct item *item, const struct verdict *verdict)
 {
     bool is_oldest = item == g_queue_peek_head(&stream->input.unanswered);
+    const struct item *next;
 
     if (stream->replies.count++ == 0)
         stream->replies.latency_us = g_get_monotonic_time() - item->started_us;
     stream->replies.out_of_order |= !is_oldest;
     stream->oldest_changed |= is_oldest;
     stream_input_take_out(&stream->input, item);
+    next = g_queue_peek_head(&stream->input.unanswered);
+    stream->replies.left_some = next && next->started_us == item->started_us;
     slot_report_verdict(stream->slot, item, verdict);
 }
 
@@ -141,7 +144,7 @@ static bool blame_setup(struct stream *stream, const struct ending *ending)
 
     if (ending->kind != ENDING_EXITED)
         return false;
-    if (context->options->to && !check_transport_exit(ending->code, &error))
+    if (context->options->to_broker && !check_transport_exit(ending->code, &error))
         is_fatal = ending->code != EX_UNAVAILABLE && is_the_start(stream);
     else if (commands_check_exit(context->commands, NULL, ending->code, &error))
         return false;
@@ -244,15 +247,20 @@ static bool has_stale_input(struct stream *stream)
            turn_has_reached(turn, item->slotted_ms + PIPELINE_RECALL_MS);
 }
 
-/* An item that has passed a hook has begun. */
+/* The oldest item always stays, and one that has passed a hook has begun. */
+static bool can_recall(const struct stream *stream)
+{
+    return stream->input.unanswered.length > 1 && !is_ending(stream) &&
+           !stream->context->commands->before->len;
+}
+
 static void recall_if_due(struct stream *stream)
 {
     const struct context *context = stream->context;
     GQueue recalled = G_QUEUE_INIT;
     struct item *item;
 
-    if (stream->input.unanswered.length < 2 || is_ending(stream) ||
-        context->commands->before->len || !has_stale_input(stream))
+    if (!can_recall(stream) || !has_stale_input(stream))
         return;
     stream_input_recall(&stream->input, &recalled);
     if (recalled.length)
@@ -268,7 +276,7 @@ static void retire_if_due(struct stream *stream)
 
     if ((stream->context->turn->is_ending && !hooks_load(&stream->slot->before)) ||
         (recycle && stream->input.given >= recycle &&
-         (!stream->input.unanswered.length || stream_input_is_read(&stream->input))))
+         (!can_recall(stream) || stream_input_is_read(&stream->input))))
         retire(stream);
 }
 
@@ -297,8 +305,8 @@ static void check_silence(struct stream *stream)
 
     if (!stream->input.unanswered.length || is_ending(stream))
         return;
-    if (silence_ms >= FLUSH_WARNING_MS && !stream->pipeline.first_answer_ms && !has_warned &&
-        !options->to) {
+    if (silence_ms >= FLUSH_WARNING_MS && !stream->pipeline.latency_us && !has_warned &&
+        !options->to_broker) {
         log_warn("stream_silent",
                  "the handler has had input for 3s and given no verdict: does it flush its output "
                  "after writing each to %s?",
@@ -314,8 +322,7 @@ static void step(void *state)
     struct stream *stream = state;
 
     if (stream->replies.count)
-        pipeline_note_replies(&stream->pipeline, &stream->replies, stream->input.unanswered.length,
-                              stream->context->turn->now_ms);
+        pipeline_note_replies(&stream->pipeline, &stream->replies, stream->context->turn->now_ms);
     stream->replies = (struct replies){0};
     if (!stream->handler)
         return;

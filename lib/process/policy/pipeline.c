@@ -3,9 +3,10 @@
 #define AHEAD_MS 100
 #define MOST_AHEAD 512
 
-/* What a silent stream is offered at most, and the same if it has only ever answered in order. */
+/* What a silent stream is offered at most. */
 #define MOST_OFFERS 256
-#define MOST_OFFERS_IN_ORDER 16
+#define MOST_OFFERS_IF_SLOW 16
+#define UNUSUAL_SILENCE_MS 1000
 
 #define LEAST_STALL_MS 1000
 #define MOST_STALL_MS 60000
@@ -27,17 +28,15 @@ static void note_latency(struct pipeline *pipeline, int64_t latency_us, int64_t 
         pipeline->latency_us = MAX(pipeline->latency_us, MIN(silence_ms * 1000, latency_us));
 }
 
-void pipeline_note_replies(struct pipeline *pipeline, const struct replies *replies,
-                           int64_t unanswered, int64_t now_ms)
+void pipeline_note_replies(struct pipeline *pipeline, const struct replies *replies, int64_t now_ms)
 {
     note_latency(pipeline, replies->latency_us, now_ms - pipeline->heard_ms);
     throughput_add(&pipeline->answered, replies->count);
-    if (!pipeline->first_answer_ms) {
-        pipeline->first_answer_ms = now_ms;
-        pipeline->first_load = unanswered + replies->count;
-    }
-    if (now_ms < pipeline->first_answer_ms + AHEAD_MS)
-        pipeline->gathers = MIN(pipeline->gathers + replies->count, pipeline->first_load);
+    if (now_ms - pipeline->heard_ms >= PIPELINE_OFFER_MS)
+        pipeline->together = 0;
+    pipeline->together += replies->count;
+    pipeline->works_singly =
+        pipeline->together == 1 && (pipeline->works_singly || replies->left_some);
     pipeline->is_concurrent |= replies->out_of_order;
     pipeline->heard_ms = now_ms;
     pipeline->stall_ms = pipeline->stalled_until_ms = 0;
@@ -70,16 +69,20 @@ static int64_t count_ahead(struct pipeline *pipeline, int64_t now_ms)
     return count_answered(pipeline, now_ms) * AHEAD_MS * 1000 / period_us(pipeline);
 }
 
-/* A stream that reads on without answering may be gathering messages, or handling many at once. */
+/*
+ * A stream that reads on without answering may be gathering messages, or handling many at once. One
+ * that answers in order is more likely just slow, until it has been silent for unusually long.
+ */
 static int64_t count_offers(const struct pipeline *pipeline, int64_t unanswered, int64_t now_ms)
 {
-    int64_t offers = MIN((now_ms - pipeline->heard_ms) / PIPELINE_OFFER_MS, unanswered);
+    int64_t silence_ms = now_ms - pipeline->heard_ms;
+    int64_t offers = MIN(silence_ms / PIPELINE_OFFER_MS, unanswered);
+    bool seems_slow = pipeline->latency_us && !pipeline->is_concurrent &&
+                      silence_ms < UNUSUAL_SILENCE_MS + 2 * pipeline->latency_us / 1000;
 
-    if (pipeline->options->to || pipeline->options->lease_size)
+    if (pipeline->options->to_broker || pipeline->options->lease_size)
         return offers;
-    if (pipeline->is_concurrent || !pipeline->first_answer_ms)
-        return MIN(offers, MOST_OFFERS);
-    return MIN(offers, MAX(MOST_OFFERS_IN_ORDER, pipeline->gathers));
+    return MIN(offers, seems_slow ? MOST_OFFERS_IF_SLOW : MOST_OFFERS);
 }
 
 int64_t pipeline_window(struct pipeline *pipeline, int64_t unanswered, bool has_read_all,
@@ -93,16 +96,21 @@ int64_t pipeline_window(struct pipeline *pipeline, int64_t unanswered, bool has_
         return (options->lease_size + options->jobs - 1) / options->jobs + offers;
     if (unanswered && now_ms < pipeline->stalled_until_ms)
         return 1;
-    if (!options->to) /* a transport begins all that it reads */
+    if (!options->to_broker) /* a transport begins all that it reads */
         window -= MAX(count_ahead(pipeline, now_ms) - MOST_AHEAD, 0);
     return MAX(window, 1) + offers;
 }
 
-/* Where the window is mostly for latency, a stream that buffers must not find it all in the pipe.
+/*
+ * Where the window is mostly for latency, a stream that buffers must not find it all in the pipe.
+ * But one that handles all that it finds in one go must find more each time.
  */
 int64_t pipeline_most_unread(struct pipeline *pipeline, int64_t now_ms)
 {
-    if (pipeline->options->lease_size || period_us(pipeline) < 2 * AHEAD_MS * 1000)
+    bool is_slow = pipeline->latency_us >= PIPELINE_RECALL_MS * INT64_C(1000);
+
+    if (pipeline->options->lease_size || period_us(pipeline) < 2 * AHEAD_MS * INT64_C(1000))
         return 0;
-    return MAX(count_ahead(pipeline, now_ms), 1);
+    return MAX(count_ahead(pipeline, now_ms),
+               is_slow && pipeline->works_singly ? 1 : 2 * pipeline->together);
 }

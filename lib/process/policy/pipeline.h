@@ -11,7 +11,7 @@
 /* A message that has lain unread in the pipe for this long is called back. */
 #define PIPELINE_RECALL_MS 500
 
-/* A silent stream that has read everything is offered one more message this often. */
+/* A silent stream that has read everything is offered at most one message for each such time. */
 #define PIPELINE_OFFER_MS 20
 
 /* Set `options`, and leave the rest zero. It outlasts the stream's processes. */
@@ -21,9 +21,8 @@ struct pipeline {
     int64_t latency_us; /* of an answer that waited behind no other; 0 until the first */
     int64_t heard_ms;   /* when it last answered, or was given work after having none */
 
-    int64_t first_answer_ms;
-    int64_t first_load; /* how many it had then */
-    int64_t gathers;    /* how many of those it answered together */
+    int64_t together;   /* how many it last answered with no pause between them */
+    bool works_singly;  /* of messages that were written together, it last answered just one */
     bool is_concurrent; /* it has answered out of order */
 
     int64_t stall_ms;         /* how long it got nothing after the last recall */
@@ -35,14 +34,14 @@ struct replies {
     int64_t count;
     int64_t latency_us; /* of the first */
     bool out_of_order;
+    bool left_some; /* of those that were written together with the last one answered */
 };
 
 /* The stream had nothing, and is given work. */
 void pipeline_begin(struct pipeline *pipeline, int64_t now_ms);
 
-/* `unanswered` is how many the stream still has. */
 void pipeline_note_replies(struct pipeline *pipeline, const struct replies *replies,
-                           int64_t unanswered, int64_t now_ms);
+                           int64_t now_ms);
 
 /* Its process died with these. They count too, or an outage would cost a process for each one. */
 void pipeline_note_failures(struct pipeline *pipeline, int64_t count);

@@ -85,22 +85,26 @@ static int64_t time_in_line_ms(const struct polling *polling, bool has_free_slot
     return MIN(ahead * place_ms, MAX(LINE_MS, LINE_PLACES * place_ms));
 }
 
+/* When all the workers have reason to look. */
+static int64_t shared_look_ms(const struct polling *polling)
+{
+    return earlier(earlier(polling->woken_ms, polling->recheck_ms),
+                   earlier(polling->due_ms, polling->poll_ms));
+}
+
 int64_t polling_next_ms(struct polling *polling, bool has_free_slot, int64_t round_trip_ms,
                         int64_t now_ms)
 {
-    int64_t shared_ms;
-
     if (!polling->poll_ms)
         return AT_ONCE;
     wake_if_due(polling, now_ms);
-    shared_ms = earlier(earlier(polling->woken_ms, polling->recheck_ms),
-                        earlier(polling->due_ms, polling->poll_ms));
-    return earlier(polling->own_ms,
-                   shared_ms + time_in_line_ms(polling, has_free_slot, round_trip_ms));
+    return earlier(polling->own_ms, shared_look_ms(polling) +
+                                        time_in_line_ms(polling, has_free_slot, round_trip_ms));
 }
 
 void polling_begin_look(struct polling *polling, int64_t now_ms)
 {
+    polling->is_shared = shared_look_ms(polling) <= now_ms;
     polling->own_ms = polling->woken_ms = polling->due_ms = polling->poll_ms = 0;
     if (now_ms >= polling->recheck_ms)
         polling->recheck_ms = 0;
@@ -124,6 +128,7 @@ bool polling_end_look(struct polling *polling, const struct lease *lease, int64_
     else if (lease->wait_ms > 0)
         polling->due_ms = earlier(polling->due_ms, now_ms + lease->wait_ms);
     /* What this worker may not take, another may. */
-    return stands_in_line(polling) && lease->state == RUN_RUNNING && !lease->passed_suspect &&
-           !(were_all_called && polling->are_all_called);
+    if (!stands_in_line(polling) || lease->state != RUN_RUNNING || lease->passed_suspect)
+        return false;
+    return polling->are_all_called ? !were_all_called : polling->is_shared;
 }

@@ -22,6 +22,7 @@ struct polling {
     int64_t due_ms;     /* when a waiting message falls due */
     int64_t poll_ms;
     int64_t contended_ms; /* how long it last waited for another worker's lock */
+    bool is_shared;       /* the look that is under way is one that the others would make too */
     bool are_all_called;  /* the others know that there is more than one of them can take */
 };
 

@@ -10,8 +10,12 @@
 #define AHEAD_ROUND_TRIPS 4
 #define LONGEST_ROUND_TRIP_MS 1000
 
-/* A surplus is given back when it has lasted this long. */
+/*
+ * A surplus is given back when it has lasted this long. Batches of many kinds are costly to gather
+ * again, so they go only when, for longer, none has finished either.
+ */
 #define SURPLUS_MS 300
+#define GATHERED_SURPLUS_MS 2000
 
 /* With only a little room, it is not worth a round trip more often than this. */
 #define TOP_UP_MS 20
@@ -79,11 +83,12 @@ static int64_t shortfall(struct prefetch *prefetch, const struct load *load)
 static int64_t room_for_items(struct prefetch *prefetch, const struct load *load)
 {
     const struct process_options *options = prefetch->options;
-    int64_t room = shortfall(prefetch, load);
+    int64_t gathering = load->has_free_slot ? backlog_gathering(prefetch->backlog) : 0;
+    int64_t room = shortfall(prefetch, load) + gathering;
 
-    /* What is gathering is no work for a slot yet. */
-    if (load->has_free_slot)
-        room += backlog_gathering(prefetch->backlog);
+    /* What is gathering is no work for a slot yet, and the more there is, the more it will take. */
+    if (room > 0)
+        room = MAX(room, gathering / 2);
     room = MIN(room, most_items(options) - prefetch->stock->unfinished);
     /* What --rate would keep waiting is better left to another worker. */
     if (options->rate_limit && !options->one_pass && !options->batch.size)
@@ -181,6 +186,13 @@ bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int6
     return polling_end_look(&prefetch->polling, lease, prefetch->turn->now_ms);
 }
 
+static int64_t surplus_ends_ms(const struct prefetch *prefetch)
+{
+    if (process_batches_by_kind(prefetch->options))
+        return MAX(prefetch->surplus_since_ms, prefetch->finished_ms) + GATHERED_SURPLUS_MS;
+    return prefetch->surplus_since_ms + SURPLUS_MS;
+}
+
 int64_t prefetch_surplus(struct prefetch *prefetch, const struct load *load)
 {
     struct turn *turn = prefetch->turn;
@@ -196,7 +208,7 @@ int64_t prefetch_surplus(struct prefetch *prefetch, const struct load *load)
     }
     if (!prefetch->surplus_since_ms)
         prefetch->surplus_since_ms = turn->now_ms;
-    if (!turn_has_reached(turn, prefetch->surplus_since_ms + SURPLUS_MS))
+    if (!turn_has_reached(turn, surplus_ends_ms(prefetch)))
         return 0;
     prefetch->surplus_since_ms = 0;
     return surplus - backlog_gathering(prefetch->backlog);

@@ -4,7 +4,10 @@
 #include "store/listen.h"
 #include "store/settle.h"
 
-/* Each step is skipped unless it is set, and is unset once it is done. They run in this order. */
+/*
+ * The steps run in this order, and each is skipped unless it is set. A step that is done is unset,
+ * except for `outcomes` and `request`, which have results below.
+ */
 struct exchange {
     struct store *store;
     struct worker_identity worker;

@@ -17,7 +17,7 @@ struct session_report {
     struct work_news work_news;
     bool has_place;
     struct place place;
-    bool should_look; /* it has joined afresh, or the inbox's state has changed */
+    bool should_look; /* it must join again, or the inbox's state has changed */
 };
 
 struct session *session_new(const struct process_options *options, const struct stock *stock,

@@ -246,9 +246,9 @@ int64_t backlog_next_ms(const struct backlog *backlog, int64_t now_ms)
 
 static int64_t count_gathering(const struct process_options *options, const struct bucket *bucket)
 {
-    bool has_kinds = options->group_by || options->handlers;
-
-    return has_kinds && !bucket->closed ? bucket->items.length % options->batch.size : 0;
+    if (!process_batches_by_kind(options) || bucket->closed)
+        return 0;
+    return bucket->items.length % options->batch.size;
 }
 
 int64_t backlog_gathering(const struct backlog *backlog)

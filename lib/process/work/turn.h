@@ -1,4 +1,7 @@
-/* One turn of the worker's loop: the time, and what the worker may do. Only the loop sets it. */
+/*
+ * One turn of the worker's loop: the time, and what the worker may do. The loop sets it, and the
+ * other parts only ask for the next turn, through the two functions below.
+ */
 #pragma once
 
 #include <glib.h>
