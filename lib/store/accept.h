@@ -1,22 +1,8 @@
 /* Storing messages, each once. */
 #pragma once
 
-#include "message/message.h"
+#include "store/arrival.h"
 #include "store/store.h"
-
-enum arrival_outcome {
-    ARRIVAL_NEW,
-    ARRIVAL_DUPLICATE,
-    ARRIVAL_CONFLICT,         /* another message has its id, so it is kept as a dead letter */
-    ARRIVAL_CONFLICT_DROPPED, /* the same, but the inbox or the envelope said not to keep it */
-    ARRIVAL_ERASED,           /* the message with its id was erased, and nothing of it is kept */
-};
-
-struct arrival {
-    struct message message; /* it passes message_check() */
-    const char *fault;      /* UTF-8. If set, it is stored as an `invalid` dead letter */
-    enum arrival_outcome outcome;
-};
 
 /*
  * Store `arrivals` in one transaction, and wake the inbox's workers. It sets each outcome and
@@ -40,6 +26,3 @@ bool store_probe(struct store *store, const char *inbox, bool expected, char **c
 
 /* Record that a source is being read for this inbox. The error is never INBOX_ERROR_DATA. */
 bool store_check_in(struct store *store, const char *inbox, GError **error);
-
-/* For a conflict or an erased id: what became of it, and what to do. The caller frees it. */
-char *arrival_explain(const struct arrival *arrival);

@@ -1,7 +1,7 @@
 /* The queries that store messages, for the files of lib/store that put them in a transaction. */
 #pragma once
 
-#include "store/accept.h"
+#include "store/arrival.h"
 #include "store/query.h"
 
 /*

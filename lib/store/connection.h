@@ -1,10 +1,11 @@
 /* The wire: connecting, and waiting for the server with a deadline. For lib/store alone. */
 #pragma once
 
-#include "store/store.h"
+#include "base/error.h"
 
 #include <libpq-fe.h>
 #include <stdatomic.h>
+#include <stdint.h>
 
 #define STORE_MAX_PREPARED 8
 

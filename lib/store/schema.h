@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "store/store.h"
+#include "base/error.h"
+
+struct store;
 
 /* The transaction that installs the schema in a database that has none. The caller frees it. */
 char *schema_install_script(void);

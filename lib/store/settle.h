@@ -1,7 +1,7 @@
 /* Recording what became of leased messages. */
 #pragma once
 
-#include "store/accept.h"
+#include "store/arrival.h"
 #include "store/lease.h"
 
 enum outcome_step {

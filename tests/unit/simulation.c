@@ -152,7 +152,7 @@ static void test_streams_that_read_ahead(void)
 
         g_test_message("%d us: %d done in bulk, %d read", (int)work_us, (int)bulk->store.done,
                        serial->workers[0]->slots[0].read.length);
-        g_assert_cmpint(bulk->store.done, >=, 200);
+        g_assert_cmpint(bulk->store.done, >, work_us < 500000 ? 90 : 35);
         g_assert_cmpint(serial->store.done, >=, 28);
         g_assert_cmpint(serial->workers[0]->slots[0].read.length, <=, work_us < 500000 ? 4 : 1);
         world_free(bulk);

@@ -1,7 +1,7 @@
 /* Envelopes that an attempt has buffered, to be stored when its message completes. */
 #pragma once
 
-#include "store/accept.h"
+#include "store/arrival.h"
 
 /* The most that one process may send for a message or a batch. */
 #define SENDS_MAX_BYTES (256 * MIB)
