@@ -61,9 +61,7 @@ compile() {
 }
 
 @test "no modules include each other in a circle" {
-    cd "$ROOT"
-    run -0 "$BATS_TEST_DIRNAME/layers" circles
-    assert_equal "$(grep -vE '^a circle: lib/(process|store)/' <<<"$output")" ""
+    holds circles
 }
 
 @test "a circle is caught, through headers or sources and at any depth" {
@@ -80,6 +78,10 @@ compile() {
 	END
 }
 
+@test "no two types of the archive share a tag" {
+    holds tags
+}
+
 @test "a tag that two types of the archive share is caught" {
     mkdir -p lib/{a,b,transport/sqs}
     printf '%s {\n' 'struct batch' 'enum state' 'struct client' >lib/a/x.h
@@ -89,6 +91,10 @@ compile() {
 		batch is defined in lib/a/x.h and lib/b/y.c
 		state is defined in lib/a/x.h and lib/b/y.c
 	END
+}
+
+@test "the parts of lib/process include one way" {
+    holds process
 }
 
 @test "a part of lib/process that includes a later part, or its neighbour, is caught" {
@@ -112,6 +118,10 @@ compile() {
 	END
 }
 
+@test "only the program and the loop include the worker's header" {
+    holds worker
+}
+
 @test "a part that includes the worker's header is caught" {
     for file in bin/inbox-{ctl,process}.c lib/process/{setup,worker}.c; do
         write "$file" process/worker.h
@@ -120,6 +130,13 @@ compile() {
 		bin/inbox-ctl.c includes lib/process/worker.h
 		lib/process/setup.c includes lib/process/worker.h
 	END
+}
+
+@test "work/ and policy/ do no I/O" {
+    assert compgen -G "$ROOT/lib/process/work/*.c"
+    assert compgen -G "$ROOT/lib/process/policy/*.c"
+    holds io-includes
+    holds io-symbols "$BUILD"
 }
 
 @test "an include of I/O in work/ or policy/ is caught" {
