@@ -42,7 +42,7 @@ add_applications() {
 @test "a sound history passes, and each kind of damage is named" {
     sound
     run -0 "$BATS_TEST_DIRNAME/chaos/check"
-    assert_line '23 checks passed, 0 failed'
+    assert_line '24 checks passed, 0 failed'
     while IFS='|' read -r finding file damage; do
         sound
         sed -i "$damage" "$file"
@@ -77,6 +77,7 @@ add_applications() {
 		overtaken after its commit|timeline|/offered a:6/icommitted a:5
 		overtaken after its commit|runs|7,8{H;d};10{G;s/\n\n/\n/}
 		overtaken after its commit|runs|$abegin a:1 1 7
+		application deadlocked|timeline|s/error-none/error-40P01/
 		application refused|timeline|s/error-none/error-55P03/
 		no large message over a slow link|stored|4s/,"padding":"x"//
 	END
