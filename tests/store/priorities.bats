@@ -57,7 +57,8 @@ assert_leases_are_cheap() {
     put_one urgent '"priority":1,"delay":"1h"'
     put_one minor '"priority":-1,"delay":"1m"'
     join_worker
-    assert sql_is t "BEGIN; SELECT wait_ms BETWEEN 1000 AND 60000 FROM $(lease_call 2); ROLLBACK"
+    # The session ends without a commit, which undoes this lease.
+    assert sql_is t "BEGIN; SELECT wait_ms BETWEEN 1000 AND 60000 FROM $(lease_call 2)"
     sql "UPDATE inbox.ticket SET due_at = now() WHERE priority <> 0"
     drain --lease-size 1 -- each
     assert_equal "$(ran)" "urgent m1 m2 minor"
