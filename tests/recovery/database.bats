@@ -139,6 +139,7 @@ load ../process/helpers
     serve worker --db "$both" --lease 2m -- each 'await go'
     wait_until has_lines 1 runs
     INBOX_DB=$(pg_url new)
+    export INBOX_DB
     wait_until sql_is leased 'SELECT state FROM inbox.messages'
 
     # The old primary comes back, but read-only.
