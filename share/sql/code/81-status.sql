@@ -1,5 +1,15 @@
 -- The closer looks that inbox-stat takes only when its first finds cause.
 
+-- The arrivals of one inbox, or with NULL of all, by the state that they will have.
+CREATE FUNCTION inbox.arrival_depths(p_inbox text)
+RETURNS TABLE (o_inbox text, o_tenant text, o_state text, o_size bigint, o_due_at timestamptz)
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
+BEGIN
+    RETURN QUERY
+    SELECT inbox, tenant, state, count(*), min(due_at) FROM inbox.arrival a, inbox.arrival_state(a)
+    WHERE (inbox = p_inbox) IS NOT FALSE GROUP BY 1, 2, 3;
+END $$;
+
 -- How many transactions ago the last settlement was that is 5 seconds old.
 CREATE FUNCTION inbox.settled_age() RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN

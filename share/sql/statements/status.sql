@@ -5,9 +5,7 @@ WITH waiting AS MATERIALIZED (
            sum(size) FILTER (WHERE due_since IS NOT NULL) AS set_back
     FROM inbox.ticket WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
     UNION ALL
-    SELECT inbox, tenant, state, count(*), min(due_at), min(due_at), NULL
-    FROM inbox.arrival a, inbox.arrival_state(a)
-    WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
+    SELECT *, o_due_at, NULL FROM inbox.arrival_depths($1) WHERE EXISTS (SELECT FROM inbox.arrival)
 ), workers AS MATERIALIZED (
     SELECT inbox, host, pid, tenant, started_at, seen_at, expires_at > statement_timestamp() AS live,
            (SELECT coalesce(sum(upper(r) - lower(r)), 0)
