@@ -126,20 +126,20 @@ static void take_bearings(struct worker *worker)
         turn_wake_at(turn, turn->now_ms);
 }
 
-static void pass_on_news(struct worker *worker, const struct session_report *report)
+static void pass_on_news(struct worker *worker, const struct work_report *work)
 {
     struct polling *polling = &worker->prefetch.polling;
-    const struct work_news *news = &report->work_news;
+    const struct work_news *news = &work->work_news;
 
-    if (report->has_place)
-        polling_set_place(polling, report->place);
+    if (work->has_place)
+        polling_set_place(polling, work->place);
     if (news->woke_before)
         polling_wake(polling, news->look_ms);
     if (news->has_look)
         polling_hear(polling, &news->look, news->look_ms);
     if (news->woke_after)
         polling_wake(polling, worker->turn.now_ms);
-    if (news->missed_some || report->should_look)
+    if (news->missed_some || work->should_look)
         polling_nudge(polling);
 }
 
@@ -179,7 +179,7 @@ static void receive_from_database(struct worker *worker)
     free_settled(worker);
     if (report.lease)
         take_lease(worker, report.lease, report.round_trip_ms);
-    pass_on_news(worker, &report);
+    pass_on_news(worker, &report.work);
     if (dispatcher_resume(worker->dispatcher))
         polling_nudge(&worker->prefetch.polling);
 }

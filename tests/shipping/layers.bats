@@ -175,3 +175,14 @@ compile() {
         assert_equal "$(grep -rlE "^#include <(${rule%:*})" bin lib | grep -v "^lib/${rule#*:}/")" ""
     done
 }
+
+@test "every file that lib/README.md names exists" {
+    cd "$ROOT"
+    files=$(find lib share tests -type f)
+    # shellcheck disable=SC2016
+    names=$(grep -oP '`\K[\w/-]+\.(c|h|sql|bats)(?=`)' lib/README.md | grep -v NAME)
+    assert [ "$(wc -l <<<"$names")" -gt 20 ]
+    for name in $names; do
+        grep -qE "(^|/)$name$" <<<"$files" || fail "no such file: $name"
+    done
+}

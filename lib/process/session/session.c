@@ -2,24 +2,16 @@
 
 #include "base/log.h"
 #include "os/async.h"
-#include "os/watchdog.h"
 #include "process/session/exchange.h"
-#include "process/session/outage.h"
 
 #define GATHER_MS 10   /* an outcome waits this long for others to share its commit */
 #define COUNTS_MS 5000 /* counts wait this long for an outcome to travel with */
-
-/* Of an unrenewed lease, in percent: when handlers get TERM, ahead of the watchdog's KILL. */
-#define TERM_AT 80
-
-/* A run that ends by itself often finds nothing, and then needs no second connection. */
-#define ONE_OFF_DELAY_MS 200
 
 struct session {
     const struct process_options *options;
     const struct stock *stock;
     struct turn *turn;
-    enum session_state state;
+    struct membership membership;
     struct trouble trouble;
     char *run;
     struct statement statement;
@@ -34,13 +26,6 @@ struct session {
     bool ever_joined;
     struct outage outage;
     int64_t retry_ms;
-
-    struct heartbeat *heartbeat;
-    struct outage heartbeat_outage; /* while none has worked */
-    int64_t safe_until_ms;          /* 0 unless a heartbeat has worked */
-    bool lost_messages;
-    enum run_state inbox_state;
-    int64_t paused_ms; /* when it last heard of a pause */
 
     GQueue decided; /* items, for the next exchange */
     int64_t due_ms; /* when they should go */
@@ -62,10 +47,10 @@ struct session *session_new(const struct process_options *options, const struct 
 {
     struct session *session = g_new(struct session, 1);
 
-    *session = (struct session){options, stock, turn, .state = SESSION_OUTSIDE};
+    *session = (struct session){.options = options, .stock = stock, .turn = turn};
+    membership_init(&session->membership, options, stock, turn, &session->trouble);
     session->run = options->drain ? g_uuid_string_random() : NULL;
     session->statement.sql = options->sql;
-    session->heartbeat = heartbeat_new(options);
     session->exchange = (struct exchange){
         .store = store_new(options->db),
         .worker = {.run = session->run,
@@ -83,11 +68,10 @@ struct session *session_new(const struct process_options *options, const struct 
 
 void session_free(struct session *session)
 {
-    heartbeat_free(session->heartbeat);
+    membership_clear(&session->membership);
     store_free(session->exchange.store);
     g_ptr_array_unref(session->exchange.outcomes);
     outage_end(&session->outage);
-    outage_end(&session->heartbeat_outage);
     trouble_clear(&session->trouble);
     g_free(session->run);
     g_free(session);
@@ -105,12 +89,12 @@ const struct statement *session_statement(const struct session *session)
 
 const struct session_rights *session_rights(const struct session *session)
 {
-    return session_state_rights(session->state);
+    return session_state_rights(session->membership.state);
 }
 
 enum run_state session_inbox_state(const struct session *session)
 {
-    return session->inbox_state;
+    return session->membership.inbox_state;
 }
 
 struct trouble *session_trouble(struct session *session)
@@ -118,22 +102,9 @@ struct trouble *session_trouble(struct session *session)
     return &session->trouble;
 }
 
-/* True if the event changed the state. */
-static bool apply(struct session *session, enum session_event event)
-{
-    enum session_state before = session->state;
-
-    session->state = session_state_after(before, event);
-    return session->state != before;
-}
-
 void session_lose(struct session *session, const char *why)
 {
-    if (!apply(session, EVENT_EXPIRED) || !session->stock->held)
-        return;
-    log_warn("lease_lost", "lost the lease on %d messages, and stopping their handlers: %s",
-             (int)session->stock->held, why);
-    session->lost_messages = true;
+    membership_lose(&session->membership, why);
 }
 
 void session_record(struct session *session, struct item *item, int64_t now_us)
@@ -199,7 +170,7 @@ static void stop_trying(struct session *session)
     /* One that is told to stop, and holds nothing, has lost nothing. */
     if (!session->turn->is_stopping || session->stock->held)
         trouble_fail(&session->trouble, session->outage.last);
-    apply(session, EVENT_GAVE_UP);
+    membership_give_up(&session->membership);
 }
 
 static void note_failure(struct session *session, const GError *error)
@@ -240,30 +211,11 @@ static void note_error(struct session *session, const GError *error)
     }
 }
 
-/* Answers come on two connections, so one that was asked for before a pause cannot end it. */
-static void note_inbox_state(struct session *session, enum run_state state, int64_t asked_ms,
-                             struct session_report *report)
-{
-    bool is_stale = state != RUN_PAUSED && asked_ms <= session->paused_ms;
-
-    report->should_look |= state != session->inbox_state;
-    if (state == RUN_PAUSED)
-        session->paused_ms = session->turn->now_ms;
-    if (!is_stale)
-        session->inbox_state = state;
-}
-
 static void note_joined(struct session *session)
 {
-    const struct process_options *options = session->options;
-    int64_t delay_ms =
-        process_is_one_off(options) ? MIN(ONE_OFF_DELAY_MS, options->heartbeat_ms / 2) : 0;
-
     session->ever_joined = true;
-    if (apply(session, EVENT_JOINED))
-        heartbeat_start(session->heartbeat, &session->exchange.worker,
-                        session->turn->now_ms + delay_ms);
-    if (process_is_service(options))
+    membership_note_joined(&session->membership, &session->exchange.worker);
+    if (process_is_service(session->options))
         store_outlast(session->exchange.store);
 }
 
@@ -273,11 +225,9 @@ static void note_lease(struct session *session, struct session_report *report)
 
     report->lease = g_steal_pointer(&exchange->lease);
     report->round_trip_ms = exchange->answered_ms - exchange->asked_ms;
-    note_inbox_state(session, report->lease->state, exchange->asked_ms, report);
+    membership_note_lease(&session->membership, report->lease, exchange->asked_ms, &report->work);
     session->tally.counts[TALLY_PASSES]++;
     session->tally.counts[TALLY_LEASES_ACQUIRED] += (int64_t)report->lease->count;
-    if (report->lease->count && session->state == SESSION_JOINED)
-        heartbeat_hurry(session->heartbeat);
 }
 
 static void receive_exchange(struct session *session, struct session_report *report)
@@ -295,49 +245,10 @@ static void receive_exchange(struct session *session, struct session_report *rep
     if (exchange->stranded)
         session_lose(session, "an outcome could not be recorded");
     note_error(session, error);
-    if (!exchange->leave && apply(session, EVENT_LEFT)) {
-        session->lost_messages = false;
+    if (!exchange->leave && membership_note_left(&session->membership)) {
         take_new_id(session);
-        report->should_look = true;
+        report->work.should_look = true;
     }
-}
-
-static void note_no_heartbeat(struct session *session, const GError *cause)
-{
-    g_autoptr(GError) error = NULL;
-
-    error_set(&error, INBOX_ERROR_UNAVAILABLE,
-              "no message can start until a heartbeat works, on a connection of its own: %s",
-              cause->message);
-    if (outage_add(&session->heartbeat_outage, error, session->turn->now_ms))
-        log_warn("heartbeat_unavailable", "%s; trying again", error->message);
-    if (process_is_one_off(session->options) &&
-        outage_is_long(&session->heartbeat_outage, session->turn->now_ms))
-        trouble_fail(&session->trouble, error);
-}
-
-static void receive_heartbeats(struct session *session, struct session_report *report)
-{
-    struct heartbeat_report beats = heartbeat_take_report(session->heartbeat);
-    g_autoptr(GError) error = beats.error;
-
-    report->work_news = beats.work_news;
-    if (beats.renewed_ms) {
-        apply(session, EVENT_RENEWED);
-        session->safe_until_ms = beats.renewed_ms + session->options->lease_ms * TERM_AT / 100;
-        note_inbox_state(session, beats.renewal.state, beats.renewed_ms, report);
-        report->has_place = true;
-        report->place = beats.renewal.place;
-        if (outage_end(&session->heartbeat_outage))
-            log_warn("heartbeat_recovered", "a heartbeat has worked, so messages can start");
-    }
-    if (error_is(error, INBOX_ERROR_FENCED))
-        session_lose(session, "it has expired");
-    else if (error && (apply(session, EVENT_NOT_RENEWED) || session->state == SESSION_BARRED))
-        note_no_heartbeat(session, error);
-    if (session_rights(session)->goes_on &&
-        (turn_has_reached(session->turn, session->safe_until_ms) || watchdog_fired()))
-        session_lose(session, "it could not be renewed in time");
 }
 
 struct session_report session_receive(struct session *session)
@@ -346,7 +257,7 @@ struct session_report session_receive(struct session *session)
 
     if (session->progress == EXCHANGE_BACK)
         receive_exchange(session, &report);
-    receive_heartbeats(session, &report);
+    membership_receive(&session->membership, &report.work);
     return report;
 }
 
@@ -373,7 +284,7 @@ static bool has_counts_due(const struct session *session)
 
     return counts[TALLY_LOOP_ERRORS] || counts[TALLY_PERSIST_REJECTED] ||
            counts[TALLY_PERSIST_FAILED] ||
-           (session->state != SESSION_OUTSIDE &&
+           (session->membership.state != SESSION_OUTSIDE &&
             session->turn->now_ms - session->counted_ms >= COUNTS_MS);
 }
 
@@ -390,14 +301,14 @@ static bool prepare_exchange(struct session *session, const struct lease_request
 {
     struct exchange *exchange = &session->exchange;
 
-    exchange->leave = session->state == SESSION_LEAVING;
+    exchange->leave = session->membership.state == SESSION_LEAVING;
     if (!request && !exchange->leave && !exchange->void_serial && !exchange->looked_ms &&
         !has_outcomes_due(session))
         return false;
-    exchange->join = request && session->state == SESSION_OUTSIDE;
+    exchange->join = request && session->membership.state == SESSION_OUTSIDE;
     exchange->request = request ? *request : (struct lease_request){0};
     exchange->request.serial = request ? ++session->serial : 0;
-    exchange->lost_messages = session->lost_messages;
+    exchange->lost_messages = session->membership.lost_messages;
     exchange->joined = exchange->stranded = false;
     exchange->settled = 0;
     take_outcomes(session);
@@ -438,13 +349,13 @@ void session_send(struct session *session, const struct lease_request *request, 
     }
     if (!request && !can_exchange(session))
         return;
-    if ((session->turn->is_ending || session->state == SESSION_LOST) &&
-        session->stock->unfinished == 0 && !has_processes && apply(session, EVENT_LEAVING))
-        heartbeat_stop(session->heartbeat);
+    if ((session->turn->is_ending || session->membership.state == SESSION_LOST) &&
+        session->stock->unfinished == 0 && !has_processes)
+        membership_begin_leaving(&session->membership);
     if (prepare_exchange(session, request)) {
         session->progress = EXCHANGE_AWAY;
         async_start(run_exchange, on_exchange_ended, session);
-    } else if (session->outage.failures && session->state == SESSION_OUTSIDE &&
+    } else if (session->outage.failures && session->membership.state == SESSION_OUTSIDE &&
                session->turn->is_ending) {
         stop_trying(session);
     }
@@ -454,7 +365,7 @@ void session_give_up(struct session *session)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!apply(session, EVENT_GAVE_UP))
+    if (!membership_give_up(&session->membership))
         return;
     store_interrupt(session->exchange.store);
     if (session->stock->held) {
@@ -466,5 +377,5 @@ void session_give_up(struct session *session)
 bool session_is_finished(const struct session *session)
 {
     return session->progress == EXCHANGE_IDLE && session->stock->held == 0 &&
-           (session->state == SESSION_OUTSIDE || !session_rights(session)->exchanges);
+           (session->membership.state == SESSION_OUTSIDE || !session_rights(session)->exchanges);
 }

@@ -5,19 +5,12 @@
  */
 #pragma once
 
-#include "process/session/heartbeat.h"
-#include "process/session/state.h"
-#include "process/work/stock.h"
-#include "process/work/trouble.h"
-#include "process/work/turn.h"
+#include "process/session/membership.h"
 
 struct session_report {
     struct lease *lease; /* the caller's; NULL if none came */
     int64_t round_trip_ms;
-    struct work_news work_news;
-    bool has_place;
-    struct place place;
-    bool should_look; /* it must join again, or the inbox's state has changed */
+    struct work_report work;
 };
 
 struct session *session_new(const struct process_options *options, const struct stock *stock,
