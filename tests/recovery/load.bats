@@ -97,7 +97,8 @@ drain_quickly() {
     done
     wait_until -t 300 is_settled
     env -u INBOX_NAME inbox-stat --messages >stored
-    run -0 "$BATS_TEST_DIRNAME/chaos/check"
+    run "$BATS_TEST_DIRNAME/chaos/check"
+    assert_success
     assert_line --partial '20000 stored'
 }
 
