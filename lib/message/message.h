@@ -41,6 +41,7 @@ struct message {
     int64_t visible_at_us;
     int64_t delay_ms;
     bool has_delay;
+    int64_t expires_at_us;
     bool drops_conflict; /* "on_conflict":"drop", which is neither stored nor passed on */
 
     /* Added by the tools. */

@@ -45,9 +45,9 @@ DECLARE
 BEGIN
     IF p_tenant IS NULL THEN
         SELECT * INTO t FROM inbox.ticket
-        WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+        WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
           AND (snoozed_by = p_run) IS NOT TRUE AND inbox.may_take(crashes, cohort, p_idle, p_cohort)
-        ORDER BY priority DESC, due_at LIMIT 1;
+        ORDER BY priority DESC, tenant, due_at LIMIT 1;
     ELSE
         SELECT * INTO t FROM inbox.ticket
         WHERE ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox AND due_at <= p_cutoff

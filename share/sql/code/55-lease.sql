@@ -37,9 +37,9 @@ BEGIN
     passed_suspect := false;
     IF p_tenant IS NULL THEN
         OPEN due FOR SELECT * FROM inbox.ticket
-        WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+        WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
           AND (snoozed_by = p_run) IS NOT TRUE
-        ORDER BY priority DESC, due_at, first_seq FOR UPDATE SKIP LOCKED;
+        ORDER BY priority DESC, tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
     ELSE
         OPEN due FOR SELECT * FROM inbox.ticket
         WHERE ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox AND due_at <= p_cutoff
@@ -126,6 +126,9 @@ BEGIN
     INTO state, cutoff, some_expired, some_arrived FROM inbox.inbox i WHERE name = p_inbox;
     IF some_arrived THEN
         wait_ms := CASE WHEN inbox.enqueue_arrivals(p_inbox, step) THEN 0 END;
+    END IF;
+    IF (SELECT min(at) FROM inbox.expiry WHERE inbox = p_inbox) <= now() THEN
+        wait_ms := CASE WHEN inbox.expire(p_inbox, step) THEN 0 ELSE wait_ms END;
     END IF;
     IF some_expired THEN
         PERFORM inbox.reap(p_inbox);

@@ -24,7 +24,10 @@ $$;
 -- The sizes of the tickets that were due by a drain's cutoff, and of those that arrivals will have.
 CREATE FUNCTION inbox.due_by(p_inbox text, p_cutoff timestamptz) RETURNS TABLE (size integer)
 LANGUAGE sql STABLE AS $$
-    SELECT size FROM inbox.ticket WHERE ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+    SELECT size FROM inbox.ticket
+    WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+    UNION ALL
+    SELECT size FROM inbox.ticket WHERE parked AND inbox = p_inbox AND due_at <= p_cutoff
     UNION ALL
     SELECT size FROM inbox.ticket
     WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff

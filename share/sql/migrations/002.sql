@@ -1,4 +1,5 @@
--- Version 2: conflicts, settings, arrivals, ready tickets, and the age of unfinished work.
+-- Version 2: conflicts, settings, arrivals, ready tickets, the age of unfinished work, tenants' turns,
+-- limits, holds and expiry.
 
 -- The first lock holds up no reader or writer, and waits long enough for autovacuum to give way.
 -- The second takes the busiest tables first, so that no old tool commits beside the upgrade.
@@ -105,6 +106,107 @@ CREATE INDEX arrival_seq ON inbox.arrival (seq) WHERE key <> '';
 -- The commit of such a row wakes the inbox's workers.
 ALTER TABLE inbox.tally ADD wakes boolean NOT NULL DEFAULT false;
 
+-- The limits. A rate is so many starts in any period. The revision rises whenever a limit of the
+-- inbox or of one of its tenants changes.
+ALTER TABLE inbox.inbox
+    ADD concurrency integer, ADD rate_starts integer, ADD rate_ms bigint,
+    ADD tenant_concurrency integer, ADD tenant_rate_starts integer, ADD tenant_rate_ms bigint,
+    ADD limits_revision bigint NOT NULL DEFAULT 0;
+
+-- A tenant's own limits. Where one is NULL, the inbox's limit for each tenant applies.
+CREATE TABLE inbox.tenant_limit (
+    concurrency integer, -- 0 pauses the tenant
+    rate_starts integer,
+    rate_ms bigint,
+    inbox text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    PRIMARY KEY (inbox, tenant)
+);
+
+-- Here and in the next two tables, a scope is 'inbox', or 'tenant:' and a tenant's name.
+--
+-- Starts that a worker has been allowed under a rate, and has not yet reported. They count against
+-- every period until it does. A permit that is `waiting` only keeps new leases from the room.
+CREATE TABLE inbox.permit (
+    worker uuid NOT NULL,
+    serial bigint NOT NULL,
+    rate_ms bigint NOT NULL,
+    size integer NOT NULL,
+    waiting boolean NOT NULL,
+    inbox text COLLATE "C" NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    PRIMARY KEY (worker, serial, scope)
+);
+CREATE INDEX permit_scope ON inbox.permit (inbox, scope);
+
+-- Starts that had happened by a time.
+CREATE TABLE inbox.start (
+    at timestamptz NOT NULL,
+    kept_until timestamptz NOT NULL,
+    size bigint NOT NULL,
+    inbox text COLLATE "C" NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    PRIMARY KEY (inbox, scope, at)
+);
+CREATE INDEX start_age ON inbox.start (kept_until);
+
+-- A hold, whose scope may also be 'worker:' and a worker's id. After its end one message goes first,
+-- and the row is deleted when that one has run without holding again.
+CREATE TABLE inbox.hold (
+    began_at timestamptz NOT NULL,
+    ends_at timestamptz NOT NULL,
+    holder bigint NOT NULL, -- the message that asked last. Its history has the error
+    scout bigint, -- the message that went first
+    streak integer NOT NULL, -- how many scouts in a row have held again
+    inbox text COLLATE "C" NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    holders int8multirange NOT NULL, -- those that have asked, since one last asked a second time
+    PRIMARY KEY (inbox, scope)
+);
+CREATE INDEX hold_end ON inbox.hold (inbox, ends_at);
+CREATE INDEX hold_scout ON inbox.hold (inbox, scout) WHERE scout IS NOT NULL;
+
+-- The scope of the hold that the attempt asked for.
+ALTER TABLE inbox.failure ADD hold text COLLATE "C";
+
+-- The tenant that had the last turn at a priority. The time is in the index so that the live version
+-- of the row is at its front, however many dead ones an old snapshot keeps.
+CREATE TABLE inbox.turn (
+    at timestamptz NOT NULL,
+    priority integer NOT NULL,
+    inbox text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    PRIMARY KEY (inbox, priority, at)
+);
+
+-- A tenant that has parked tickets, and when the first of them are next put back.
+CREATE TABLE inbox.parked_tenant (
+    until timestamptz NOT NULL,
+    is_limited boolean NOT NULL, -- it waits for its rate, and is neither held nor paused
+    inbox text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    PRIMARY KEY (inbox, tenant)
+);
+CREATE INDEX parked_tenant_until ON inbox.parked_tenant (inbox, is_limited, until);
+
+-- When a worker first and last found the inbox's limit used up, since it last got a message.
+ALTER TABLE inbox.worker ADD refused_since timestamptz, ADD refused_at timestamptz;
+
+-- No attempt starts after this time.
+ALTER TABLE inbox.message ADD expires_at timestamptz;
+ALTER TABLE inbox.finished DROP CONSTRAINT finished_outcome_check,
+    ADD CONSTRAINT finished_outcome_check
+        CHECK (outcome IN ('done', 'purged', 'erased', 'expired', 'superseded'));
+
+-- Messages to look at once a time has come, since they may have expired by then.
+CREATE TABLE inbox.expiry (
+    first_seq bigint NOT NULL,
+    at timestamptz NOT NULL,
+    inbox text COLLATE "C" NOT NULL,
+    seqs int8multirange NOT NULL,
+    PRIMARY KEY (inbox, at, first_seq)
+);
+
 -- A role that was granted the tables gets the same on the new ones.
 DO $$
 DECLARE
@@ -114,7 +216,8 @@ BEGIN
                  WHERE oid = 'inbox.message'::regclass AND grantee <> relowner
     LOOP
         EXECUTE format('GRANT %s ON inbox.conflict_claim, inbox.recalled_lease, inbox.arrival,
-                        inbox.source_check_in TO %s', given.privilege_type,
+                        inbox.source_check_in, inbox.tenant_limit, inbox.permit, inbox.start,
+                        inbox.hold, inbox.turn, inbox.parked_tenant, inbox.expiry TO %s', given.privilege_type,
                        CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
     END LOOP;
 END $$;
@@ -161,12 +264,15 @@ END $$;
 -- cutoff. Ready tickets are found by priority and the others by time, so that a lease reads neither
 -- every priority nor what is not due. A worker marks tickets as they fall due.
 DROP INDEX inbox.ticket_due, inbox.ticket_due_by_tenant;
-ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true;
+ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true,
+    ADD parked boolean NOT NULL DEFAULT false; -- it is ready, but its tenant cannot start anything
 ALTER TABLE inbox.ticket ALTER ready DROP DEFAULT;
 UPDATE inbox.ticket SET ready = false WHERE due_at > now();
 -- Every size is above 0. As in version 1, that condition only keeps other queries from an index.
-CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, due_at, first_seq)
-    WHERE ready AND size > 0;
+CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, tenant, due_at, first_seq)
+    WHERE ready AND NOT parked AND size > 0;
+CREATE INDEX ticket_parked ON inbox.ticket (inbox, tenant, priority DESC, due_at, first_seq)
+    WHERE parked;
 CREATE INDEX ticket_ready_by_tenant ON inbox.ticket (tenant, inbox, priority DESC, due_at, first_seq)
     WHERE ready AND tenant <> '';
 CREATE INDEX ticket_scheduled ON inbox.ticket (inbox, due_at, priority DESC, first_seq)
