@@ -42,6 +42,7 @@ struct message {
     int64_t delay_ms;
     bool has_delay;
     int64_t expires_at_us;
+    bool supersede;
     bool drops_conflict; /* "on_conflict":"drop", which is neither stored nor passed on */
 
     /* Added by the tools. */

@@ -112,8 +112,8 @@ int64_t row_time_us(struct row *row);
 void row_integers(struct row *row, int64_t *values, size_t count);
 
 /*
- * The columns seq, accepted_at, visible_at, expires_at, priority, tenant, id, type, version, key,
- * content_type, correlation_id, causation_id, traceparent, tracestate, headers, payload_kind and
- * payload of inbox.message. Its text stays in the result.
+ * The columns seq, accepted_at, visible_at, expires_at, supersede, priority, tenant, id, type,
+ * version, key, content_type, correlation_id, causation_id, traceparent, tracestate, headers,
+ * payload_kind and payload of inbox.message. Its text stays in the result.
  */
 void row_message(struct row *row, struct message *message);

@@ -62,6 +62,7 @@ void row_message(struct row *row, struct message *message)
     message->accepted_at_us = row_time_us(row);
     message->visible_at_us = row_time_us(row);
     message->expires_at_us = row_time_us(row);
+    message->supersede = row_bool(row);
     message->priority = (int32_t)row_integer(row);
     message->has_priority = message->priority != 0;
     message->tenant = row_text(row);

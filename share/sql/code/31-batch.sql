@@ -50,7 +50,8 @@ RETURNS SETOF inbox.message LANGUAGE sql STABLE AS $$
     SELECT seq, present, inbox.visible_at(visible_at_us, delay_ms, present),
            coalesce(priority, 0)::integer, p_inbox, coalesce(tenant, ''), id, type, version, key,
            content_type, correlation_id, causation_id, traceparent, tracestate, headers,
-           coalesce(payload_kind::"char", 'j'), payload, NULL::uuid[], NULL::timestamptz
+           coalesce(payload_kind::"char", 'j'), payload, NULL::uuid[], NULL::timestamptz,
+           NULL::boolean
     FROM (SELECT unnest(seqs) AS seq, unnest((b).ids) AS id, unnest((b).types) AS type,
                  unnest((b).tenants) AS tenant, unnest((b).keys) AS key,
                  unnest((b).content_types) AS content_type,

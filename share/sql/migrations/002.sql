@@ -192,8 +192,8 @@ CREATE INDEX parked_tenant_until ON inbox.parked_tenant (inbox, is_limited, unti
 -- When a worker first and last found the inbox's limit used up, since it last got a message.
 ALTER TABLE inbox.worker ADD refused_since timestamptz, ADD refused_at timestamptz;
 
--- No attempt starts after this time.
-ALTER TABLE inbox.message ADD expires_at timestamptz;
+-- No attempt starts after expires_at. `supersede` is true or NULL, and is kept to be passed on.
+ALTER TABLE inbox.message ADD expires_at timestamptz, ADD supersede boolean;
 ALTER TABLE inbox.finished DROP CONSTRAINT finished_outcome_check,
     ADD CONSTRAINT finished_outcome_check
         CHECK (outcome IN ('done', 'purged', 'erased', 'expired', 'superseded'));

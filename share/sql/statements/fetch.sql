@@ -1,6 +1,6 @@
 -- The messages of one call of inbox.lease_due. A NULL costs less to send than a zero.
 -- A worker puts a cohort in one process, which is meant only for the suspects of a handler's failure.
-SELECT m.seq, m.accepted_at, m.visible_at, m.expires_at, nullif(m.priority, 0),
+SELECT m.seq, m.accepted_at, m.visible_at, m.expires_at, m.supersede, nullif(m.priority, 0),
        nullif(m.tenant, ''), m.id, m.type, m.version, m.key, m.content_type, m.correlation_id,
        m.causation_id, m.traceparent, m.tracestate, m.headers, m.payload_kind, m.payload,
        l.earlier, l.charges, l.suspicion, l.cohort

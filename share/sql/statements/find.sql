@@ -4,9 +4,9 @@ WITH given AS MATERIALIZED (
                $8::text[], $9::text[], $10::bytea, tstzrange($11, $12),
                tstzrange($13, $14))::inbox.filter AS f
 )
-SELECT page.cut, m.seq, m.accepted_at, m.visible_at, m.expires_at, m.priority, m.tenant, m.id,
-       m.type, m.version, m.key, m.content_type, m.correlation_id, m.causation_id, m.traceparent,
-       m.tracestate,
+SELECT page.cut, m.seq, m.accepted_at, m.visible_at, m.expires_at, m.supersede, m.priority,
+       m.tenant, m.id, m.type, m.version, m.key, m.content_type, m.correlation_id, m.causation_id,
+       m.traceparent, m.tracestate,
        CASE WHEN $18 THEN m.headers END, m.payload_kind, CASE WHEN $18 THEN m.payload END,
        m.inbox, p.attempt, p.state, p.reason, p.at, e.errors, o.payload_kind, o.payload,
        (SELECT id FROM inbox.conflict_claim WHERE seq = p.seq),
