@@ -37,7 +37,7 @@ static const struct cli_command commands[] = {
     [CANCEL] = {"cancel", "Make waiting messages dead letters, and release dead letters' keys"},
     [ERASE] = {"erase", "Wipe messages in any state, all but their ids"},
     [PRUNE] = {"prune", "Delete what finished long ago"},
-    [SET] = {"set", "Change an inbox's settings, as in on-conflict=drop"},
+    [SET] = {"set", "Change an inbox's settings, as in rate=20/1s, or a --tenant's"},
     [SETTINGS] = {"settings", "Print the settings of each inbox"},
     [MIGRATE] = {"migrate", "Install or upgrade the schema"},
     {0},
@@ -50,7 +50,7 @@ static const char *const allowed[] = {
     [CANCEL] = "all-inboxes FILTER all dry-run",
     [ERASE] = "all-inboxes FILTER all dry-run timeout",
     [PRUNE] = "all-inboxes payloads ids dry-run",
-    [SET] = "all-inboxes ID",
+    [SET] = "all-inboxes FILTER ID",
     [SETTINGS] = "",
     [MIGRATE] = "print",
 };
@@ -73,14 +73,15 @@ static const struct cli_tool tool = {
              "inbox-ctl resume\n"
              "inbox-ctl cancel|erase FILTER...    # or --all, or - for envelopes on stdin\n"
              "inbox-ctl prune [--payloads D] [--ids D]\n"
-             "inbox-ctl set SETTING=VALUE...\n"
+             "inbox-ctl set [--tenant NAME] SETTING=VALUE...\n"
              "inbox-ctl settings\n"
              "inbox-ctl migrate [--print]\n",
     .examples = "inbox-ctl -i orders pause && deploy && inbox-ctl -i orders resume\n"
                 "inbox-ctl cancel --type reminder --key customer-7\n"
                 "inbox-ctl erase --all-inboxes --contains ada@example.org --dry-run\n"
                 "inbox-ctl prune --payloads 7d --ids 90d\n"
-                "inbox-ctl set -i metrics on-conflict=drop\n",
+                "inbox-ctl set -i mail concurrency=5 rate=20/1s tenant-concurrency=2\n"
+                "inbox-ctl set -i mail --tenant acme concurrency=0\n",
     .commands = commands,
     .uses_store = true,
 };
@@ -111,15 +112,34 @@ static bool prune(const struct cli *cli, struct selection *scope, const struct o
     return true;
 }
 
-static bool set(const struct cli *cli, bool all_inboxes, GError **error)
+/* Of the filters, `set` takes --tenant alone, with one value. */
+static bool read_tenant(const struct cli *cli, const GPtrArray *tenants, const char **tenant,
+                        GError **error)
+{
+    for (const struct cli_option *option = filter_options; option->name; option++) {
+        if (cli_given(cli, option->name) && !g_str_equal(option->name, "tenant"))
+            return error_set(error, INBOX_ERROR_USAGE, "--%s does not go with set", option->name);
+    }
+    for (guint i = 0; tenants && i < tenants->len; i++) {
+        if (*tenant && !g_str_equal(*tenant, tenants->pdata[i]))
+            return error_set(error, INBOX_ERROR_USAGE, "set takes one --tenant");
+        *tenant = tenants->pdata[i];
+    }
+    return true;
+}
+
+static bool set(const struct cli *cli, const struct selection *scope, GError **error)
 {
     g_autoptr(store_t) store = store_new(cli->db);
+    const char *tenant = NULL;
 
     if (cli->program)
         return error_set(error, INBOX_ERROR_USAGE, "set takes no --");
-    if (all_inboxes && cli_given(cli, "inbox"))
+    if (scope->all_inboxes && cli_given(cli, "inbox"))
         return error_set(error, INBOX_ERROR_USAGE, "give --inbox or --all-inboxes, not both");
-    return settings_change(store, all_inboxes ? NULL : cli_inbox(cli), cli->operands, error);
+    return read_tenant(cli, scope->filter.tenants, &tenant, error) &&
+           settings_change(store, scope->all_inboxes ? NULL : cli_inbox(cli), tenant, cli->operands,
+                           error);
 }
 
 static bool show_settings(const struct cli *cli, GError **error)
@@ -169,7 +189,7 @@ static bool run(const struct cli *cli, const struct options *given, struct selec
     case PRUNE:
         return prune(cli, selection, given, error);
     case SET:
-        return set(cli, selection->all_inboxes, error);
+        return set(cli, selection, error);
     case SETTINGS:
         return show_settings(cli, error);
     case MIGRATE:

@@ -100,6 +100,19 @@ char *duration_format(int64_t ms)
     return g_strdup_printf("%d%s%d%s", (int)(ms / size), unit->name, (int)lesser, unit[1].name);
 }
 
+bool start_rate_parse(const char *text, struct start_rate *rate, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "/", 2);
+    g_autofree char *period = NULL;
+
+    if (parts[0] && parts[1])
+        period = g_strconcat(g_ascii_isalpha(parts[1][0]) ? "1" : "", parts[1], NULL);
+    return (period && g_ascii_string_to_signed(parts[0], 10, 1, G_MAXINT32, &rate->starts, NULL) &&
+            duration_parse(period, &rate->period_ms, NULL) && rate->period_ms > 0) ||
+           error_set(error, INBOX_ERROR_DATA,
+                     "'%.40s' is not a count and a duration, such as 100/1s", text);
+}
+
 bool size_parse(const char *text, int64_t *bytes, GError **error)
 {
     double total = 0;

@@ -20,6 +20,15 @@ bool duration_parse_with_unit(const char *text, int64_t *ms, GError **error);
 /* The two largest units, as in "1h30m". The caller frees it. */
 char *duration_format(int64_t ms);
 
+/* So many starts in any such period. Both are above 0. */
+struct start_rate {
+    int64_t starts;
+    int64_t period_ms;
+};
+
+/* "100/1s", "5/1h30m". "10/s" is "10/1s". */
+bool start_rate_parse(const char *text, struct start_rate *rate, GError **error);
+
 /* "512KiB", "4MiB", "1MB". A bare number is bytes. */
 bool size_parse(const char *text, int64_t *bytes, GError **error);
 

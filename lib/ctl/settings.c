@@ -1,32 +1,82 @@
 #include "ctl/settings.h"
 
 #include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/table.h"
+#include "message/message.h"
 #include "store/status.h"
-
-#include <stdio.h>
 
 #define CLEAR "none"
 
-static bool is_conflict_rule(const char *value)
+/* A kind of value. `read` returns the values of its columns, or NULL if the text is invalid. */
+struct kind {
+    const char *form;
+    const char *suffixes[3]; /* of the names of its columns */
+    json_t *(*read)(const char *text);
+};
+
+static json_t *read_conflict_rule(const char *text)
 {
-    return g_str_equal(value, "keep") || g_str_equal(value, "drop");
+    return g_str_equal(text, "keep") || g_str_equal(text, "drop") ? json_pack("[s]", text) : NULL;
 }
+
+static json_t *read_count(const char *text)
+{
+    int64_t count;
+
+    if (!g_ascii_string_to_signed(text, 10, 0, G_MAXINT32, &count, NULL))
+        return NULL;
+    return json_pack("[I]", (json_int_t)count);
+}
+
+static json_t *read_rate(const char *text)
+{
+    struct start_rate rate;
+
+    if (!start_rate_parse(text, &rate, NULL))
+        return NULL;
+    return json_pack("[II]", (json_int_t)rate.starts, (json_int_t)rate.period_ms);
+}
+
+static const struct kind conflict_rule = {"keep|drop", {""}, read_conflict_rule};
+static const struct kind count = {"N", {""}, read_count};
+static const struct kind rate = {"N/DURATION (such as 20/1s)", {"_starts", "_ms"}, read_rate};
 
 /* share/sql/code/22-inboxes.sql stores them, and knows their defaults. */
 static const struct setting {
     const char *name;
-    const char *form;
-    bool (*is_valid)(const char *value);
+    const char *column;
+    const struct kind *kind;
+    bool of_tenant; /* a tenant may have a value of its own */
 } settings[] = {
-    {"on-conflict", "keep|drop", is_conflict_rule},
+    {"on-conflict", "on_conflict", &conflict_rule, false},
+    {"concurrency", "concurrency", &count, true},
+    {"rate", "rate", &rate, true},
+    {"tenant-concurrency", "tenant_concurrency", &count, false},
+    {"tenant-rate", "tenant_rate", &rate, false},
 };
 
-static bool refuse(GError **error, const char *problem, const char *word)
+/* The changes that one command asks for. */
+struct request {
+    const char *tenant; /* NULL if they are the inbox's */
+    json_t *columns;
+};
+
+static bool applies(const struct setting *setting, const struct request *request)
+{
+    return !request->tenant || setting->of_tenant;
+}
+
+static bool refuse(const struct request *request, const char *problem, const char *word,
+                   GError **error)
 {
     g_autoptr(GString) forms = g_string_new(NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        g_string_append_printf(forms, "%s=%s, ", settings[i].name, settings[i].form);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        if (applies(&settings[i], request))
+            g_string_append_printf(forms, "%s=%s, ", settings[i].name, settings[i].kind->form);
+    }
     if (!word)
         return error_set(error, INBOX_ERROR_USAGE, "%s: write %sor " CLEAR " as a value", problem,
                          forms->str);
@@ -34,51 +84,81 @@ static bool refuse(GError **error, const char *problem, const char *word)
                      problem, forms->str);
 }
 
-static const struct setting *find_setting(const char *name)
+static const struct setting *find_setting(const struct request *request, const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
-        if (g_str_equal(settings[i].name, name))
+        if (g_strcmp0(settings[i].name, name) == 0 && applies(&settings[i], request))
             return &settings[i];
     }
     return NULL;
 }
 
-static bool add_change(json_t *changes, const char *word, GError **error)
+static bool add_columns(struct request *request, const struct setting *setting,
+                        const json_t *values, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(word, "=", 2);
-    const struct setting *setting = *parts ? find_setting(parts[0]) : NULL;
-    json_auto_t *value = NULL;
-    const json_t *earlier;
+    for (size_t i = 0; setting->kind->suffixes[i]; i++) {
+        g_autofree char *column = g_strconcat(setting->column, setting->kind->suffixes[i], NULL);
+        const json_t *earlier = json_object_get(request->columns, column);
 
-    if (!setting)
-        return refuse(error, "is no setting", word);
-    if (!parts[1] || (!g_str_equal(parts[1], CLEAR) && !setting->is_valid(parts[1])))
-        return refuse(error, "has no valid value", word);
-    value = g_str_equal(parts[1], CLEAR) ? json_null() : json_string(parts[1]);
-    earlier = json_object_get(changes, setting->name);
-    if (earlier && !json_equal(earlier, value))
-        return error_set(error, INBOX_ERROR_USAGE, "%s is given twice, with different values",
-                         setting->name);
-    json_object_set(changes, setting->name, value);
+        if (earlier && !json_equal(earlier, json_array_get(values, i)))
+            return error_set(error, INBOX_ERROR_USAGE, "%s is given twice, with different values",
+                             setting->name);
+        json_object_set(request->columns, column, json_array_get(values, i));
+    }
     return true;
 }
 
-bool settings_change(struct store *store, const char *inbox, char **words, GError **error)
+static bool add_change(struct request *request, const char *word, GError **error)
 {
-    json_auto_t *changes = json_object();
+    g_auto(GStrv) parts = g_strsplit(word, "=", 2);
+    const struct setting *setting = find_setting(request, parts[0]);
+    json_auto_t *values = NULL;
+
+    if (!setting)
+        return refuse(request, request->tenant ? "is no setting of a tenant" : "is no setting",
+                      word, error);
+    if (parts[1])
+        values = g_str_equal(parts[1], CLEAR) ? json_pack("[nn]") : setting->kind->read(parts[1]);
+    if (!values)
+        return refuse(request, "has no valid value", word, error);
+    /* An inbox has one way to be paused, which every tool shows and `resume` ends. */
+    if (!request->tenant && json_is_integer(json_array_get(values, 0)) &&
+        json_integer_value(json_array_get(values, 0)) == 0)
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "'%s' would let nothing start: write %s=N with 1 or more, or " CLEAR
+                         " for no limit. To pause the inbox, use inbox-ctl pause, and to pause a "
+                         "tenant, inbox-ctl set --tenant NAME concurrency=0",
+                         word, setting->name);
+    return add_columns(request, setting, values, error);
+}
+
+static bool read_request(struct request *request, char **words, GError **error)
+{
+    if (request->tenant && *request->tenant && !text_is_name(request->tenant, MESSAGE_MAX_NAME))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--tenant needs a name of at most 255 bytes of UTF-8");
+    if (!*words)
+        return refuse(request, "say what to set", NULL, error);
+    for (; *words; words++) {
+        if (!add_change(request, *words, error))
+            return false;
+    }
+    return true;
+}
+
+bool settings_change(struct store *store, const char *inbox, const char *tenant, char **words,
+                     GError **error)
+{
+    json_auto_t *columns = json_object();
     g_autofree char *text = NULL;
     g_auto(GStrv) names = NULL;
 
-    if (!*words)
-        return refuse(error, "say what to set", NULL);
-    for (; *words; words++) {
-        if (!add_change(changes, *words, error))
-            return false;
-    }
-    text = json_dumps(changes, JSON_COMPACT);
+    if (!read_request(&(struct request){tenant, columns}, words, error))
+        return false;
+    text = json_dumps(columns, JSON_COMPACT);
     names = inbox ? g_strdupv((char *[]){(char *)inbox, NULL}) : store_inboxes(store, NULL, error);
     for (char **name = names; name && *name; name++) {
-        if (!store_change_settings(store, *name, text, error))
+        if (!store_change_settings(store, *name, tenant, text, error))
             return false;
         log_info("set", "the settings of %s are changed", *name);
     }
@@ -99,10 +179,13 @@ bool settings_print(struct store *store, const char *inbox, GError **error)
     for (guint i = 0; i < report.inboxes->len; i++) {
         const struct status *status = report_at(&report, i);
         json_auto_t *line = json_pack("{ss}", "inbox", status->inbox);
+        g_autoptr(GString) text = NULL;
+        g_autofree char *dump = NULL;
 
         json_object_update(line, status->settings);
-        json_dumpf(line, stdout, JSON_COMPACT);
-        putchar('\n');
+        dump = json_dumps(line, JSON_COMPACT);
+        text = g_string_new(dump);
+        json_line_print(text);
     }
     return true;
 }

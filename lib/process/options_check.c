@@ -144,18 +144,14 @@ static bool read_dead_codes(struct process_options *options, GError **error)
 
 static bool read_rate(struct process_options *options, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(options->rate_text, "/", 2);
-    g_autofree char *period = NULL;
+    g_autoptr(GError) cause = NULL;
+    struct start_rate rate;
 
-    /* "10/s" is "10/1s". */
-    if (parts[0] && parts[1])
-        period = g_strconcat(g_ascii_isalpha(parts[1][0]) ? "1" : "", parts[1], NULL);
-    return (period &&
-            g_ascii_string_to_signed(parts[0], 10, 1, G_MAXINT32, &options->rate_limit, NULL) &&
-            duration_parse(period, &options->rate_period_ms, NULL) &&
-            options->rate_period_ms > 0) ||
-           refuse(error, "--rate: '%s' is not a count and a duration, such as 100/1s",
-                  options->rate_text);
+    if (!start_rate_parse(options->rate_text, &rate, &cause))
+        return refuse(error, "--rate: %s", cause->message);
+    options->rate_limit = rate.starts;
+    options->rate_period_ms = rate.period_ms;
+    return true;
 }
 
 static bool check_batches(struct process_options *options, GError **error)

@@ -43,21 +43,30 @@ char **store_inboxes(struct store *store, const char *name, GError **error)
     return NULL;
 }
 
-bool store_set_state(struct store *store, const char *inbox, enum run_state state, GError **error)
+/* Run `query`, which keeps its result, and have the inbox's workers look at its state again. */
+static bool run_and_announce(struct store *store, const char *inbox, struct query *query,
+                             GError **error)
 {
     struct query queries[] = {
-        {.sql = "SELECT inbox.set_state($1, $2)"},
+        *query,
         {.sql = "SELECT pg_notify('inbox_state', $1)", .apart = true, .optional = true},
     };
-    bool set;
+    bool done;
 
-    query_add_text(&queries[0], inbox);
-    query_add_text(&queries[0], run_state_name(state));
     query_add_text(&queries[1], inbox);
-    set = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
-    query_clear(&queries[0]);
+    done = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
+    *query = queries[0];
     query_clear(&queries[1]);
-    return set;
+    return done;
+}
+
+bool store_set_state(struct store *store, const char *inbox, enum run_state state, GError **error)
+{
+    g_auto(query_t) query = {.sql = "SELECT inbox.set_state($1, $2)"};
+
+    query_add_text(&query, inbox);
+    query_add_text(&query, run_state_name(state));
+    return run_and_announce(store, inbox, &query, error);
 }
 
 bool store_progress(struct store *store, const char *inbox, struct progress *progress,
@@ -112,12 +121,13 @@ bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_u
     return true;
 }
 
-bool store_change_settings(struct store *store, const char *inbox, const char *changes,
-                           GError **error)
+bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
+                           const char *columns, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.change_settings($1, $2)"};
+    g_auto(query_t) query = {.sql = "SELECT inbox.change_settings($1, $2, $3)"};
 
     query_add_text(&query, inbox);
-    query_add_text(&query, changes);
-    return query_run(store, &query, error);
+    query_add_text(&query, tenant);
+    query_add_text(&query, columns);
+    return run_and_announce(store, inbox, &query, error);
 }

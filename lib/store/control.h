@@ -46,6 +46,9 @@ bool store_prune(struct store *store, const char *inbox, enum prune_depth depth,
 bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_us,
                     int64_t payloads_before_us, int64_t *ids, int64_t *payloads, GError **error);
 
-/* Change the settings that a JSON object names, in an inbox that is created if need be. */
-bool store_change_settings(struct store *store, const char *inbox, const char *changes,
-                           GError **error);
+/*
+ * Change settings of an inbox, which is created if need be, or with a `tenant` that tenant's own.
+ * `columns` is a JSON object with their new values. No lease under the old limits is granted later.
+ */
+bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
+                           const char *columns, GError **error);

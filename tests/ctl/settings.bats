@@ -4,14 +4,20 @@
 load ../helpers/common
 load ../helpers/operator
 
+setting() {
+    inbox-ctl settings "${@:2}" | jq -cr "$1"
+}
+
+revision() {
+    sql "SELECT limits_revision FROM inbox.inbox"
+}
+
 @test "set creates the inbox, holds for that one alone, and none restores the default" {
     put a
     inbox-ctl set -i metrics on-conflict=drop
-    run -0 inbox-ctl settings
-    assert_output '{"inbox":"default","on-conflict":"keep"}
-{"inbox":"metrics","on-conflict":"drop"}'
+    assert prints $'default keep\nmetrics drop' setting '"\(.inbox) \(.["on-conflict"])"'
     inbox-ctl set -i metrics on-conflict=none
-    assert prints '{"inbox":"metrics","on-conflict":"keep"}' inbox-ctl settings -i metrics
+    assert prints keep setting '.["on-conflict"]' -i metrics
     inbox-ctl set --all-inboxes on-conflict=drop
     assert_equal "$(inbox-ctl settings | grep -c drop)" 2
     run -1 inbox-ctl settings -i metric
@@ -31,6 +37,67 @@ load ../helpers/operator
     run -0 inbox-ctl settings
     assert_output ""
     assert sql_is "" "SELECT to_regnamespace('inbox')"
+}
+
+@test "limits are shown in forms that set takes back, and a change leaves the others alone" {
+    inbox-ctl set concurrency=5 rate=20/s tenant-rate=3/1h0m1s5ms
+    inbox-ctl set tenant-concurrency=2
+    inbox-ctl set --tenant acme concurrency=0 rate=7/1h30m
+    inbox-ctl set --tenant '' rate=1/24h
+    run -0 setting 'del(.inbox)'
+    assert_output '{"on-conflict":"keep","concurrency":5,"rate":"20/1s","tenant-concurrency":2,"tenant-rate":"3/3601005ms","tenants":{"":{"concurrency":"none","rate":"1/1d"},"acme":{"concurrency":0,"rate":"7/90m"}}}'
+    assert prints "$output" figure .settings
+
+    words='to_entries[] | "\(.key)=\(.value)"'
+    setting "del(.inbox, .tenants) | $words" -i default | xargs inbox-ctl set -i copy
+    for tenant in acme ''; do
+        setting ".tenants[\"$tenant\"] | $words" -i default |
+            xargs inbox-ctl set -i copy --tenant "$tenant"
+    done
+    assert prints "$output" setting 'del(.inbox)' -i copy
+
+    inbox-ctl set rate=none
+    inbox-ctl set --tenant acme concurrency=none
+    inbox-ctl set --tenant '' rate=none
+    assert prints '[5,"none",{"acme":{"concurrency":"none","rate":"7/90m"}}]' \
+        setting '[.concurrency, .rate, .tenants]' -i default
+}
+
+@test "a bad limit is exit 64 with the right form, and changes nothing" {
+    for word in rate=20 rate=0/1s rate=5/0s rate=/1s rate=1/soon tenant-rate=1.5/1s concurrency=-1 \
+        concurrency=2147483648 concurrency=1/1s tenant-concurrency= keep-ids=7d; do
+        run -64 inbox-ctl set on-conflict=drop "$word"
+        assert_output --partial 'concurrency=N, rate=N/DURATION (such as 20/1s), tenant-concurrency=N'
+    done
+    for word in concurrency=0 tenant-concurrency=0; do
+        run -64 inbox-ctl set "$word"
+        assert_output --partial 'inbox-ctl pause'
+    done
+    run -64 inbox-ctl set --tenant acme tenant-rate=1/1s
+    assert_output --partial 'is no setting of a tenant: write concurrency=N, rate=N/DURATION'
+    run -64 inbox-ctl set rate=1/1s rate=1/2s
+    run -64 inbox-ctl set --tenant a --tenant b concurrency=1
+    run -64 inbox-ctl set --tenant $'\xff' concurrency=1
+    run -64 inbox-ctl set --type t concurrency=1
+    assert sql_is "" "SELECT to_regnamespace('inbox')"
+}
+
+@test "only a real change of a limit raises the revision, and unparks the tenants that it concerns" {
+    unparked="SELECT string_agg(tenant, ' ' ORDER BY tenant) FROM inbox.parked_tenant WHERE until <= now()"
+    inbox-ctl set concurrency=5 rate=60/1m
+    inbox-ctl set --tenant a concurrency=0
+    sql "INSERT INTO inbox.parked_tenant (inbox, tenant, until, is_limited)
+         VALUES ('default', 'a', 'infinity', false), ('default', 'b', now() + '1h', true)"
+    inbox-ctl set concurrency=5 rate=60/60s tenant-rate=none on-conflict=drop
+    inbox-ctl set --tenant a concurrency=0
+    inbox-ctl set --tenant b rate=none
+    assert prints 2 revision
+    assert sql_is "" "$unparked"
+    inbox-ctl set --tenant a concurrency=none
+    assert sql_is a "$unparked"
+    inbox-ctl set tenant-rate=1/1s
+    assert sql_is "a b" "$unparked"
+    assert prints 4 revision
 }
 
 @test "a duration that prunes needs a unit, unless it is 0" {

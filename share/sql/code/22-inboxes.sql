@@ -17,19 +17,93 @@ CREATE FUNCTION inbox.inboxes() RETURNS SETOF inbox.inbox LANGUAGE sql STABLE RO
     SELECT i.*
     FROM (SELECT inbox FROM inbox.tally EXCEPT SELECT name FROM inbox.inbox) counted,
          jsonb_populate_record(NULL::inbox.inbox, jsonb_build_object(
-             'name', counted.inbox, 'state', 'running', 'on_conflict', 'keep')) i
+             'name', counted.inbox, 'state', 'running', 'on_conflict', 'keep',
+             'limits_revision', 0)) i
 $$;
 
--- An inbox's settings, under the names that inbox-ctl(1) gives them.
+-- A rate as inbox-ctl(1) reads one, in the largest unit that keeps it exact.
+CREATE FUNCTION inbox.rate_text(starts integer, ms bigint) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT starts::text || '/' || CASE WHEN ms % 86400000 = 0 THEN (ms / 86400000)::text || 'd'
+                                       WHEN ms % 3600000 = 0 THEN (ms / 3600000)::text || 'h'
+                                       WHEN ms % 60000 = 0 THEN (ms / 60000)::text || 'm'
+                                       WHEN ms % 1000 = 0 THEN (ms / 1000)::text || 's'
+                                       ELSE ms::text || 'ms' END
+$$;
+
+CREATE FUNCTION inbox.or_none(value anyelement) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT coalesce(to_json(value), '"none"')
+$$;
+
+-- An inbox's settings and its tenants' own, in the names and forms that inbox-ctl(1) gives them.
 CREATE FUNCTION inbox.settings_of(i inbox.inbox) RETURNS json LANGUAGE sql STABLE AS $$
-    SELECT json_build_object('on-conflict', (i).on_conflict)
+    SELECT json_build_object(
+        'on-conflict', (i).on_conflict,
+        'concurrency', inbox.or_none((i).concurrency),
+        'rate', inbox.or_none(inbox.rate_text((i).rate_starts, (i).rate_ms)),
+        'tenant-concurrency', inbox.or_none((i).tenant_concurrency),
+        'tenant-rate', inbox.or_none(inbox.rate_text((i).tenant_rate_starts, (i).tenant_rate_ms)),
+        'tenants', (
+            SELECT coalesce(json_object_agg(tenant, json_build_object(
+                'concurrency', inbox.or_none(concurrency),
+                'rate', inbox.or_none(inbox.rate_text(rate_starts, rate_ms))) ORDER BY tenant), '{}')
+            FROM inbox.tenant_limit WHERE inbox = (i).name))
 $$;
 
--- Change the settings that `p_changes` names. A null restores the default.
-CREATE FUNCTION inbox.change_settings(p_inbox text, p_changes jsonb) RETURNS void
+-- Returns whether any limit has changed.
+CREATE FUNCTION inbox.change_inbox(p_inbox text, p_columns jsonb) RETURNS boolean
 LANGUAGE plpgsql AS $$
+DECLARE
+    was inbox.inbox := (SELECT i FROM inbox.inbox i WHERE name = p_inbox);
+    asked inbox.inbox := jsonb_populate_record(was, p_columns);
+BEGIN
+    UPDATE inbox.inbox
+    SET on_conflict = coalesce(asked.on_conflict, 'keep'), concurrency = asked.concurrency,
+        rate_starts = asked.rate_starts, rate_ms = asked.rate_ms,
+        tenant_concurrency = asked.tenant_concurrency,
+        tenant_rate_starts = asked.tenant_rate_starts, tenant_rate_ms = asked.tenant_rate_ms
+    WHERE name = p_inbox;
+    IF (was.tenant_concurrency, was.tenant_rate_starts, was.tenant_rate_ms) IS DISTINCT FROM
+       (asked.tenant_concurrency, asked.tenant_rate_starts, asked.tenant_rate_ms) THEN
+        UPDATE inbox.parked_tenant SET until = now() WHERE inbox = p_inbox AND until > now();
+        RETURN true;
+    END IF;
+    RETURN (was.concurrency, was.rate_starts, was.rate_ms) IS DISTINCT FROM
+           (asked.concurrency, asked.rate_starts, asked.rate_ms);
+END $$;
+
+-- The same for a tenant's own limits. A tenant that has none has no row.
+CREATE FUNCTION inbox.change_tenant(p_inbox text, p_tenant text, p_columns jsonb) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    was inbox.tenant_limit;
+    asked inbox.tenant_limit;
+BEGIN
+    SELECT * INTO was FROM inbox.tenant_limit WHERE inbox = p_inbox AND tenant = p_tenant;
+    asked := jsonb_populate_record(was, p_columns);
+    IF (was.concurrency, was.rate_starts, was.rate_ms) IS NOT DISTINCT FROM
+       (asked.concurrency, asked.rate_starts, asked.rate_ms) THEN
+        RETURN false;
+    END IF;
+    DELETE FROM inbox.tenant_limit WHERE inbox = p_inbox AND tenant = p_tenant;
+    INSERT INTO inbox.tenant_limit (inbox, tenant, concurrency, rate_starts, rate_ms)
+    SELECT p_inbox, p_tenant, asked.concurrency, asked.rate_starts, asked.rate_ms
+    WHERE asked.concurrency IS NOT NULL OR asked.rate_starts IS NOT NULL;
+    UPDATE inbox.parked_tenant SET until = now()
+    WHERE inbox = p_inbox AND tenant = p_tenant AND until > now();
+    RETURN true;
+END $$;
+
+-- Change the columns that `p_columns` names, of the inbox or else of one tenant. A null restores the
+-- default. The lock keeps a lease that read the old limits from committing afterwards.
+CREATE FUNCTION inbox.change_settings(p_inbox text, p_tenant text, p_columns jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    limits_changed boolean;
 BEGIN
     PERFORM inbox.create_inbox(p_inbox);
-    UPDATE inbox.inbox SET on_conflict = coalesce(p_changes ->> 'on-conflict', 'keep')
-    WHERE name = p_inbox AND p_changes ? 'on-conflict';
+    PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
+    limits_changed := CASE WHEN p_tenant IS NULL THEN inbox.change_inbox(p_inbox, p_columns)
+                           ELSE inbox.change_tenant(p_inbox, p_tenant, p_columns) END;
+    UPDATE inbox.inbox SET limits_revision = limits_revision + 1
+    WHERE name = p_inbox AND limits_changed;
 END $$;
