@@ -44,25 +44,27 @@ static void append_member(GString *line, const char *name, const char *text)
         g_string_append(line, "null");
 }
 
-static void append_json(GString *line, enum log_level level, const char *event,
-                        const struct log_subject *subject, const char *note)
+static void append_json(GString *line, const struct log_note *note)
 {
     static const char *const level_names[] = {"error", "warning", "info"};
+    const struct log_subject *subject = &note->subject;
 
     g_string_append(line, "{\"time\":\"");
     time_append(line, g_get_real_time());
     g_string_append_c(line, '"');
-    append_member(line, "level", level_names[level]);
+    append_member(line, "level", level_names[note->level]);
     append_member(line, "tool", logger.tool);
-    append_member(line, "event", event);
-    if (subject) {
+    append_member(line, "event", note->event);
+    if (note->has_subject) {
         append_member(line, "inbox", subject->inbox);
         append_member(line, "id", subject->id);
         append_member(line, "tenant", subject->tenant);
         append_member(line, "type", subject->type);
         g_string_append_printf(line, ",\"attempt\":%d", subject->attempt);
     }
-    append_member(line, "message", note);
+    if (note->count > 1)
+        g_string_append_printf(line, ",\"count\":%" G_GINT64_FORMAT, note->count);
+    append_member(line, "message", note->text);
     g_string_append_c(line, '}');
 }
 
@@ -72,22 +74,41 @@ void log_clear_progress(void)
         fputs("\r\033[K", stderr);
 }
 
-G_GNUC_PRINTF(5, 0)
-static void emit(enum log_level level, const char *event, const struct log_subject *subject,
-                 char ending, const char *format, va_list arguments)
+static void write_note(const struct log_note *note, char ending)
 {
-    g_autofree char *note = g_strdup_vprintf(format, arguments);
     g_autoptr(GString) line = g_string_new(NULL);
 
     if (logger.format == LOG_JSON) {
-        append_json(line, level, event, subject, note);
+        append_json(line, note);
     } else {
         g_string_append_printf(line, "%s: ", logger.tool);
-        text_append_printable(line, span_of(note));
+        text_append_printable(line, span_of(note->text));
     }
     g_string_append_c(line, ending);
     log_clear_progress();
     fwrite(line->str, 1, line->len, stderr);
+}
+
+bool log_shows(enum log_level level)
+{
+    return level != LOG_LEVEL_INFO || logger.verbose;
+}
+
+void log_write(const struct log_note *note)
+{
+    write_note(note, '\n');
+}
+
+G_GNUC_PRINTF(5, 0)
+static void emit(enum log_level level, const char *event, const struct log_subject *subject,
+                 char ending, const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    struct log_note note = {.level = level, .event = event, .has_subject = subject, .text = text};
+
+    if (subject)
+        note.subject = *subject;
+    write_note(&note, ending);
 }
 
 void log_error(const char *event, const char *format, ...)
@@ -124,7 +145,7 @@ void log_about(struct log_subject subject, enum log_level level, const char *eve
 {
     va_list arguments;
 
-    if (level == LOG_LEVEL_INFO && !logger.verbose)
+    if (!log_shows(level))
         return;
     va_start(arguments, format);
     emit(level, event, &subject, '\n', format, arguments);

@@ -8,6 +8,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum log_format {
     LOG_TEXT,
@@ -41,6 +42,21 @@ struct log_subject {
 /* A note about one message. In JSON, it has the subject's fields as members. */
 void log_about(struct log_subject subject, enum log_level level, const char *event,
                const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* A note that is already in words. */
+struct log_note {
+    enum log_level level;
+    const char *event;
+    bool has_subject;
+    struct log_subject subject;
+    int64_t count; /* of the notes that it stands for. In JSON, one above 1 is a member */
+    const char *text;
+};
+
+/* Whether notes of this level are wanted. log_write() does not ask. */
+bool log_shows(enum log_level level);
+
+void log_write(const struct log_note *note);
 
 /* When verbose, at most once a second. On a terminal it overwrites the one before. */
 void log_progress(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/log.h"
+#include "base/repeats.h"
 #include "base/text.h"
 #include "cli/complete.h"
 #include "cli/help.h"
@@ -305,6 +306,7 @@ int cli_finish(int status)
 
 void cli_clear(struct cli *cli)
 {
+    repeats_flush(); /* however the run has ended */
     g_clear_pointer(&cli->given, g_hash_table_unref);
     g_clear_pointer(&cli->texts, g_ptr_array_unref);
     g_clear_pointer(&cli->lists, g_ptr_array_unref);

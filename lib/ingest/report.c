@@ -1,26 +1,9 @@
 #include "ingest/report.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 #include "ingest/advice.h"
 
 #include <inttypes.h>
-
-#define NOTES_PER_MINUTE 20
-
-static bool may_note(struct ingest_report *report)
-{
-    if (clock_ms() >= report->minute_ends_ms) {
-        report->minute_ends_ms = clock_ms() + 60000;
-        report->notes = 0;
-    }
-    /* A dry run stores no dead letters, so its notes are the only record. */
-    if (report->settings->dry_run)
-        return true;
-    if (++report->notes == NOTES_PER_MINUTE + 1)
-        log_warn("notes_withheld", "more than %d notes in a minute: the rest are only counted",
-                 NOTES_PER_MINUTE);
-    return report->notes <= NOTES_PER_MINUTE;
-}
 
 void report_refusal(struct ingest_report *report, struct origin origin, const char *cause)
 {
@@ -46,18 +29,17 @@ static void note_known_id(const struct ingest_report *report, const struct arriv
     g_autofree char *place = quarantine_describe(origin, "");
     g_autofree char *explanation = arrival_explain(arrival);
 
-    log_about(subject_of(report, arrival), level, event, "%s%s", place, explanation);
+    repeats_about(subject_of(report, arrival), level, event, "%s%s", place, explanation);
 }
 
-/* Drops were asked for, so their notes must not use up the allowance of the warnings. */
-static void note_duplicate(struct ingest_report *report, const struct arrival *arrival,
+static void note_duplicate(const struct ingest_report *report, const struct arrival *arrival,
                            struct origin origin)
 {
     if (arrival->outcome == ARRIVAL_CONFLICT_DROPPED)
         note_known_id(report, arrival, origin, LOG_LEVEL_INFO, "conflict_dropped");
-    else if (arrival->outcome == ARRIVAL_CONFLICT && may_note(report))
+    else if (arrival->outcome == ARRIVAL_CONFLICT)
         note_known_id(report, arrival, origin, LOG_LEVEL_WARNING, "conflict");
-    else if (arrival->outcome == ARRIVAL_ERASED && may_note(report))
+    else if (arrival->outcome == ARRIVAL_ERASED)
         note_known_id(report, arrival, origin, LOG_LEVEL_WARNING, "erased_id");
 }
 
@@ -78,7 +60,9 @@ static void note_quarantine(const struct ingest_report *report, const struct arr
                                arrival->message.id);
     if (cure)
         g_string_append_printf(note, " (%s)", cure);
-    log_about(subject_of(report, arrival), LOG_LEVEL_WARNING, "quarantined", "%s", note->str);
+    /* A dry run stores no dead letters, so its notes are the only record. */
+    (settings->dry_run ? log_about : repeats_about)(subject_of(report, arrival), LOG_LEVEL_WARNING,
+                                                    "quarantined", "%s", note->str);
 }
 
 /* A file can be read again, but a delivery is acknowledged and only its letter is left. */
@@ -111,8 +95,7 @@ static void report_input(struct ingest_report *report, const struct batch *batch
         note_duplicate(report, arrival, info->origin);
     if (outcome != RECEIPT_QUARANTINED)
         return;
-    if (may_note(report))
-        note_quarantine(report, arrival, info->fault);
+    note_quarantine(report, arrival, info->fault);
     show_pipeline(report, arrival, info->fault);
 }
 
@@ -149,6 +132,7 @@ void report_summary(const struct ingest_report *report, const char *cure)
 {
     g_autofree char *counts = describe(report);
 
+    repeats_flush();
     if (report_bad_inputs(report) == 0)
         log_info("summary", "%s", counts);
     else if (cure)

@@ -7,8 +7,6 @@ struct ingest_report {
     const struct settings *settings;
     int64_t outcomes[RECEIPT_REFUSED + 1];
     int64_t conflicts;
-    int64_t notes; /* in this minute */
-    int64_t minute_ends_ms;
     bool has_shown_pipeline[FAULTS];
 };
 

@@ -1,6 +1,6 @@
 #include "process/notes.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 
 #define COUNTS "%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " to retry, %" G_GINT64_FORMAT " dead"
 
@@ -21,18 +21,18 @@ static void note_dead_letter(const struct item *item)
         advice = g_strdup_printf("; it holds its key '%.200s', whose later messages wait until you "
                                  "run inbox-dlq retry, inbox-dlq purge or inbox-ctl cancel on it",
                                  message->key);
-    log_about(item_subject(item), LOG_LEVEL_WARNING, "dead_lettered",
-              "%s is a dead letter (%s): %.200s%s", message->id, item->outcome.reason,
-              last_line(item->outcome.error), advice ? advice : "");
+    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "dead_lettered",
+                  "%s is a dead letter (%s): %.200s%s", message->id, item->outcome.reason,
+                  last_line(item->outcome.error), advice ? advice : "");
 }
 
 static void note_retry(const struct item *item)
 {
     g_autofree char *delay = duration_format(item->outcome.delay_ms);
 
-    log_about(item_subject(item), LOG_LEVEL_WARNING, "retry_scheduled",
-              "%s failed, and is retried in %s: %.200s", item_message(item)->id, delay,
-              last_line(item->outcome.error));
+    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "retry_scheduled",
+                  "%s failed, and is retried in %s: %.200s", item_message(item)->id, delay,
+                  last_line(item->outcome.error));
 }
 
 static void note_retry_at_once(const struct item *item)
@@ -40,8 +40,9 @@ static void note_retry_at_once(const struct item *item)
     struct log_subject subject = item_subject(item);
 
     subject.attempt--; /* the one that failed */
-    log_about(subject, LOG_LEVEL_INFO, "retry_at_once", "%s failed, and runs again at once: %.200s",
-              subject.id, last_line(item->outcome.error));
+    repeats_about(subject, LOG_LEVEL_INFO, "retry_at_once",
+                  "%s failed, and runs again at once: %.200s", subject.id,
+                  last_line(item->outcome.error));
 }
 
 void note_outcome(const struct item *item)
@@ -60,8 +61,8 @@ void note_postponement(const struct postponement *postponement)
 {
     g_autofree char *delay = duration_format(postponement->delay_ms);
 
-    log_warn("suspects_postponed", "nothing is succeeding, so %d suspects wait %s, uncharged",
-             (int)postponement->count, delay);
+    repeats_warn("suspects_postponed", "nothing is succeeding, so %d suspects wait %s, uncharged",
+                 (int)postponement->count, delay);
 }
 
 void note_progress(const struct judge *judge)
@@ -71,5 +72,6 @@ void note_progress(const struct judge *judge)
 
 void note_summary(const struct judge *judge)
 {
+    repeats_flush();
     log_info("finished", COUNTS, judge->successes, judge->retries, judge->dead_letters);
 }

@@ -11,4 +11,5 @@ void note_postponement(const struct postponement *postponement);
 /* The counts so far, now and then. */
 void note_progress(const struct judge *judge);
 
+/* The last notes of a run: the sums that are still waiting, and the counts. */
 void note_summary(const struct judge *judge);

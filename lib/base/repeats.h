@@ -1,0 +1,24 @@
+/*
+ * Notes that an outage or a bad file may repeat without end. Safe from any thread.
+ *
+ * The first notes of each event are written whole. After those the event gets one line in each
+ * period, which counts the notes since its last line and quotes the latest. Each period without a
+ * line earns one whole note back. GLib's default main context writes the lines that had to wait.
+ */
+#pragma once
+
+#include "base/log.h"
+
+#define REPEATS_WHOLE 10
+#define REPEATS_PERIOD_MS 30000
+
+/* Use other values than those above. */
+void repeats_configure(int whole, int period_ms);
+
+/* As log_warn() and log_about(). `event` is a constant. */
+void repeats_warn(const char *event, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void repeats_about(struct log_subject subject, enum log_level level, const char *event,
+                   const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Write what is waiting now, as at the end of a run. */
+void repeats_flush(void);

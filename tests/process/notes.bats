@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# Notes that repeat are summed up.
+
+load ../helpers/common
+load ../helpers/operator
+
+# noted EVENT FILE: how many lines the event has, and how many notes they stand for.
+noted() {
+    jq -rs --arg event "$1" 'map(select(.event == $event)) | "\(length) \(map(.count // 1) | add)"' "$2"
+}
+
+@test "failures with different errors take a few lines, which count every dead letter" {
+    put_many 500
+    answer '{outcome: (if .payload > 200 then "dead" else "retry" end), after: "1h",
+             error: "no \(.id)"}' --log-format json
+    assert prints "11 200" noted retry_scheduled answer.err
+    assert prints "11 300" noted dead_lettered answer.err
+    assert grep -q '"message":"m201 is a dead letter (rejected): no m201"' answer.err
+    assert grep -q '"290 more in [0-9]*s, the latest: m500 is a dead letter' answer.err
+}
+
+@test "an idle worker writes the sum when its time comes" {
+    put_many 15
+    start worker inbox-process --log-format json --stream --verdict-fd 1 -- \
+        jq --unbuffered -c '{seq, outcome: "dead", error: "no"}'
+    wait_until -t 90 prints "11 15" noted dead_lettered worker.err
+}
+
+@test "inbox-ingest sums up its notes too, but not in a dry run" {
+    seq -f '{"id":%g' 30 >bad
+    inbox-ingest --log-format json bad 2>real || true
+    assert prints "11 30" noted quarantined real
+    inbox-ingest --log-format json --dry-run bad 2>dry || true
+    assert prints "30 30" noted quarantined dry
+}
