@@ -100,6 +100,10 @@ static void merge(struct message *edited, const struct message *letter, struct m
     }
     if (edited->priority != letter->priority || !input->has_priority)
         input->priority = edited->priority;
+    if (edited->has_ttl || edited->expires_at_us != letter->expires_at_us)
+        message_copy_expiry(input, edited);
+    if (edited->supersede != letter->supersede || !input->has_supersede)
+        input->supersede = edited->supersede;
     *edited = *input;
 }
 
@@ -161,11 +165,14 @@ bool repair_message(const struct listing *letter, struct message *edited, GStrin
 
     if (edited->payload_kind == PAYLOAD_NONE)
         return error_set(error, INBOX_ERROR_DATA, "no payload");
-    if (listing_is_invalid(letter))
-        return repair_invalid(stored, edited, arena, error) && message_check(edited, error);
-    if (!message_check(edited, error))
+    if ((listing_is_invalid(letter) && !repair_invalid(stored, edited, arena, error)) ||
+        !message_check(edited, error))
         return false;
-    return (g_str_equal(edited->id, stored->id) &&
+    /* A repair is a retry, which clears the letter's expiry. Only another one is kept. */
+    if (edited->expires_at_us == stored->expires_at_us)
+        edited->expires_at_us = 0;
+    return listing_is_invalid(letter) ||
+           (g_str_equal(edited->id, stored->id) &&
             g_strcmp0(edited->tenant, stored->tenant) == 0) ||
            error_set(error, INBOX_ERROR_DATA,
                      "the id and tenant of '%s' cannot change; only an invalid letter's can",

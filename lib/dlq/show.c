@@ -112,6 +112,9 @@ static void append_listing(GString *out, const struct listing *listing, int64_t 
     if (message->priority)
         append_number(out, "priority", message->priority);
     append_time(out, "accepted_at", message->accepted_at_us, now_us);
+    if (message->supersede)
+        append_field(out, "supersede", "true");
+    append_time(out, "expires_at", message->expires_at_us, now_us);
     append_time(out, time_name(listing->state), listing->at_us, now_us);
     append_field(out, "headers", message->headers);
     append_payload(out, "payload", message->payload_kind, message->payload);

@@ -107,6 +107,8 @@ static void overlay(struct message *message, const struct message *inner, GStrin
         if (*message_field(inner, field))
             *message_field(message, field) = *message_field(inner, field);
     }
+    if (message_has_expiry(inner))
+        message_copy_expiry(message, inner);
     message->headers = headers_join(message->headers, inner->headers, NULL, arena);
     message->payload = inner->payload;
     message->payload_kind = inner->payload_kind;

@@ -32,6 +32,10 @@ static const struct cli_option options[] = {
     {"tenant", 0, CLI_TEXT, FIELD(tenant), "NAME", "The tenant of messages that have none"},
     {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "The priority of messages that have none"},
     {"delay", 0, CLI_DURATION, FIELD(delay_ms), "DURATION", "The delay of messages that have none"},
+    {"ttl", 0, CLI_DURATION, FIELD(ttl_ms), "DURATION",
+     "Messages that have no expiry end as expired if they still wait after this long"},
+    {"supersede", 0, CLI_FLAG, FIELD(supersede), NULL,
+     "Each message replaces the waiting ones of its key and type, unless it says otherwise"},
     {"batch-size", 0, CLI_POSITIVE, FIELD(batch_size), "N", "Store when N are buffered (1000)"},
     {"batch-wait", 0, CLI_DURATION, FIELD(batch_wait_ms), "DURATION",
      "Store a partial batch this long after its first message (0: as soon as input pauses)"},
@@ -101,6 +105,8 @@ static bool complete_settings(const struct cli *cli, struct settings *settings, 
         return misuse(error, "--max-bytes is from 1 to 256MiB");
     if (cli_given(cli, "idle-exit") && settings->idle_exit_ms == 0)
         return misuse(error, "--idle-exit must be more than 0");
+    if (cli_given(cli, "ttl") && settings->ttl_ms == 0)
+        return misuse(error, "--ttl must be more than 0, or every message would expire at once");
     if (settings->dry_run && settings->print == PRINT_RECEIPTS)
         return misuse(error, "--dry-run stores nothing, so it has no receipts to print");
     if (settings->raw)

@@ -12,6 +12,7 @@ struct mapper {
     const struct settings *settings;
     struct extractor *extractor;
     bool has_mapped;
+    bool warned_of_keyless;
     GPtrArray *unknown; /* member names of the current input */
     GHashTable *warned; /* member names */
 };
@@ -51,6 +52,12 @@ static void apply_defaults(const struct settings *settings, struct message *mess
         message->delay_ms = settings->delay_ms;
         message->has_delay = settings->delay_ms > 0;
     }
+    if (!message_has_expiry(message)) {
+        message->ttl_ms = settings->ttl_ms;
+        message->has_ttl = settings->ttl_ms > 0;
+    }
+    if (!message->has_supersede)
+        message->supersede = settings->supersede;
     message->inbox = NULL;
     message->seq = 0;
 }
@@ -96,6 +103,16 @@ static void warn_of_unknown(struct mapper *mapper)
     }
 }
 
+static void warn_if_keyless(struct mapper *mapper, const struct message *message)
+{
+    if (!message->supersede || message->key || mapper->warned_of_keyless)
+        return;
+    mapper->warned_of_keyless = true;
+    log_warn("supersede_without_key",
+             "'%s' has no key, so it supersedes nothing (--key-from gives messages one)",
+             message->id);
+}
+
 /* Apply the options. One that is too long gets them too, so that its letter has its id and type. */
 static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChunk *arena,
                    struct message *message, GError **error)
@@ -110,6 +127,7 @@ static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChu
     }
     mapper->has_mapped = true;
     warn_of_unknown(mapper);
+    warn_if_keyless(mapper, message);
     return true;
 }
 

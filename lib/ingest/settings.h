@@ -54,4 +54,6 @@ struct settings {
     const char *tenant;
     int64_t priority;
     int64_t delay_ms;
+    int64_t ttl_ms; /* 0 is none */
+    bool supersede;
 };

@@ -8,7 +8,7 @@ struct parser {
     GStringChunk *arena;
     GString *strays; /* unknown members, each after a comma */
     GPtrArray *unknown;
-    uint32_t seen; /* a bit for each known member */
+    uint64_t seen; /* a bit for each known member */
 };
 
 typedef bool member_reader(struct parser *parser, struct span value, GError **error);
@@ -91,9 +91,11 @@ static bool read_priority(struct parser *parser, struct span value, GError **err
     return true;
 }
 
-static bool read_time(struct parser *parser, struct span value,
-                      bool (*parse)(const char *, int64_t *, GError **), int64_t *result,
-                      GError **error)
+typedef bool time_setter(struct message *message, const char *text, GError **error);
+
+/* Read one of a pair of members that say the same, unless the other `is_given`. */
+static bool read_time(struct parser *parser, struct span value, time_setter *set, bool is_given,
+                      const char *pair, GError **error)
 {
     const char *text = scan_text(value, parser->arena, error);
 
@@ -101,27 +103,61 @@ static bool read_time(struct parser *parser, struct span value,
         return false;
     if (!*text)
         return true;
-    if (parser->message->has_delay || parser->message->visible_at_us)
-        return error_set(error, INBOX_ERROR_DATA, "is ambiguous: give visible_at or delay");
-    if (parse(text, result, error))
+    if (is_given)
+        return error_set(error, INBOX_ERROR_DATA, "is ambiguous: give %s", pair);
+    if (set(parser->message, text, error))
         return true;
     g_prefix_error(error, "is ");
     return false;
 }
 
+static bool set_visible_at(struct message *message, const char *text, GError **error)
+{
+    return time_parse(text, &message->visible_at_us, error);
+}
+
+static bool set_delay(struct message *message, const char *text, GError **error)
+{
+    message->has_delay = duration_parse(text, &message->delay_ms, error);
+    return message->has_delay;
+}
+
+static bool set_ttl(struct message *message, const char *text, GError **error)
+{
+    message->has_ttl = duration_parse(text, &message->ttl_ms, error);
+    return message->has_ttl;
+}
+
 static bool read_visible_at(struct parser *parser, struct span value, GError **error)
 {
-    return read_time(parser, value, time_parse, &parser->message->visible_at_us, error);
+    return read_time(parser, value, set_visible_at, parser->message->has_delay,
+                     "visible_at or delay", error);
 }
 
 static bool read_delay(struct parser *parser, struct span value, GError **error)
 {
-    int64_t delay_ms = -1;
-    bool read = read_time(parser, value, duration_parse, &delay_ms, error);
+    return read_time(parser, value, set_delay, parser->message->visible_at_us != 0,
+                     "visible_at or delay", error);
+}
 
-    parser->message->has_delay = delay_ms >= 0;
-    parser->message->delay_ms = MAX(delay_ms, 0);
-    return read;
+static bool read_expires_at(struct parser *parser, struct span value, GError **error)
+{
+    return read_time(parser, value, message_parse_expiry, parser->message->has_ttl,
+                     "expires_at or ttl", error);
+}
+
+static bool read_ttl(struct parser *parser, struct span value, GError **error)
+{
+    return read_time(parser, value, set_ttl, parser->message->expires_at_us != 0,
+                     "expires_at or ttl", error);
+}
+
+static bool read_supersede(struct parser *parser, struct span value, GError **error)
+{
+    parser->message->supersede = span_is(value, "true");
+    parser->message->has_supersede = parser->message->supersede || span_is(value, "false");
+    return parser->message->has_supersede ||
+           error_set(error, INBOX_ERROR_DATA, "must be true or false");
 }
 
 static bool read_on_conflict(struct parser *parser, struct span value, GError **error)
@@ -175,6 +211,9 @@ static const struct member {
     {"priority", read_priority},
     {"visible_at", read_visible_at},
     {"delay", read_delay},
+    {"expires_at", read_expires_at},
+    {"ttl", read_ttl},
+    {"supersede", read_supersede},
     {"on_conflict", read_on_conflict},
     {"inbox", read_inbox},
     {"seq", read_seq},
@@ -192,9 +231,9 @@ static const struct member {
 
 static bool is_first(struct parser *parser, size_t bit, GError **error)
 {
-    if (parser->seen & 1U << bit)
+    if (parser->seen & (uint64_t)1 << bit)
         return error_set(error, INBOX_ERROR_DATA, "is given twice");
-    parser->seen |= 1U << bit;
+    parser->seen |= (uint64_t)1 << bit;
     return true;
 }
 

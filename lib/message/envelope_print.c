@@ -75,6 +75,14 @@ static void append_schedule(GString *out, const struct message *message)
     } else if (message->delay_ms) {
         g_string_append_printf(out, ",\"delay\":\"%" G_GINT64_FORMAT "ms\"", message->delay_ms);
     }
+    if (message->expires_at_us) {
+        APPEND_NAME(out, "expires_at");
+        append_time(out, message->expires_at_us);
+    } else if (message->has_ttl) {
+        g_string_append_printf(out, ",\"ttl\":\"%" G_GINT64_FORMAT "ms\"", message->ttl_ms);
+    }
+    if (message->supersede)
+        g_string_append(out, ",\"supersede\":true");
 }
 
 void envelope_append_open(GString *out, const struct message *message)

@@ -6,7 +6,8 @@
 #define FIELD(name) offsetof(struct filter, name)
 #define STATES "ready|scheduled|blocked|leased|retrying|done|dead|removed"
 #define REASONS                                                                                    \
-    "attempts|rejected|crashed|invalid|conflict|unknown_type|hook|cancelled|purged|erased"
+    "attempts|rejected|crashed|invalid|conflict|unknown_type|hook|cancelled|purged|erased|"        \
+    "expired|superseded"
 
 const struct cli_option filter_options[] = {
     {"id", 0, CLI_LIST, FIELD(ids), "ID", "Filter: this id"},
@@ -16,7 +17,7 @@ const struct cli_option filter_options[] = {
     {"correlation-id", 0, CLI_LIST, FIELD(correlation_ids), "ID", "Filter: this correlation id"},
     {"state", 0, CLI_LIST, FIELD(state_names), STATES, "Filter: this state"},
     {"reason", 0, CLI_LIST, FIELD(reasons), "REASON",
-     "Filter: attempts, rejected, crashed, invalid, conflict, unknown_type, hook or cancelled"},
+     "Filter: why it is dead or removed, such as attempts, rejected, invalid or expired"},
     {"error", 0, CLI_LIST, FIELD(errors), "TEXT",
      "Filter: the latest error has this text; * stands for any"},
     {"where", 0, CLI_LIST, FIELD(wheres), "PATH=VALUE",
@@ -89,7 +90,7 @@ static bool read_states(struct filter *filter, unsigned allowed, GError **error)
     if (filter->reasons)
         filter->states &= FILTER_STATE(LISTING_DEAD) | FILTER_STATE(LISTING_REMOVED);
     return filter->states ||
-           error_set(error, INBOX_ERROR_USAGE, "--reason: only a dead letter has one");
+           error_set(error, INBOX_ERROR_USAGE, "--reason: only a dead or removed message has one");
 }
 
 static bool read_moment(const char *name, const char *text, struct moment *moment, GError **error)

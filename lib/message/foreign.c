@@ -71,6 +71,15 @@ static void translate(struct translation *translation, const struct synonym *syn
     keep_header(translation, name, value);
 }
 
+static void read_expiry(struct translation *translation, const char *name, struct span value)
+{
+    const char *text = span_is(value, "null") ? NULL : read_text(translation, name, value);
+    GError **fault = first_fault(translation);
+
+    if (text && !message_parse_expiry(translation->message, text, fault))
+        g_prefix_error(fault, "%s is ", name);
+}
+
 static void set_json(struct translation *translation, struct span value)
 {
     translation->message->payload_kind = PAYLOAD_JSON;
@@ -182,7 +191,9 @@ static void read_cloudevent(struct translation *translation, struct span event)
 
     read_event_identity(translation, event);
     for (scan_open(&scan, event, '{'); scan_next(&scan, &name, &value);) {
-        if (!scan_string_is(name, "data") && !scan_string_is(name, "data_base64"))
+        if (scan_string_is(name, FOREIGN_EVENT_EXPIRY))
+            read_expiry(translation, FOREIGN_EVENT_EXPIRY, value);
+        else if (!scan_string_is(name, "data") && !scan_string_is(name, "data_base64"))
             translate(translation, synonyms, name, value);
     }
     read_event_data(translation, event);
@@ -242,6 +253,8 @@ static void read_masstransit(struct translation *translation, struct span envelo
     for (scan_open(&scan, envelope, '{'); scan_next(&scan, &name, &value);) {
         if (scan_string_is(name, "message"))
             set_json(translation, value);
+        else if (scan_string_is(name, "expirationTime"))
+            read_expiry(translation, "expirationTime", value);
         else if (scan_string_is(name, "headers") && value.data[0] == '{')
             read_masstransit_headers(translation, value);
         else

@@ -10,6 +10,7 @@
 #include "message/message.h"
 
 #define FOREIGN_EVENT_TYPE "application/cloudevents+json"
+#define FOREIGN_EVENT_EXPIRY "expirytime"
 
 typedef bool foreign_parser(struct span text, GStringChunk *arena, struct message *message,
                             GError **error);

@@ -11,7 +11,7 @@ enum listing_state {
     LISTING_RETRYING,
     LISTING_DONE,
     LISTING_DEAD,
-    LISTING_REMOVED, /* purged or erased; only its id is still reserved */
+    LISTING_REMOVED, /* expired, superseded, purged or erased */
     LISTING_STATES,
 };
 

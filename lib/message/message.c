@@ -13,6 +13,23 @@ const struct message_field message_fields[] = {
     {FIELD(tracestate), MESSAGE_MAX_ID},   {0},
 };
 
+void message_copy_expiry(struct message *message, const struct message *other)
+{
+    message->expires_at_us = other->expires_at_us;
+    message->ttl_ms = other->ttl_ms;
+    message->has_ttl = other->has_ttl;
+}
+
+bool message_parse_expiry(struct message *message, const char *text, GError **error)
+{
+    if (!time_parse(text, &message->expires_at_us, error))
+        return false;
+    /* The first instant of 1970 is long past, and must not be taken for no time at all. */
+    if (!message->expires_at_us)
+        message->expires_at_us = 1;
+    return true;
+}
+
 static bool fits(const char *name, const char *text, size_t limit, GError **error)
 {
     return !text || strlen(text) <= limit ||

@@ -42,7 +42,10 @@ struct message {
     int64_t delay_ms;
     bool has_delay;
     int64_t expires_at_us;
+    int64_t ttl_ms; /* until the message is stored, when it becomes expires_at_us */
+    bool has_ttl;
     bool supersede;
+    bool has_supersede;
     bool drops_conflict; /* "on_conflict":"drop", which is neither stored nor passed on */
 
     /* Added by the tools. */
@@ -64,6 +67,17 @@ static inline const char **message_field(const struct message *message,
 {
     return (const char **)((const char *)message + field->offset);
 }
+
+static inline bool message_has_expiry(const struct message *message)
+{
+    return message->expires_at_us || message->has_ttl;
+}
+
+/* Give `message` the expiry of `other`, or none if that has none. */
+void message_copy_expiry(struct message *message, const struct message *other);
+
+/* Set expires_at_us from an RFC 3339 time. */
+bool message_parse_expiry(struct message *message, const char *text, GError **error);
 
 /* Whether the store can take it: an id, a payload, and no member past its limit. */
 bool message_check(const struct message *message, GError **error);

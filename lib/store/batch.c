@@ -11,6 +11,9 @@ enum column {
     PRIORITIES,
     VISIBLE_AT_US,
     DELAY_MS,
+    EXPIRES_AT_US,
+    TTL_MS,
+    SUPERSEDES,
     ON_CONFLICTS,
     FAULTS,
     COLUMNS,
@@ -27,16 +30,24 @@ static const struct {
     [PRIORITIES] = {"priorities", ARRAY_BIGINT},
     [VISIBLE_AT_US] = {"visible_at_us", ARRAY_BIGINT},
     [DELAY_MS] = {"delay_ms", ARRAY_BIGINT},
+    [EXPIRES_AT_US] = {"expires_at_us", ARRAY_BIGINT},
+    [TTL_MS] = {"ttl_ms", ARRAY_BIGINT},
+    [SUPERSEDES] = {"supersedes", ARRAY_BIGINT},
     [ON_CONFLICTS] = {"on_conflicts", ARRAY_TEXT},
     [FAULTS] = {"faults", ARRAY_TEXT},
 };
 
-static void add_unless_zero(struct array *array, int64_t value)
+static void add_if(struct array *array, bool is_given, int64_t value)
 {
-    if (value)
+    if (is_given)
         array_add_integer(array, value);
     else
         array_add_null(array);
+}
+
+static void add_unless_zero(struct array *array, int64_t value)
+{
+    add_if(array, value != 0, value);
 }
 
 static void add_arrival(struct array *columns, const struct arrival *arrival)
@@ -53,6 +64,9 @@ static void add_arrival(struct array *columns, const struct arrival *arrival)
     add_unless_zero(&columns[PRIORITIES], message->priority);
     add_unless_zero(&columns[VISIBLE_AT_US], message->visible_at_us);
     add_unless_zero(&columns[DELAY_MS], message->delay_ms);
+    add_unless_zero(&columns[EXPIRES_AT_US], message->expires_at_us);
+    add_if(&columns[TTL_MS], message->has_ttl, message->ttl_ms);
+    add_unless_zero(&columns[SUPERSEDES], message->supersede);
     array_add_text(&columns[ON_CONFLICTS], message->drops_conflict ? "drop" : NULL);
     array_add_text(&columns[FAULTS], arrival->fault);
 }
@@ -119,6 +133,9 @@ bool batch_read_outcomes(const struct query *query, const char *inbox, struct ar
         arrivals[i].outcome = ARRIVAL_NEW;
         message->seq = seqs[i];
         message->accepted_at_us = accepted_at_us;
+        if (message->has_ttl)
+            message->expires_at_us = accepted_at_us + message->ttl_ms * 1000;
+        message->has_ttl = false;
     }
     return met_known;
 }

@@ -55,8 +55,15 @@ bool delivery_is_binary_event(struct delivery *delivery)
 /* NULL if the header is no attribute. Without prefixes, only those that become members count. */
 static const char *attribute_of(const struct header *header, bool prefixed)
 {
-    static const char *const bare[] = {"specversion",  "source",        "id",          "type",
-                                       "partitionkey", "correlationid", "causationid", NULL};
+    static const char *const bare[] = {"specversion",
+                                       "source",
+                                       "id",
+                                       "type",
+                                       "partitionkey",
+                                       "correlationid",
+                                       "causationid",
+                                       FOREIGN_EVENT_EXPIRY,
+                                       NULL};
 
     if (prefixed)
         return header_attribute(header->name);

@@ -223,6 +223,9 @@ void delivery_overlay(struct delivery *delivery, const struct message *other)
         message->version = other->version;
     if (other->has_priority)
         message->priority = other->priority;
+    if (message_has_expiry(other))
+        message_copy_expiry(message, other);
+    message->supersede |= other->supersede;
     replace_headers(delivery, other->headers);
 }
 
@@ -230,18 +233,20 @@ enum payload_kind delivery_read_remainder(struct delivery *delivery)
 {
     struct header *header = header_find(delivery->headers, HEADER_REMAINDER);
     const char *text = header_text(header, delivery->arena);
-    const char *broker_key = delivery->message.key;
     struct message remainder;
 
     if (!text || !envelope_parse(span_of(text), delivery->arena, &remainder, NULL, NULL))
         return PAYLOAD_NONE;
     header->name = NULL;
+    /* An id is forced where headers are copied from message to message, and this one with them. */
+    if (delivery->forced_id) {
+        remainder.key = delivery->message.key;
+        message_copy_expiry(&remainder, &delivery->message);
+        remainder.supersede = false;
+    }
     delivery_overlay(delivery, &remainder);
-    /*
-     * The broker's own key may be a digest, or made up for a queue that insists on one. But an id
-     * is forced where headers are copied from message to message, and this header with them.
-     */
-    delivery->message.key = delivery->forced_id ? broker_key : remainder.key;
+    /* The broker's own key may be a digest, or made up for a queue that insists on one. */
+    delivery->message.key = remainder.key;
     return remainder.payload_kind;
 }
 

@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "message/envelope.h"
+#include "message/foreign.h"
 #include "transport/delivery.h"
 #include "transport/gzip.h"
 
@@ -75,6 +76,7 @@ const char *parcel_fingerprint(struct parcel *parcel)
     /* These may change from one attempt to the next. */
     lasting.traceparent = lasting.tracestate = NULL;
     lasting.seq = lasting.visible_at_us = lasting.delay_ms = lasting.priority = 0;
+    lasting.expires_at_us = 0;
     text_append_integer(text, lasting.accepted_at_us);
     envelope_append(text, &lasting);
     return parcel_digest(parcel, text->str);
@@ -134,6 +136,17 @@ static const char *own_time(const struct packing *packing)
     return text && time_parse(text, &us, NULL) ? text : NULL;
 }
 
+/* NULL if the message has no such time. */
+static const char *expiry_time(const struct packing *packing)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (!packing->message.expires_at_us)
+        return NULL;
+    time_append(text, packing->message.expires_at_us);
+    return g_string_chunk_insert(packing->parcel->arena, text->str);
+}
+
 /* Whether CloudEvents allows an attribute with this name and value. */
 static bool may_be_attribute(const struct header *header)
 {
@@ -164,6 +177,7 @@ static void pack_event(struct packing *packing)
         {"subject", own_text(packing, "subject")},
         {"dataschema", own_text(packing, "dataschema")},
         {"partitionkey", message->key},
+        {FOREIGN_EVENT_EXPIRY, expiry_time(packing)},
         {"correlationid", message->correlation_id},
         {"causationid", message->causation_id},
         {"traceparent", message->traceparent},
@@ -270,10 +284,13 @@ GArray *parcel_headers(struct parcel *parcel, const struct parcel_rules *rules)
         .message = parcel->message,
         .own = own,
         .headers = g_array_new(false, false, sizeof(struct header)),
-        .remainder = {.key = parcel->message.key, .priority = parcel->message.priority},
+        .remainder = {.key = parcel->message.key,
+                      .priority = parcel->message.priority,
+                      .supersede = parcel->message.supersede},
         .left_over = left_over,
     };
 
+    message_copy_expiry(&packing.remainder, &parcel->message);
     header_split(own, parcel->message.headers, parcel->arena);
     packing.is_event = header_is_event(&parcel->message, own, parcel->arena);
     if (packing.is_event) {

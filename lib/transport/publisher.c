@@ -29,7 +29,10 @@ struct publisher {
 static void append_verdict(struct publisher *publisher, const struct parcel *parcel,
                            enum publisher_outcome outcome, const char *error)
 {
-    static const char *const outcomes[] = {"done", "snooze", "retry", "dead"};
+    static const char *const outcomes[] = {
+        [PUBLISHER_DONE] = "done",   [PUBLISHER_HOLD] = "snooze", [PUBLISHER_SNOOZE] = "snooze",
+        [PUBLISHER_RETRY] = "retry", [PUBLISHER_DEAD] = "dead",
+    };
     GString *out = publisher->pipes.out.buffer;
     g_autofree char *valid = error ? g_utf8_make_valid(error, -1) : NULL;
 
@@ -38,6 +41,8 @@ static void append_verdict(struct publisher *publisher, const struct parcel *par
     g_string_append(out, ",\"outcome\":\"");
     g_string_append(out, outcomes[outcome]);
     g_string_append_c(out, '"');
+    if (outcome == PUBLISHER_HOLD)
+        g_string_append(out, ",\"hold\":\"worker\"");
     if (valid) {
         g_string_append(out, ",\"error\":");
         text_append_json(out, span_of(valid));
@@ -171,14 +176,14 @@ static bool step_link(struct publisher *publisher, GError **error)
     return link_recover(&publisher->link, &cause, error);
 }
 
-/* A run that ends by itself holds on to them, so that it ends either sent or with an error. */
-static void snooze_in_outage(struct publisher *publisher)
+/* A run that ends by itself keeps its parcels, so that it ends either sent or with an error. */
+static void hold_in_outage(struct publisher *publisher)
 {
     if (publisher->link.state || !publisher->link.outage || publisher->link.one_off)
         return;
     while (publisher->waiting.length)
         answer(publisher, &publisher->waiting, g_queue_peek_head(&publisher->waiting),
-               PUBLISHER_SNOOZE, publisher->link.outage);
+               PUBLISHER_HOLD, publisher->link.outage);
 }
 
 static bool is_finished(const struct publisher *publisher)
@@ -193,7 +198,7 @@ static bool serve(struct publisher *publisher, GError **error)
         publisher->stopped = signals_stop_asked();
         if (!read_input(publisher, error) || !step_link(publisher, error))
             return false;
-        snooze_in_outage(publisher);
+        hold_in_outage(publisher);
         pipes_write(&publisher->pipes, &publisher->link);
         if (publisher->pipes.out.write_errno)
             return error_set(error, INBOX_ERROR_IO, "cannot write verdicts: %s",

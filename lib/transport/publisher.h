@@ -2,8 +2,9 @@
  * The publisher's side of its protocol with inbox-process: it is a stream handler. A driver only
  * sends parcels to its broker, and says what the broker answered.
  *
- * When a connection fails, what was on its way is snoozed. If the failure is INBOX_ERROR_DATA, the
- * broker refused a message without saying which: each is sent again alone, to find it.
+ * When a connection fails, what was on its way is snoozed, and the worker is held. If the failure
+ * is INBOX_ERROR_DATA, the broker refused a message without saying which: each is sent again alone,
+ * to find it.
  */
 #pragma once
 
@@ -14,7 +15,8 @@ struct publisher;
 
 enum publisher_outcome {
     PUBLISHER_DONE,
-    PUBLISHER_SNOOZE, /* the broker is at fault */
+    PUBLISHER_HOLD,   /* the broker is out of reach, so the worker should send nothing for now */
+    PUBLISHER_SNOOZE, /* the broker is too busy or full for this one, and may take the next */
     PUBLISHER_RETRY,  /* the broker refused this message */
     PUBLISHER_DEAD,   /* no broker of this kind could take it */
 };

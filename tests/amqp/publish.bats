@@ -31,10 +31,12 @@ bind_orders() {
     prints 515 queue_count orders
 }
 
-@test "a message that a full queue refuses is snoozed" {
+@test "a message that a full queue refuses is snoozed, and holds nothing" {
     rabbit_api PUT "queues/$AMQP_VHOST/small" \
         '{"durable":true,"arguments":{"x-max-length":1,"x-overflow":"reject-publish"}}'
-    assert_equal "$(envelopes 2 | publish "$AMQP_URL?queue=small" | outcomes)" "done snooze"
+    envelopes 2 | publish "$AMQP_URL?queue=small" >verdicts
+    prints "done snooze" outcomes <verdicts
+    refute grep -q hold verdicts
 }
 
 @test "a message for which the broker closes the channel is the only one to fail" {
@@ -76,7 +78,7 @@ bind_orders() {
     prints 0 queue_count other
 }
 
-@test "nothing is done until the broker confirms it, and an outage snoozes" {
+@test "nothing is done until the broker confirms it, and an outage holds the worker" {
     broker_use_relay
     mkfifo messages
     INBOX_URL=$BROKER_URL start publisher inbox-amqp publish <>messages
@@ -87,6 +89,7 @@ bind_orders() {
     broker_cut
     wait_until has_lines 3 publisher.out
     prints "done snooze snooze" outcomes <publisher.out
+    prints '[null,"worker","worker"]' jq -sc 'map(.hold)' publisher.out
 }
 
 @test "a missing exchange is 78, and spends no attempt" {

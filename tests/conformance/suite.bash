@@ -8,7 +8,8 @@ load ../transport/common
 # listing INBOX: every member of every message, but for what the brokers add.
 listing() {
     sql "SELECT json_build_array(tenant, id, type, version, key, priority, correlation_id,
-            causation_id, traceparent, tracestate, nullif(content_type, 'application/json'),
+            causation_id, traceparent, tracestate, expires_at, supersede,
+            nullif(content_type, 'application/json'),
             payload IS NULL, encode(payload_bytes, 'hex'), headers)
         FROM inbox.messages WHERE inbox = '$1' ORDER BY tenant, id" |
         jq -cS '.[-1] |= (. // {} | with_entries(select(.key | test("^(amqp|kafka|sqs)_") | not)))'
@@ -24,7 +25,7 @@ full_envelope() {
     jq -nc '{id: "evt/é 1", type: "order.placed", version: "2", tenant: "acme", key: "käufer 7",
         priority: -3, content_type: "application/vnd.shop+json", correlation_id: "c-1",
         causation_id: "c-0", traceparent: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
-        tracestate: "shop=1", payload: {order: 17},
+        tracestate: "shop=1", ttl: "1h", supersede: true, payload: {order: 17},
         headers: ({text: "é\n\u0000", count: 7, price: 1.5, flag: true, none: null, empty: "",
             nested: {list: [1, "two", {}]}, "AWS.x": "y", "a b": "c", CC: "elsewhere",
             "tenant-id": "forged"} + ([range(12) | {"h\(.)": "v"}] | add))}'
@@ -64,6 +65,18 @@ gzipped() {
     ingest 11 trust_headers=1
     assert_equal "$(listing default)" "$(listing outbox)"
     wait_until prints 0 broker_backlog
+}
+
+@test "a message supersedes and expires beyond the broker" {
+    inbox-ingest <<<'{"id":"old","key":"k","payload":0}'
+    publish <<-END
+		{"seq":1,"id":"new","key":"k","supersede":true,"payload":0}
+		{"seq":2,"id":"late","expires_at":"2020-01-01T00:00:00Z","payload":0}
+	END
+    ingest 2
+    inbox-process --drain -- true
+    sql_is $'late|expired\nnew|done\nold|superseded' \
+        "SELECT id, coalesce(reason, state) FROM inbox.messages ORDER BY id"
 }
 
 @test "another party's JSON, text and binary bodies arrive as they were sent" {
@@ -184,16 +197,19 @@ gzipped() {
 
 @test "a relayed CloudEvent is still one for another party, and comes back as the same message" {
     event 1 '. + {time: "2030-01-31T09:00:00Z", subject: "é 1", region: "north", partitionkey: "k",
-        datacontenttype: "application/vnd.shop+json"}' | inbox-ingest -i outbox --format cloudevents
+        datacontenttype: "application/vnd.shop+json", expirytime: "2100-01-01T00:00:00Z"}' |
+        inbox-ingest -i outbox --format cloudevents
     inbox-process -i outbox --drain --to "$BROKER_URL"
     ingest 1
     assert_equal "$(listing default)" "$(listing outbox)"
     wait_until prints 0 broker_backlog
     inbox-process --drain --to "$BROKER_URL"
     [[ $BROKER == kafka || $BROKER == sqs ]] && prefix=ce_ || prefix=cloudEvents_
-    receive 1 | jq -r --arg prefix "$prefix" '[.content_type // .headers["content-type"], .body,
-        .headers[$prefix + ("specversion", "id", "source", "type", "time", "subject")]] | join("|")' >got
+    receive 1 >event
+    jq -r --arg prefix "$prefix" '[.content_type // .headers["content-type"], .body,
+        .headers[$prefix + ("specversion", "id", "source", "type", "time", "subject")]] | join("|")' <event >got
     prints 'application/vnd.shop+json|{"id":"1"}|1.0|1|/shop|placed|2030-01-31T09:00:00Z|é 1' cat got
+    prints 2100-01-01T00:00:00.000000Z jq -r --arg prefix "$prefix" '.headers[$prefix + "expirytime"]' event
 }
 
 @test "duplicates are stored once, and all are acknowledged" {

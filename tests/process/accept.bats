@@ -24,9 +24,10 @@ accept_each() {
 	SQL
 }
 
-# The stored bytes of an inbox's valid messages, with a delay counted from the acceptance.
+# The stored bytes of an inbox's valid messages, with a delay or a ttl counted from the acceptance.
 rows_of() {
-    sql "SELECT to_jsonb(m) - '{seq,inbox,accepted_at,visible_at}'::text[],
+    sql "SELECT to_jsonb(m) - '{seq,inbox,accepted_at,visible_at,expires_at}'::text[],
+                CASE WHEN id LIKE 'ttl%' THEN (expires_at - accepted_at)::text ELSE expires_at::text END,
                 CASE WHEN id LIKE 'delay%' THEN (visible_at - accepted_at)::text ELSE visible_at::text END
          FROM inbox.message m WHERE inbox = '$1' AND seq NOT IN (SELECT seq FROM inbox.dead)
          ORDER BY seq"

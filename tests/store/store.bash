@@ -54,3 +54,20 @@ ask() {
 waiting_for() {
     sql "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = '$1'"
 }
+
+# As `fates`, with the removed messages too.
+endings() {
+    sql "SELECT string_agg(id || ':' || coalesce(reason, state), ' ' ORDER BY seq)
+         FROM inbox.messages WHERE inbox = '$INBOX_NAME'"
+}
+
+# buffers_of STATEMENT [EARLIER]: the buffers that it reads, after those statements in its session.
+buffers_of() {
+    sql <<<"${2-} EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) $1" | sed -n '/^\[/,$p' |
+        jq '.[0].Plan | ."Shared Hit Blocks" + ."Shared Read Blocks"'
+}
+
+# tallied NAME: a counter, as the table has it.
+tallied() {
+    sql "SELECT coalesce(sum((counts ->> '$1')::bigint), 0) FROM inbox.tally WHERE inbox = '$INBOX_NAME'"
+}

@@ -26,6 +26,9 @@ static struct message random_message(GRand *random, struct span json, GStringChu
     message.headers = PICK(random, headers);
     message.priority = (int32_t)g_rand_int(random);
     *(g_rand_boolean(random) ? &message.delay_ms : &message.visible_at_us) = g_rand_int(random);
+    message.has_ttl = g_rand_boolean(random);
+    *(message.has_ttl ? &message.ttl_ms : &message.expires_at_us) = g_rand_int_range(random, 0, 3);
+    message.supersede = g_rand_boolean(random);
     message.payload_kind = PICK(random, kinds);
     if (message.payload_kind != PAYLOAD_JSON)
         message.payload =
@@ -42,6 +45,10 @@ static void assert_same(const struct message *one, const struct message *other)
     g_assert_cmpint(one->priority, ==, other->priority);
     g_assert_cmpint(one->delay_ms, ==, other->delay_ms);
     g_assert_cmpint(one->visible_at_us, ==, other->visible_at_us);
+    g_assert_cmpint(one->expires_at_us, ==, other->expires_at_us);
+    g_assert_cmpint(one->has_ttl, ==, other->has_ttl);
+    g_assert_cmpint(one->ttl_ms, ==, other->ttl_ms);
+    g_assert_cmpint(one->supersede, ==, other->supersede);
     g_assert_cmpint(one->payload_kind, ==, other->payload_kind);
     g_assert_cmpuint(one->payload.length, ==, other->payload.length);
     g_assert_cmpint(memcmp(one->payload.data, other->payload.data, one->payload.length), ==, 0);
@@ -81,6 +88,9 @@ static void a_fault_names_its_member_and_spares_the_others(void)
         {"\"headers\":[]", "headers must be an object"},
         {"\"visible_at\":\"2030-01-01T00:00:00\"", "visible_at is a time with no zone"},
         {"\"delay\":1,\"visible_at\":\"2030-01-01T00:00:00Z\"", "visible_at is ambiguous"},
+        {"\"expires_at\":17", "expires_at is not an RFC 3339 time"},
+        {"\"expires_at\":\"2030-01-01T00:00:00Z\",\"ttl\":1", "ttl is ambiguous"},
+        {"\"supersede\":\"yes\"", "supersede must be true or false"},
     };
     g_autoptr(GStringChunk) arena = g_string_chunk_new(4096);
     g_autoptr(GError) error = NULL;

@@ -18,6 +18,9 @@ CREATE TYPE inbox.batch AS (
     priorities bigint[],
     visible_at_us bigint[],
     delay_ms bigint[],
+    expires_at_us bigint[],
+    ttl_ms bigint[],
+    supersedes bigint[], -- 1 or NULL
     on_conflicts text[],
     faults text[] -- set for an input that is quarantined
 );
@@ -29,29 +32,36 @@ CREATE FUNCTION inbox.batch_of(
     traceparents text[] = NULL, tracestates text[] = NULL, versions text[] = NULL,
     headers text[] = NULL, payload_kinds text[] = NULL, payloads bytea[] = NULL,
     priorities bigint[] = NULL, visible_at_us bigint[] = NULL, delay_ms bigint[] = NULL,
+    expires_at_us bigint[] = NULL, ttl_ms bigint[] = NULL, supersedes bigint[] = NULL,
     on_conflicts text[] = NULL, faults text[] = NULL)
 RETURNS inbox.batch LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(ids, types, tenants, keys, content_types, correlation_ids, causation_ids,
                traceparents, tracestates, versions, headers, payload_kinds, payloads, priorities,
-               visible_at_us, delay_ms, on_conflicts, faults)::inbox.batch
+               visible_at_us, delay_ms, expires_at_us, ttl_ms, supersedes, on_conflicts,
+               faults)::inbox.batch
 $$;
 
+CREATE FUNCTION inbox.has_expiry(b inbox.batch) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT (b).expires_at_us IS NOT NULL OR (b).ttl_ms IS NOT NULL
+$$;
+
+-- A time that is given as such, or as so long after the present.
 -- An interval is multiplied in floating point, which is exact for a far time only in whole seconds.
-CREATE FUNCTION inbox.visible_at(at_us bigint, delay_ms bigint, present timestamptz)
+CREATE FUNCTION inbox.time_of(at_us bigint, after_ms bigint, present timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT coalesce(timestamptz 'epoch' + at_us / 1000000 * interval '1 second'
                                         + at_us % 1000000 * interval '1 microsecond',
-                    present + inbox.ms(delay_ms))
+                    present + inbox.ms(after_ms))
 $$;
 
 -- In a select list, unnest hands over one row at a time, where in FROM it would store them all.
 CREATE FUNCTION inbox.rows(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS SETOF inbox.message LANGUAGE sql STABLE AS $$
-    SELECT seq, present, inbox.visible_at(visible_at_us, delay_ms, present),
+    SELECT seq, present, inbox.time_of(visible_at_us, delay_ms, present),
            coalesce(priority, 0)::integer, p_inbox, coalesce(tenant, ''), id, type, version, key,
            content_type, correlation_id, causation_id, traceparent, tracestate, headers,
-           coalesce(payload_kind::"char", 'j'), payload, NULL::uuid[], NULL::timestamptz,
-           NULL::boolean
+           coalesce(payload_kind::"char", 'j'), payload, NULL::uuid[],
+           inbox.time_of(expires_at_us, ttl_ms, present), supersede = 1
     FROM (SELECT unnest(seqs) AS seq, unnest((b).ids) AS id, unnest((b).types) AS type,
                  unnest((b).tenants) AS tenant, unnest((b).keys) AS key,
                  unnest((b).content_types) AS content_type,
@@ -61,5 +71,6 @@ RETURNS SETOF inbox.message LANGUAGE sql STABLE AS $$
                  unnest((b).versions) AS version, unnest((b).headers) AS headers,
                  unnest((b).payload_kinds) AS payload_kind, unnest((b).payloads) AS payload,
                  unnest((b).priorities) AS priority, unnest((b).visible_at_us) AS visible_at_us,
-                 unnest((b).delay_ms) AS delay_ms) given
+                 unnest((b).delay_ms) AS delay_ms, unnest((b).expires_at_us) AS expires_at_us,
+                 unnest((b).ttl_ms) AS ttl_ms, unnest((b).supersedes) AS supersede) given
 $$;

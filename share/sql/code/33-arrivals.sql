@@ -2,12 +2,13 @@
 -- time, so it locks no key. Whoever next locks the key puts them at its back, in the order of their
 -- seqs, and a worker does so for all keys before it leases.
 
--- Delete the arrivals of locked keys, and return their entries and keys for inbox.enqueue. The keys
+-- Delete the arrivals of locked keys, and return what inbox.enqueue_new needs of them. The keys
 -- are distinct. Each gives those up to its seq in `p_through`, until there are `p_most`; either may
 -- be NULL.
 CREATE FUNCTION inbox.take_arrivals(p_inbox text, p_tenants text[], p_keys text[],
                                     p_through bigint[], p_most integer,
-                                    OUT entries inbox.entry[], OUT tenants text[], OUT keys text[])
+                                    OUT entries inbox.entry[], OUT superseding bigint[],
+                                    OUT tenants text[], OUT keys text[])
 LANGUAGE plpgsql AS $$
 BEGIN
     WITH taken AS (
@@ -19,11 +20,11 @@ BEGIN
                             AND seq <= coalesce(through, 9223372036854775807)
                           ORDER BY seq OFFSET 0) a
             LIMIT p_most))
-        RETURNING seq, due_at, tenant, key
+        RETURNING seq, due_at, supersede, tenant, key
     )
     SELECT (SELECT array_agg(inbox.new_entry(seq, due_at, 0) ORDER BY seq) FROM taken),
-           array_agg(tenant), array_agg(key)
-    INTO entries, tenants, keys FROM (SELECT DISTINCT tenant, key FROM taken) lines;
+           (SELECT array_agg(seq) FROM taken WHERE supersede), array_agg(tenant), array_agg(key)
+    INTO entries, superseding, tenants, keys FROM (SELECT DISTINCT tenant, key FROM taken) lines;
 END $$;
 
 -- Enqueue all arrivals of these locked keys, so that what the caller adds comes after them.
@@ -39,7 +40,7 @@ BEGIN
     FROM (SELECT DISTINCT key, coalesce(tenant, '') AS tenant
           FROM unnest(p_keys, p_tenants) AS given (key, tenant)) lines;
     taken := inbox.take_arrivals(p_inbox, p_tenants, p_keys, NULL, NULL);
-    PERFORM inbox.enqueue(p_inbox, taken.entries, taken.tenants, taken.keys);
+    PERFORM inbox.enqueue_new(p_inbox, taken.entries, taken.superseding, taken.tenants, taken.keys);
 END $$;
 
 -- Enqueue the `p_count` most urgent arrivals, and as many again that are ahead of them in their keys.
@@ -49,6 +50,7 @@ CREATE FUNCTION inbox.enqueue_arrivals(p_inbox text, p_count integer) RETURNS bo
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
     chosen record;
+    taken record;
 BEGIN
     SELECT array_agg(tenant ORDER BY best) AS tenants, array_agg(key ORDER BY best) AS keys,
            array_agg(through ORDER BY best) AS through, coalesce(sum(size), 0) AS size
@@ -60,9 +62,9 @@ BEGIN
                       ORDER BY priority DESC, due_at LIMIT p_count) urgent) numbered
           GROUP BY tenant, key) lines;
     PERFORM inbox.lock_key_rows(p_inbox, chosen.tenants, chosen.keys);
-    PERFORM inbox.enqueue(p_inbox, (inbox.take_arrivals(p_inbox, chosen.tenants, chosen.keys,
-                                                        chosen.through, 2 * p_count)).entries,
-                          chosen.tenants, chosen.keys);
+    taken := inbox.take_arrivals(p_inbox, chosen.tenants, chosen.keys, chosen.through, 2 * p_count);
+    PERFORM inbox.enqueue_new(p_inbox, taken.entries, taken.superseding, chosen.tenants,
+                              chosen.keys);
     RETURN chosen.size = p_count;
 EXCEPTION WHEN lock_not_available THEN
     RETURN true;

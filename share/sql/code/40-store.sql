@@ -9,6 +9,9 @@ $$;
 -- Put each new message in its first state.
 CREATE FUNCTION inbox.admit(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    entries inbox.entry[];
+    superseding bigint[];
 BEGIN
     IF b.faults IS NOT NULL THEN
         WITH invalid AS (
@@ -21,11 +24,14 @@ BEGIN
         INSERT INTO inbox.failure (seq, number, at, attempt, error)
         SELECT seq, 1, present, 0, fault FROM invalid;
     END IF;
-    PERFORM inbox.enqueue(p_inbox, ARRAY(
-        SELECT inbox.new_entry(seq, greatest(visible_at, present), 0)
-        FROM (SELECT unnest(seqs) AS seq, unnest(b.faults) AS fault) given,
-             LATERAL (SELECT visible_at FROM inbox.message WHERE seq = given.seq OFFSET 0) m
-        WHERE fault IS NULL), b.tenants, b.keys);
+    SELECT array_agg(inbox.new_entry(seq, greatest(visible_at, present), 0)),
+           array_agg(seq) FILTER (WHERE supersede AND key IS NOT NULL)
+    INTO entries, superseding
+    FROM (SELECT unnest(seqs) AS seq, unnest(b.faults) AS fault) given,
+         LATERAL (SELECT visible_at, supersede, key FROM inbox.message
+                  WHERE seq = given.seq OFFSET 0) m
+    WHERE fault IS NULL;
+    PERFORM inbox.enqueue_new(p_inbox, entries, superseding, b.tenants, b.keys);
 END $$;
 
 -- Store a batch that the caller has checked. `seqs` is as inbox.insert_new gives it. `expect_new`
@@ -60,6 +66,9 @@ BEGIN
                CASE WHEN fresh[cardinality(fresh)] - fresh[1] < cardinality(fresh)
                     THEN int8multirange(int8range(fresh[1], fresh[1] + cardinality(fresh)))
                     ELSE (SELECT range_agg(inbox.one(seq)) FROM unnest(fresh) seq) END;
+    END IF;
+    IF inbox.has_expiry(b) THEN
+        PERFORM inbox.watch_expiries(p_inbox, b, seqs, accepted_at);
     END IF;
     PERFORM inbox.count(p_inbox, repeats || jsonb_build_object(
         'accepted', nullif(cardinality(fresh) - invalid, 0),

@@ -46,17 +46,20 @@ BEGIN
     RETURN decode(digits, 'base64');
 END $$;
 
-CREATE FUNCTION inbox.member_time_us(given text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.member_time_us(name text, token text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    given text := inbox.member_text(name, token, 1024);
 BEGIN
     IF given !~* '^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$' THEN
-        RETURN inbox.refuse('visible_at must be an RFC 3339 time with its zone, such as '
-                            '2026-01-31T09:00:00Z');
+        RETURN inbox.refuse(name || ' must be an RFC 3339 time with its zone, such as '
+                                    '2026-01-31T09:00:00Z');
     END IF;
     RETURN extract(epoch FROM given::timestamptz) * 1000000;
 END $$;
 
-CREATE FUNCTION inbox.member_duration_ms(given text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.member_duration_ms(name text, token text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
+    given text := inbox.member_text(name, token, 1024);
     total numeric;
 BEGIN
     IF given ~ '^(\d+\.?\d*|\.\d+)$' THEN
@@ -67,7 +70,8 @@ BEGIN
         INTO total FROM regexp_matches(given, '([\d.]+) *(ms|s|m|h|d)', 'g') part;
     END IF;
     IF given IS NOT NULL AND (total <= 36500 * 86400000::bigint) IS NOT TRUE THEN
-        RETURN inbox.refuse('delay must be a duration such as 250ms, 30s or 1h30m, within 100 years');
+        RETURN inbox.refuse(name || ' must be a duration such as 250ms, 30s or 1h30m, within '
+                                    '100 years');
     END IF;
     RETURN total;
 END $$;
@@ -122,10 +126,15 @@ BEGIN
     WHEN 'version' THEN
         b.versions := ARRAY[CASE WHEN inbox.member_text(name, token, 253) IS NOT NULL THEN token END];
     WHEN 'priority' THEN b.priorities := ARRAY[inbox.member_priority(token)];
-    WHEN 'visible_at' THEN
-        b.visible_at_us := ARRAY[inbox.member_time_us(inbox.member_text(name, token, 1024))];
-    WHEN 'delay' THEN
-        b.delay_ms := ARRAY[inbox.member_duration_ms(inbox.member_text(name, token, 1024))];
+    WHEN 'visible_at' THEN b.visible_at_us := ARRAY[inbox.member_time_us(name, token)];
+    WHEN 'delay' THEN b.delay_ms := ARRAY[inbox.member_duration_ms(name, token)];
+    WHEN 'expires_at' THEN
+        -- The tools take 0 for no time at all.
+        b.expires_at_us := array_replace(ARRAY[inbox.member_time_us(name, token)], '0', '1');
+    WHEN 'ttl' THEN b.ttl_ms := ARRAY[inbox.member_duration_ms(name, token)];
+    WHEN 'supersede' THEN
+        PERFORM inbox.refuse('supersede must be true or false') WHERE token NOT IN ('true', 'false');
+        b.supersedes := ARRAY[CASE token WHEN 'true' THEN 1 END];
     WHEN 'on_conflict' THEN
         b.on_conflicts := ARRAY[inbox.member_text(name, token, 1024)];
         PERFORM inbox.refuse('on_conflict must be keep or drop')

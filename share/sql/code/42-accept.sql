@@ -6,8 +6,7 @@
 CREATE FUNCTION inbox.admit_one(p_inbox text, b inbox.batch, p_seq bigint, present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    due timestamptz := greatest(inbox.visible_at(b.visible_at_us[1], b.delay_ms[1], present),
-                                present);
+    due timestamptz := greatest(inbox.time_of(b.visible_at_us[1], b.delay_ms[1], present), present);
 BEGIN
     IF b.keys[1] IS NULL THEN
         INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, priority, inbox, tenant,
@@ -16,9 +15,12 @@ BEGIN
                 inbox.weight(b.payloads[1], b.headers[1]), 1, coalesce(b.priorities[1], 0), p_inbox,
                 coalesce(b.tenants[1], ''), multirange(inbox.one(p_seq)));
     ELSE
-        INSERT INTO inbox.arrival (seq, due_at, priority, inbox, tenant, key)
-        VALUES (p_seq, due, coalesce(b.priorities[1], 0), p_inbox, coalesce(b.tenants[1], ''),
-                b.keys[1]);
+        INSERT INTO inbox.arrival (seq, due_at, priority, supersede, inbox, tenant, key)
+        VALUES (p_seq, due, coalesce(b.priorities[1], 0), b.supersedes[1] IS NOT NULL, p_inbox,
+                coalesce(b.tenants[1], ''), b.keys[1]);
+    END IF;
+    IF inbox.has_expiry(b) THEN
+        PERFORM inbox.watch_expiries(p_inbox, b, ARRAY[p_seq], present);
     END IF;
 END $$;
 
@@ -60,6 +62,8 @@ BEGIN
             WHEN b.ids[1] IS NULL THEN 'no id'
             WHEN b.visible_at_us[1] IS NOT NULL AND b.delay_ms[1] IS NOT NULL
                 THEN 'delay is ambiguous: give visible_at or delay'
+            WHEN b.expires_at_us[1] IS NOT NULL AND b.ttl_ms[1] IS NOT NULL
+                THEN 'ttl is ambiguous: give expires_at or ttl'
             WHEN octet_length(b.headers[1]) > 1048576
                 THEN 'headers is longer than the limit of 1048576 bytes' END;
     END IF;

@@ -32,6 +32,7 @@ BEGIN
                 ids => array_agg(unused || least(n, 7)),
                 keys => array_agg(unused),
                 payloads => array_agg(inbox.random_payload(CASE n WHEN 2 THEN 32768 ELSE 1500 END)),
+                ttl_ms => array_agg(1::bigint),
                 faults => array_agg(CASE n WHEN 1 THEN 'a probe' END))
             FROM generate_series(1, 8) n), false);
         PERFORM inbox.check_in(p_inbox);

@@ -25,11 +25,12 @@ LANGUAGE sql AS $$ SELECT inbox.enqueue(p_inbox, '{}', (locked).tenants, (locked
 -- Each of the next three takes those of `p_seqs` that it finds in one kind of place, and returns
 -- them. Their keys must be locked.
 CREATE FUNCTION inbox.withdraw_waiting(p_seqs int8multirange)
-RETURNS TABLE (o_seq bigint, o_attempt integer) LANGUAGE plpgsql AS $$
+RETURNS TABLE (o_seq bigint, o_attempt integer, o_due_at timestamptz) LANGUAGE plpgsql AS $$
 DECLARE
     t inbox.ticket;
 BEGIN
-    FOREACH t IN ARRAY ARRAY(SELECT held FROM inbox.ticket held WHERE seqs && p_seqs FOR UPDATE)
+    FOREACH t IN ARRAY ARRAY(SELECT held FROM inbox.ticket held WHERE seqs && p_seqs
+                             ORDER BY first_seq + 0 FOR UPDATE) -- not by the primary key's index
     LOOP
         IF t.seqs <@ p_seqs THEN
             DELETE FROM inbox.ticket WHERE first_seq = t.first_seq;
@@ -39,10 +40,10 @@ BEGIN
                 size = inbox.size(seqs - p_seqs)
             WHERE first_seq = t.first_seq;
         END IF;
-        RETURN QUERY SELECT inbox.members(t.seqs * p_seqs), t.attempt;
+        RETURN QUERY SELECT inbox.members(t.seqs * p_seqs), t.attempt, t.due_at;
     END LOOP;
     RETURN QUERY DELETE FROM inbox.blocked WHERE seq = ANY (ARRAY(SELECT inbox.members(p_seqs)))
-                 RETURNING seq, attempt;
+                 RETURNING seq, attempt, due_at;
 END $$;
 
 -- The worker's outcome for such a message is skipped, and its sends are refused. Until that outcome
@@ -95,6 +96,19 @@ BEGIN
     PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
 END $$;
 
+-- Record messages that were withdrawn as expired or superseded, and let their keys go on.
+CREATE FUNCTION inbox.remove(p_inbox text, p_entries inbox.entry[], p_outcome text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
+    SELECT min(seq), clock_timestamp(), attempt, p_outcome, p_inbox, range_agg(inbox.one(seq))
+    FROM unnest(p_entries) GROUP BY attempt;
+    IF FOUND THEN
+        PERFORM inbox.advance_keys(p_inbox, ARRAY(SELECT seq FROM unnest(p_entries)));
+        PERFORM inbox.count(p_inbox, jsonb_build_object(p_outcome, cardinality(p_entries)));
+    END IF;
+END $$;
+
 -- Delete what is kept beside these messages.
 CREATE FUNCTION inbox.drop_history(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -116,7 +130,8 @@ BEGIN
     UPDATE inbox.message
     SET payload = NULL, headers = NULL, type = NULL, version = NULL, content_type = NULL,
         correlation_id = NULL, causation_id = NULL, traceparent = NULL, tracestate = NULL,
-        visible_at = NULL, priority = 0, digests = NULL, key = CASE WHEN p_keep_key THEN key END
+        visible_at = NULL, expires_at = NULL, supersede = NULL, priority = 0, digests = NULL,
+        key = CASE WHEN p_keep_key THEN key END
     WHERE seq = ANY (p_seqs);
     DELETE FROM inbox.conflict_claim WHERE seq = ANY (p_seqs);
     PERFORM inbox.drop_history(p_seqs);

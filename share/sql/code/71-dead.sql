@@ -21,7 +21,7 @@ BEGIN
     RETURN cardinality(taken);
 END $$;
 
--- Each is due its delay after `p_start`, and never before its own visible_at.
+-- Each is due its delay after `p_start`, and never before its own visible_at. It expires no more.
 CREATE FUNCTION inbox.retry(p_inbox text, p_seqs bigint[], p_start timestamptz,
                             p_delays_ms bigint[], p_priority integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
@@ -38,10 +38,9 @@ BEGIN
                    p_start + inbox.ms(p_delays_ms[array_position(p_seqs, seq)]),
                    (SELECT visible_at FROM inbox.message WHERE seq = revived.seq)), attempt)
         FROM revived ORDER BY seq) INTO entries;
-    IF p_priority IS NOT NULL THEN
-        UPDATE inbox.message SET priority = p_priority
-        WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries))) AND priority <> p_priority;
-    END IF;
+    UPDATE inbox.message SET priority = coalesce(p_priority, priority), expires_at = NULL
+    WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries)))
+      AND (priority <> p_priority OR expires_at IS NOT NULL);
     PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
     RETURN cardinality(entries);
 END $$;
@@ -66,13 +65,15 @@ BEGIN
     RETURN cardinality(taken);
 END $$;
 
--- Rewrite dead letters from a batch, but for their identity, and retry them.
+-- Rewrite dead letters from a batch, but for their identity, and retry them. An expiry in the batch
+-- is a new one, and is set after the retry has cleared the old.
 CREATE FUNCTION inbox.revise(p_inbox text, b inbox.batch, p_seqs bigint[], p_start timestamptz,
                              p_delays_ms bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs, ROW(b.tenants, b.keys));
     new inbox.message;
     old inbox.message;
+    revised int8multirange := '{}';
     retried bigint;
 BEGIN
     FOR new IN SELECT * FROM inbox.rows(p_inbox, b, p_seqs, p_start) LOOP
@@ -91,11 +92,18 @@ BEGIN
             version = new.version, key = new.key, content_type = new.content_type,
             correlation_id = new.correlation_id, causation_id = new.causation_id,
             traceparent = new.traceparent, tracestate = new.tracestate, headers = new.headers,
-            payload_kind = new.payload_kind, payload = new.payload,
+            payload_kind = new.payload_kind, payload = new.payload, supersede = new.supersede,
             digests = ARRAY(SELECT DISTINCT unnest(inbox.digests(old)))
         WHERE seq = new.seq;
+        revised := revised + multirange(inbox.one(new.seq));
     END LOOP;
     retried := inbox.retry(p_inbox, p_seqs, p_start, p_delays_ms, NULL);
+    FOR new IN SELECT * FROM inbox.rows(p_inbox, b, p_seqs, p_start)
+               WHERE expires_at IS NOT NULL AND revised @> seq
+    LOOP
+        UPDATE inbox.message SET expires_at = new.expires_at WHERE seq = new.seq;
+        PERFORM inbox.look_at(p_inbox, multirange(inbox.one(new.seq)), new.expires_at);
+    END LOOP;
     PERFORM inbox.delete_idle_keys(p_inbox, locked);
     RETURN retried;
 END $$;

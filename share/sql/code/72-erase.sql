@@ -14,7 +14,7 @@ BEGIN
     WITH unburied AS (DELETE FROM inbox.dead WHERE seq = ANY (p_seqs) RETURNING seq, attempt)
     SELECT array_agg(inbox.new_entry(o_seq, NULL, o_attempt)), coalesce(array_agg(o_seq), '{}')
     INTO gone, taken
-    FROM (SELECT * FROM inbox.withdraw_waiting(wanted)
+    FROM (SELECT o_seq, o_attempt FROM inbox.withdraw_waiting(wanted)
           UNION ALL SELECT * FROM inbox.withdraw_leased(keyless)
           UNION ALL SELECT * FROM inbox.withdraw_finished(p_inbox, wanted)
           UNION ALL SELECT * FROM unburied) everywhere;

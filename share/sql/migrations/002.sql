@@ -95,6 +95,7 @@ CREATE TABLE inbox.arrival (
     seq bigint NOT NULL,
     due_at timestamptz NOT NULL,
     priority integer NOT NULL,
+    supersede boolean NOT NULL DEFAULT false,
     inbox text COLLATE "C" NOT NULL,
     tenant text COLLATE "C" NOT NULL,
     key text COLLATE "C" NOT NULL,
@@ -197,6 +198,10 @@ ALTER TABLE inbox.message ADD expires_at timestamptz, ADD supersede boolean;
 ALTER TABLE inbox.finished DROP CONSTRAINT finished_outcome_check,
     ADD CONSTRAINT finished_outcome_check
         CHECK (outcome IN ('done', 'purged', 'erased', 'expired', 'superseded'));
+
+-- A digest of what a later message must share to supersede this one, filled in when one first asks.
+ALTER TABLE inbox.blocked ADD kind uuid;
+CREATE INDEX blocked_kind ON inbox.blocked (kind) WHERE kind IS NOT NULL;
 
 -- Messages to look at once a time has come, since they may have expired by then.
 CREATE TABLE inbox.expiry (
