@@ -3,6 +3,7 @@
 #include "ctl/prune.h"
 #include "ctl/settings.h"
 #include "ctl/state.h"
+#include "ctl/wake.h"
 #include "store/schema.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ enum command {
     PAUSE,
     RESUME,
     DRAIN,
+    WAKE,
     CANCEL,
     ERASE,
     PRUNE,
@@ -34,6 +36,7 @@ static const struct cli_command commands[] = {
     [PAUSE] = {"pause", "Start nothing more, and return once nothing is in flight"},
     [RESUME] = {"resume", "Let the workers go on"},
     [DRAIN] = {"drain", "Give what is due now one try, then pause"},
+    [WAKE] = {"wake", "Make retrying messages due now, and end holds"},
     [CANCEL] = {"cancel", "Make waiting messages dead letters, and release dead letters' keys"},
     [ERASE] = {"erase", "Wipe messages in any state, all but their ids"},
     [PRUNE] = {"prune", "Delete what finished long ago"},
@@ -47,6 +50,7 @@ static const char *const allowed[] = {
     [PAUSE] = "all-inboxes timeout",
     [RESUME] = "all-inboxes",
     [DRAIN] = "all-inboxes timeout",
+    [WAKE] = "all-inboxes FILTER all dry-run",
     [CANCEL] = "all-inboxes FILTER all dry-run",
     [ERASE] = "all-inboxes FILTER all dry-run timeout",
     [PRUNE] = "all-inboxes payloads ids dry-run",
@@ -68,15 +72,16 @@ static const struct cli_option options[] = {
 
 static const struct cli_tool tool = {
     .name = "inbox-ctl",
-    .summary = "pause, drain, cancel, erase, prune, set and migrate",
+    .summary = "pause, drain, wake, cancel, erase, prune, set and migrate",
     .usage = "inbox-ctl pause|drain [--timeout D]\n"
              "inbox-ctl resume\n"
-             "inbox-ctl cancel|erase FILTER...    # or --all, or - for envelopes on stdin\n"
+             "inbox-ctl wake|cancel|erase FILTER...    # or --all, or - for envelopes on stdin\n"
              "inbox-ctl prune [--payloads D] [--ids D]\n"
              "inbox-ctl set [--tenant NAME] SETTING=VALUE...\n"
              "inbox-ctl settings\n"
              "inbox-ctl migrate [--print]\n",
     .examples = "inbox-ctl -i orders pause && deploy && inbox-ctl -i orders resume\n"
+                "inbox-ctl wake --tenant acme\n"
                 "inbox-ctl cancel --type reminder --key customer-7\n"
                 "inbox-ctl erase --all-inboxes --contains ada@example.org --dry-run\n"
                 "inbox-ctl prune --payloads 7d --ids 90d\n"
@@ -180,6 +185,8 @@ static bool run(const struct cli *cli, const struct options *given, struct selec
         return set_state(cli, selection, RUN_RUNNING, given->timeout_ms, error);
     case DRAIN:
         return set_state(cli, selection, RUN_DRAINING, given->timeout_ms, error);
+    case WAKE:
+        return wake_run(selection, cli, error);
     case CANCEL:
         return selection_open_change(selection, cli, CHANGE_CANCEL, error) &&
                selection_change(selection, &(struct change){.kind = CHANGE_CANCEL}, error);
@@ -196,8 +203,8 @@ static bool run(const struct cli *cli, const struct options *given, struct selec
         return migrate(cli, given->print, error);
     }
     return error_set(error, INBOX_ERROR_USAGE,
-                     "name a command: pause, resume, drain, cancel, erase, prune, set, settings or "
-                     "migrate");
+                     "name a command: pause, resume, drain, wake, cancel, erase, prune, set, "
+                     "settings or migrate");
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)

@@ -5,7 +5,9 @@
 #include "base/units.h"
 #include "cli/table.h"
 #include "message/message.h"
-#include "store/status.h"
+#include "store/control.h"
+
+#include <jansson.h>
 
 #define CLEAR "none"
 
@@ -134,9 +136,9 @@ static bool add_change(struct request *request, const char *word, GError **error
 
 static bool read_request(struct request *request, char **words, GError **error)
 {
-    if (request->tenant && *request->tenant && !text_is_name(request->tenant, MESSAGE_MAX_NAME))
+    if (request->tenant && !text_is_name(request->tenant, MESSAGE_MAX_NAME))
         return error_set(error, INBOX_ERROR_USAGE,
-                         "--tenant needs a name of at most 255 bytes of UTF-8");
+                         "--tenant needs a name of 1 to 255 bytes of UTF-8");
     if (!*words)
         return refuse(request, "say what to set", NULL, error);
     for (; *words; words++) {
@@ -165,27 +167,35 @@ bool settings_change(struct store *store, const char *inbox, const char *tenant,
     return names;
 }
 
+static bool print_settings(struct store *store, const char *inbox, GError **error)
+{
+    g_autofree char *stored = store_settings(store, inbox, error);
+    json_auto_t *values = stored ? json_loads(stored, 0, NULL) : NULL;
+    json_auto_t *line = json_pack("{ss}", "inbox", inbox);
+    g_autofree char *dump = NULL;
+    g_autoptr(GString) text = NULL;
+
+    if (!stored)
+        return false;
+    json_object_update(line, values);
+    dump = json_dumps(line, JSON_COMPACT);
+    text = g_string_new(dump);
+    json_line_print(text);
+    return true;
+}
+
 bool settings_print(struct store *store, const char *inbox, GError **error)
 {
-    g_auto(report_t) report = {0};
     g_auto(GStrv) names = NULL;
 
-    if (!store_report(store, inbox, REPORT_COUNTERS, &report, error))
+    if (!store_connect(store, error))
         return false;
-    if (inbox && store_has_schema(store) && report.inboxes->len == 0) {
-        names = store_inboxes(store, inbox, error); /* for its error, which names the real ones */
-        return names;
+    if (!store_has_schema(store))
+        return true;
+    names = store_inboxes(store, inbox, error);
+    for (char **name = names; name && *name; name++) {
+        if (!print_settings(store, *name, error))
+            return false;
     }
-    for (guint i = 0; i < report.inboxes->len; i++) {
-        const struct status *status = report_at(&report, i);
-        json_auto_t *line = json_pack("{ss}", "inbox", status->inbox);
-        g_autoptr(GString) text = NULL;
-        g_autofree char *dump = NULL;
-
-        json_object_update(line, status->settings);
-        dump = json_dumps(line, JSON_COMPACT);
-        text = g_string_new(dump);
-        json_line_print(text);
-    }
-    return true;
+    return names;
 }

@@ -5,6 +5,7 @@
 
 /* A worker that cron or a supervisor is just starting gets this long to show up. */
 #define NO_WORKER_MS 2000
+#define TENANTS_NAMED 20
 
 static bool give_up(const char *inbox, const struct progress *progress, GError **error)
 {
@@ -44,6 +45,23 @@ static bool await_pause(struct store *store, const char *inbox, const struct pol
     return false;
 }
 
+static bool name_paused_tenants(struct store *store, const char *inbox, GError **error)
+{
+    g_auto(GStrv) tenants = store_paused_tenants(store, inbox, error);
+    g_autoptr(GString) list = g_string_new(NULL);
+    guint count = tenants ? g_strv_length(tenants) : 0;
+
+    for (guint i = 0; i < MIN(count, TENANTS_NAMED); i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", tenants[i]);
+    if (count > TENANTS_NAMED)
+        g_string_append_printf(list, " and %u more, which inbox-ctl settings lists",
+                               count - TENANTS_NAMED);
+    if (count)
+        log_warn("tenants_skipped", "the drain of %s skips the paused tenant%s %s", inbox,
+                 count == 1 ? "" : "s", list->str);
+    return tenants;
+}
+
 bool state_change(struct store *store, const char *inbox, enum run_state state, int64_t timeout_ms,
                   bool *unsettled, GError **error)
 {
@@ -54,7 +72,8 @@ bool state_change(struct store *store, const char *inbox, enum run_state state, 
     if (!names)
         return false;
     for (char **name = names; *name; name++) {
-        if (!store_set_state(store, *name, state, error))
+        if (!store_set_state(store, *name, state, error) ||
+            (state == RUN_DRAINING && !name_paused_tenants(store, *name, error)))
             return false;
     }
     for (char **name = names; *name; name++) {

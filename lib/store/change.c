@@ -24,27 +24,13 @@ static void add_schedule(struct query *query, const struct targets *targets)
     add_integers(query, targets->delays_ms, targets->count);
 }
 
-/* Run `query`, which keeps its result, and wake the inbox's workers. */
-static bool run_and_wake(struct store *store, const char *inbox, struct query *query,
-                         GError **error)
-{
-    struct query queries[2] = {*query};
-    bool done;
-
-    batch_wake_query(&queries[1], inbox);
-    done = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
-    *query = queries[0];
-    query_clear(&queries[1]);
-    return done;
-}
-
-/* The same, and add its one number to `total`. */
+/* Run `query`, wake the inbox's workers, and add its one number to `total`. */
 static bool run_and_count(struct store *store, const char *inbox, struct query *query,
                           int64_t *total, GError **error)
 {
     struct row row;
 
-    if (!run_and_wake(store, inbox, query, error))
+    if (!query_run_and_notify(store, query, "inbox", inbox, error))
         return false;
     row = query_row(query, 0);
     *total += row_integer(&row);
@@ -89,7 +75,7 @@ bool store_readmit(struct store *store, const struct targets *targets, struct ar
     add_integers(&query, targets->seqs, targets->count);
     batch_fill(&query, "SELECT accepted_at, seqs FROM inbox.readmit($1, $BATCH, $2)", repairs,
                targets->count);
-    if (!run_and_wake(store, targets->inbox, &query, error))
+    if (!query_run_and_notify(store, &query, "inbox", targets->inbox, error))
         return false;
     batch_read_outcomes(&query, targets->inbox, repairs, targets->count);
     return true;

@@ -18,6 +18,18 @@ enum run_state run_state_parse(const char *name)
     return g_strcmp0(name, state_names[RUN_DRAINING]) == 0 ? RUN_DRAINING : RUN_RUNNING;
 }
 
+static char **read_names(const struct query *query)
+{
+    char **names = g_new0(char *, query_rows(query) + 1);
+
+    for (int i = 0; i < query_rows(query); i++) {
+        struct row row = query_row(query, i);
+
+        names[i] = g_strdup(row_text(&row));
+    }
+    return names;
+}
+
 char **store_inboxes(struct store *store, const char *name, GError **error)
 {
     g_auto(query_t) query = {.sql = "SELECT name FROM inbox.inboxes() ORDER BY name"};
@@ -27,12 +39,7 @@ char **store_inboxes(struct store *store, const char *name, GError **error)
     if (!store_connect(store, error) ||
         (store_has_schema(store) && !query_run(store, &query, error)))
         return NULL;
-    names = g_new0(char *, query_rows(&query) + 1);
-    for (int i = 0; i < query_rows(&query); i++) {
-        struct row row = query_row(&query, i);
-
-        names[i] = g_strdup(row_text(&row));
-    }
+    names = read_names(&query);
     if (!name)
         return g_steal_pointer(&names);
     if (g_strv_contains((const char *const *)names, name))
@@ -43,30 +50,13 @@ char **store_inboxes(struct store *store, const char *name, GError **error)
     return NULL;
 }
 
-/* Run `query`, which keeps its result, and have the inbox's workers look at its state again. */
-static bool run_and_announce(struct store *store, const char *inbox, struct query *query,
-                             GError **error)
-{
-    struct query queries[] = {
-        *query,
-        {.sql = "SELECT pg_notify('inbox_state', $1)", .apart = true, .optional = true},
-    };
-    bool done;
-
-    query_add_text(&queries[1], inbox);
-    done = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
-    *query = queries[0];
-    query_clear(&queries[1]);
-    return done;
-}
-
 bool store_set_state(struct store *store, const char *inbox, enum run_state state, GError **error)
 {
     g_auto(query_t) query = {.sql = "SELECT inbox.set_state($1, $2)"};
 
     query_add_text(&query, inbox);
     query_add_text(&query, run_state_name(state));
-    return run_and_announce(store, inbox, &query, error);
+    return query_run_and_notify(store, &query, "inbox_state", inbox, error);
 }
 
 bool store_progress(struct store *store, const char *inbox, struct progress *progress,
@@ -129,5 +119,29 @@ bool store_change_settings(struct store *store, const char *inbox, const char *t
     query_add_text(&query, inbox);
     query_add_text(&query, tenant);
     query_add_text(&query, columns);
-    return run_and_announce(store, inbox, &query, error);
+    return query_run_and_notify(store, &query, "inbox_state", inbox, error);
+}
+
+char *store_settings(struct store *store, const char *inbox, GError **error)
+{
+    g_auto(query_t) query = {
+        .sql = "SELECT coalesce((SELECT inbox.settings_of(i) FROM inbox.inboxes() i "
+               "WHERE name = $1), '{}')",
+        .bulky = true};
+    struct row row;
+
+    query_add_text(&query, inbox);
+    if (!query_run(store, &query, error))
+        return NULL;
+    row = query_row(&query, 0);
+    return g_strdup(row_text(&row));
+}
+
+char **store_paused_tenants(struct store *store, const char *inbox, GError **error)
+{
+    g_auto(query_t) query = {.sql = "SELECT tenant FROM inbox.tenant_limit "
+                                    "WHERE inbox = $1 AND concurrency = 0 ORDER BY tenant"};
+
+    query_add_text(&query, inbox);
+    return query_run(store, &query, error) ? read_names(&query) : NULL;
 }

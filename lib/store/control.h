@@ -52,3 +52,9 @@ bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_u
  */
 bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
                            const char *columns, GError **error);
+
+/* A JSON object, with the names that inbox-ctl(1) gives them. The caller frees it. */
+char *store_settings(struct store *store, const char *inbox, GError **error);
+
+/* Their names in order, for g_strfreev(). */
+char **store_paused_tenants(struct store *store, const char *inbox, GError **error);

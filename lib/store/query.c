@@ -225,3 +225,20 @@ bool query_run_all(struct store *store, struct query *queries, size_t count, GEr
             return fail(store, &cause, error);
     }
 }
+
+bool query_run_and_notify(struct store *store, struct query *query, const char *channel,
+                          const char *inbox, GError **error)
+{
+    struct query queries[] = {
+        *query,
+        {.sql = "SELECT pg_notify($1, $2)", .apart = true, .optional = true},
+    };
+    bool done;
+
+    query_add_text(&queries[1], channel);
+    query_add_text(&queries[1], inbox);
+    done = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
+    *query = queries[0];
+    query_clear(&queries[1]);
+    return done;
+}

@@ -85,6 +85,10 @@ static inline bool query_run(struct store *store, struct query *query, GError **
     return query_run_all(store, query, 1, error);
 }
 
+/* Run `query`, which keeps its result, and once that has committed, NOTIFY an inbox's workers. */
+bool query_run_and_notify(struct store *store, struct query *query, const char *channel,
+                          const char *inbox, GError **error);
+
 /* A place in a result. Each reader takes the next column; NULL reads as NULL, 0 or false. */
 struct row {
     const PGresult *result;

@@ -43,14 +43,14 @@ revision() {
     inbox-ctl set concurrency=5 rate=20/s tenant-rate=3/1h0m1s5ms
     inbox-ctl set tenant-concurrency=2
     inbox-ctl set --tenant acme concurrency=0 rate=7/1h30m
-    inbox-ctl set --tenant '' rate=1/24h
+    inbox-ctl set --tenant Ärzte rate=1/24h
     run -0 setting 'del(.inbox)'
-    assert_output '{"on-conflict":"keep","concurrency":5,"rate":"20/1s","tenant-concurrency":2,"tenant-rate":"3/3601005ms","tenants":{"":{"concurrency":"none","rate":"1/1d"},"acme":{"concurrency":0,"rate":"7/90m"}}}'
+    assert_output '{"on-conflict":"keep","concurrency":5,"rate":"20/1s","tenant-concurrency":2,"tenant-rate":"3/3601005ms","tenants":{"acme":{"concurrency":0,"rate":"7/90m"},"Ärzte":{"concurrency":"none","rate":"1/1d"}}}'
     assert prints "$output" figure .settings
 
     words='to_entries[] | "\(.key)=\(.value)"'
     setting "del(.inbox, .tenants) | $words" -i default | xargs inbox-ctl set -i copy
-    for tenant in acme ''; do
+    for tenant in acme Ärzte; do
         setting ".tenants[\"$tenant\"] | $words" -i default |
             xargs inbox-ctl set -i copy --tenant "$tenant"
     done
@@ -58,7 +58,7 @@ revision() {
 
     inbox-ctl set rate=none
     inbox-ctl set --tenant acme concurrency=none
-    inbox-ctl set --tenant '' rate=none
+    inbox-ctl set --tenant Ärzte rate=none
     assert prints '[5,"none",{"acme":{"concurrency":"none","rate":"7/90m"}}]' \
         setting '[.concurrency, .rate, .tenants]' -i default
 }
@@ -78,6 +78,7 @@ revision() {
     run -64 inbox-ctl set rate=1/1s rate=1/2s
     run -64 inbox-ctl set --tenant a --tenant b concurrency=1
     run -64 inbox-ctl set --tenant $'\xff' concurrency=1
+    run -64 inbox-ctl set --tenant '' concurrency=0
     run -64 inbox-ctl set --type t concurrency=1
     assert sql_is "" "SELECT to_regnamespace('inbox')"
 }

@@ -75,3 +75,12 @@ is_stored() {
     "$PG_BIN/pg_dump" --data-only "$INBOX_DB" >dump
     grep -q -e "$1" -e "$(printf %s "$1" | od -An -tx1 | tr -d ' \n')" dump
 }
+
+# store_hold SCOPE ID: the message asked for a hold of an hour, such as 'inbox' or 'tenant:acme'.
+store_hold() {
+    sql "INSERT INTO inbox.hold (inbox, scope, began_at, ends_at, holder, streak, holders)
+         SELECT inbox, '$1', now(), now() + '1h', seq, 0, inbox.set_of(ARRAY[seq])
+         FROM inbox.message WHERE id = '$2';
+         UPDATE inbox.failure SET hold = '$1'
+         WHERE seq = (SELECT seq FROM inbox.message WHERE id = '$2')"
+}

@@ -1,0 +1,180 @@
+#include "ctl/wake.h"
+
+#include "base/log.h"
+#include "store/control.h"
+#include "store/waking.h"
+
+#include <stdio.h>
+
+struct waking {
+    struct selection *selection;
+    bool scheduled; /* it takes every scheduled message, and not only those that asked for a hold */
+    bool is_named;  /* its messages are named by id or on stdin */
+    bool is_by_scope; /* its filter stands for a whole inbox, or for whole tenants */
+    int64_t room;     /* how many more --limit allows */
+    int64_t woken;
+    int64_t holds_ended;
+};
+
+static bool is_by_scope(const struct selection *selection)
+{
+    struct filter rest = selection->filter;
+
+    rest.tenants = rest.state_names = NULL;
+    return !selection->from_stdin && !filter_is_given(&rest);
+}
+
+/*
+ * The walk cannot tell which scheduled messages asked for a hold, so it gives them all, and the
+ * limit is kept here. A message that is named may be ready already, and wait only for a hold.
+ */
+static void widen_filter(struct waking *waking, struct filter *filter)
+{
+    waking->scheduled = filter->state_names && filter->states & FILTER_STATE(LISTING_SCHEDULED);
+    waking->room = filter->limit ? filter->limit : G_MAXINT64;
+    filter->limit = 0;
+    filter->states |= FILTER_STATE(LISTING_SCHEDULED);
+    if (waking->is_named && !filter->state_names)
+        filter->states |= FILTER_STATE(LISTING_READY);
+}
+
+static bool prepare(struct waking *waking, const struct cli *cli, GError **error)
+{
+    struct selection *selection = waking->selection;
+    struct filter *filter = &selection->filter;
+
+    selection->from_stdin = g_strcmp0(*cli->operands, "-") == 0;
+    if (!filter_prepare(filter, FILTER_STATE(LISTING_RETRYING) | FILTER_STATE(LISTING_SCHEDULED),
+                        error))
+        return false;
+    if (!selection->all && !selection->from_stdin && !filter_is_given(filter))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "say what to wake: a filter such as --tenant, or - for the envelopes on "
+                         "stdin, or --all");
+    waking->is_named = selection->from_stdin || filter->ids;
+    waking->is_by_scope = is_by_scope(selection);
+    widen_filter(waking, filter);
+    return selection_scope(selection, cli, error);
+}
+
+static void sort_page(const struct page *page, GArray *waiting, GArray *ready)
+{
+    for (guint i = 0; i < page->listings->len; i++) {
+        const struct listing *listing = page_at(page, i);
+
+        g_array_append_val(listing->state == LISTING_READY ? ready : waiting, listing->message.seq);
+    }
+}
+
+static bool wake_messages(struct waking *waking, const char *inbox, GArray *seqs, GError **error)
+{
+    g_array_set_size(seqs, (guint)MIN(seqs->len, waking->room));
+    waking->room -= seqs->len;
+    if (seqs->len && !waking->selection->dry_run)
+        return store_make_due(waking->selection->store, inbox, seqs, waking->scheduled,
+                              &waking->woken, error);
+    waking->woken += seqs->len;
+    return true;
+}
+
+/* Wake what the walk has just read, and add the holds that keep it waiting to `holds`. */
+static bool wake_page(struct waking *waking, const struct walk *walk, GHashTable *holds,
+                      GError **error)
+{
+    g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(GArray) ready = g_array_new(false, false, sizeof(int64_t));
+    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(int64_t));
+
+    sort_page(&walk->page, waiting, ready);
+    if (!store_find_wakeable(walk->store, waiting, waking->scheduled, chosen, error) ||
+        !wake_messages(waking, walk->inbox, chosen, error))
+        return false;
+    log_progress("%" G_GINT64_FORMAT " so far", waking->woken);
+    g_array_append_vals(chosen, ready->data, ready->len);
+    return chosen->len == 0 || store_find_holds_on(walk->store, walk->inbox, chosen, holds, error);
+}
+
+static bool warn_if_held(struct store *store, const char *inbox, GHashTable *ended, GError **error)
+{
+    g_autoptr(GHashTable) all = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    if (!store_find_holds_of(store, inbox, NULL, all, error))
+        return false;
+    if (g_hash_table_contains(all, HOLD_SCOPE_INBOX) &&
+        !g_hash_table_contains(ended, HOLD_SCOPE_INBOX))
+        log_warn("still_held",
+                 "all of %s stays held, as another message asked; wake --all ends that hold too",
+                 inbox);
+    return true;
+}
+
+static bool end_holds(struct waking *waking, const char *inbox, GHashTable *holds, GError **error)
+{
+    const struct selection *selection = waking->selection;
+
+    if (waking->is_by_scope &&
+        !store_find_holds_of(selection->store, inbox, selection->filter.tenants, holds, error))
+        return false;
+    if (!warn_if_held(selection->store, inbox, holds, error))
+        return false;
+    waking->holds_ended += g_hash_table_size(holds);
+    return selection->dry_run || g_hash_table_size(holds) == 0 ||
+           store_end_holds(selection->store, inbox, holds, error);
+}
+
+static bool wake_inbox(struct waking *waking, const char *inbox, GError **error)
+{
+    g_autoptr(GHashTable) holds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GError) cause = NULL;
+    g_auto(walk_t) walk = {0};
+
+    if (!selection_walk(waking->selection, &walk, error))
+        return false;
+    walk.inbox = inbox;
+    while (waking->room && walk_next(&walk, &cause)) {
+        if (!wake_page(waking, &walk, holds, error))
+            return false;
+    }
+    return cause ? error_pass(error, &cause) : end_holds(waking, inbox, holds, error);
+}
+
+static bool report(const struct waking *waking, GError **error)
+{
+    const struct selection *selection = waking->selection;
+    const char *would_be = selection->dry_run ? "would be " : "";
+    bool has_names = selection->filter.ids || (selection->seqs && selection->seqs->len);
+
+    if (selection->dry_run)
+        printf("%" G_GINT64_FORMAT "\n", waking->woken);
+    log_info(selection->dry_run ? "dry_run" : "woken",
+             "%" G_GINT64_FORMAT " message%s %swoken, and %" G_GINT64_FORMAT " hold%s %sended",
+             waking->woken, waking->woken == 1 ? "" : "s", would_be, waking->holds_ended,
+             waking->holds_ended == 1 ? "" : "s", would_be);
+    if (selection->foreign)
+        return error_set(error, INBOX_ERROR_NOT_FOUND,
+                         "left alone: %" G_GINT64_FORMAT " from stdin, of another inbox than '%s' "
+                         "(give --inbox or --all-inboxes)",
+                         selection->foreign, selection->inbox);
+    if (waking->woken || waking->holds_ended || selection->dry_run || !has_names)
+        return true;
+    return error_set(error, INBOX_ERROR_NOT_FOUND, "nothing to wake: %s",
+                     waking->scheduled ? "no such message is scheduled (inbox-stat --messages "
+                                         "finds a message)"
+                                       : "no such message is retrying or held (to wake a scheduled "
+                                         "one, add --state scheduled)");
+}
+
+bool wake_run(struct selection *selection, const struct cli *cli, GError **error)
+{
+    struct waking waking = {.selection = selection};
+    g_auto(GStrv) names = NULL;
+
+    if (!prepare(&waking, cli, error))
+        return false;
+    names = store_inboxes(selection->store, selection->inbox, error);
+    for (char **name = names; name && *name; name++) {
+        if (!wake_inbox(&waking, *name, error))
+            return false;
+    }
+    return names && report(&waking, error);
+}

@@ -1,0 +1,92 @@
+-- What inbox-ctl wake does: messages that wait for a time are due now, and holds end.
+
+-- Whether a message's latest attempt with an error asked for a hold.
+CREATE FUNCTION inbox.asked_for_hold(p_seq bigint) RETURNS TABLE (asked boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT (SELECT hold FROM inbox.failure WHERE seq = p_seq ORDER BY number DESC LIMIT 1) IS NOT NULL
+$$;
+
+-- Those of these messages that are not due, and are retrying, or were snoozed with a hold, or with
+-- `p_scheduled` are scheduled for any reason.
+CREATE FUNCTION inbox.wakeable(p_seqs bigint[], p_scheduled boolean) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    among int8multirange := inbox.set_of(p_seqs);
+BEGIN
+    RETURN QUERY
+    SELECT seq
+    FROM (SELECT seqs, inbox.ticket_state(due_at, charges, suspicion) AS state
+          FROM inbox.ticket WHERE seqs && among OFFSET 0) t, inbox.members(t.seqs * among) seq
+    WHERE state = 'retrying'
+       OR state = 'scheduled' AND (p_scheduled OR (SELECT asked FROM inbox.asked_for_hold(seq)))
+    UNION ALL
+    SELECT seq FROM inbox.arrival a, inbox.arrival_state(a)
+    WHERE p_scheduled AND seq = ANY (p_seqs) AND key <> '' AND state = 'scheduled';
+END $$;
+
+-- Make those due now, with the counts and the age that they have, and return how many they are. Only
+-- the head of a key has a ticket, so no key's order changes.
+CREATE FUNCTION inbox.make_due(p_inbox text, p_seqs bigint[], p_scheduled boolean) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    present timestamptz := statement_timestamp();
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
+    chosen int8multirange := inbox.set_of(ARRAY(SELECT inbox.wakeable(p_seqs, p_scheduled)));
+    entries inbox.entry[];
+    woken bigint[];
+BEGIN
+    SELECT array_agg(ROW(seq, present, attempt, charges, suspicion, crashes, cohort, NULL,
+                         due_since)::inbox.entry), array_agg(seq)
+    INTO entries, woken
+    FROM (SELECT * FROM inbox.ticket WHERE seqs && chosen AND due_at > present FOR UPDATE) t,
+         inbox.members(t.seqs * chosen) seq;
+    PERFORM inbox.withdraw_waiting(inbox.set_of(woken));
+    -- A delay that was called off must not come back with a retry of the message's dead letter.
+    UPDATE inbox.message SET visible_at = present WHERE seq = ANY (woken) AND visible_at > present;
+    PERFORM inbox.issue(p_inbox, entries);
+    PERFORM inbox.delete_idle_keys(p_inbox, locked);
+    RETURN coalesce(cardinality(woken), 0);
+END $$;
+
+-- The scopes of the holds that have not ended, of all or else of these tenants.
+CREATE FUNCTION inbox.holds_of(p_inbox text, p_tenants text[]) RETURNS SETOF text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF p_tenants IS NULL THEN
+        RETURN QUERY SELECT scope::text FROM inbox.hold WHERE inbox = p_inbox AND ends_at > now();
+    ELSE
+        RETURN QUERY
+        SELECT scope::text FROM unnest(p_tenants) tenant, LATERAL (
+            SELECT scope, ends_at FROM inbox.hold
+            WHERE (inbox, scope) = (p_inbox, inbox.tenant_scope(tenant)) OFFSET 0) h
+        WHERE ends_at > now();
+    END IF;
+END $$;
+
+-- The same for these messages' tenants, and for the inbox or a worker if one of them asked for that.
+CREATE FUNCTION inbox.holds_on(p_inbox text, p_seqs bigint[]) RETURNS SETOF text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY
+    SELECT inbox.holds_of(p_inbox, ARRAY(
+        SELECT DISTINCT tenant::text FROM inbox.message WHERE seq = ANY (p_seqs)))
+    UNION ALL
+    SELECT scope::text
+    FROM (SELECT * FROM inbox.hold WHERE inbox = p_inbox AND scope = 'inbox'
+          UNION ALL
+          SELECT * FROM inbox.hold WHERE inbox = p_inbox AND scope >= 'worker:' OFFSET 0) h
+    WHERE ends_at > now() AND (holder = ANY (p_seqs) OR holders && inbox.set_of(p_seqs));
+END $$;
+
+-- The rows stay, so that one message goes first. The lock keeps a lease that has seen a hold from
+-- parking its tenant afterwards. IS TRUE keeps the planner from the index on the time.
+CREATE FUNCTION inbox.end_holds(p_inbox text, p_scopes text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
+    UPDATE inbox.hold SET ends_at = now()
+    WHERE inbox = p_inbox AND scope = ANY (p_scopes) AND (ends_at > now()) IS TRUE;
+    UPDATE inbox.parked_tenant SET until = now()
+    WHERE inbox = p_inbox AND tenant = ANY (ARRAY(
+        SELECT substr(scope, length(inbox.tenant_scope('')) + 1) FROM unnest(p_scopes) scope
+        WHERE starts_with(scope, inbox.tenant_scope(''))));
+END $$;
