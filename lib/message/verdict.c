@@ -9,6 +9,17 @@ static const char *const outcomes[] = {
     [VERDICT_SNOOZE] = "snooze",
 };
 
+static const char *const holds[] = {
+    [HOLD_INBOX] = "inbox",
+    [HOLD_TENANT] = "tenant",
+    [HOLD_WORKER] = "worker",
+};
+
+const char *hold_scope_name(enum hold_scope scope)
+{
+    return holds[scope];
+}
+
 char *verdict_error_text(struct span bytes)
 {
     char *text = g_utf8_make_valid(bytes.data, (gssize)MIN(bytes.length, VERDICT_MAX_ERROR));
@@ -50,12 +61,15 @@ static bool read_outcome(struct span token, enum verdict_outcome *outcome, GErro
     return error_set(error, INBOX_ERROR_DATA, "outcome must be done, retry, dead or snooze");
 }
 
-static bool check_hold(struct span token, GError **error)
+static bool read_hold(struct span token, enum hold_scope *hold, GError **error)
 {
-    return (token.data[0] == '"' &&
-            (scan_string_is(token, "inbox") || scan_string_is(token, "tenant") ||
-             scan_string_is(token, "worker"))) ||
-           error_set(error, INBOX_ERROR_DATA, "hold must be inbox, tenant or worker");
+    for (size_t i = HOLD_INBOX; token.data[0] == '"' && i < G_N_ELEMENTS(holds); i++) {
+        if (scan_string_is(token, holds[i])) {
+            *hold = (enum hold_scope)i;
+            return true;
+        }
+    }
+    return error_set(error, INBOX_ERROR_DATA, "hold must be inbox, tenant or worker");
 }
 
 static bool read_after(struct span token, GStringChunk *arena, int64_t *ms, GError **error)
@@ -80,9 +94,9 @@ static const char *read_error(struct span token, GStringChunk *arena)
     return g_string_chunk_insert(arena, text);
 }
 
-static enum verdict_outcome implied_outcome(const struct verdict *verdict, bool has_hold)
+static enum verdict_outcome implied_outcome(const struct verdict *verdict)
 {
-    if (has_hold)
+    if (verdict->hold)
         return VERDICT_SNOOZE;
     if (verdict->error)
         return VERDICT_RETRY;
@@ -90,11 +104,11 @@ static enum verdict_outcome implied_outcome(const struct verdict *verdict, bool 
 }
 
 /* Settle the outcome once every member is read. To ignore a contradiction could hide a failure. */
-static bool conclude(struct verdict *verdict, bool has_hold, GError **error)
+static bool conclude(struct verdict *verdict, GError **error)
 {
     if (verdict->outcome == VERDICT_NONE)
-        verdict->outcome = implied_outcome(verdict, has_hold);
-    if (has_hold && verdict->outcome != VERDICT_RETRY && verdict->outcome != VERDICT_SNOOZE)
+        verdict->outcome = implied_outcome(verdict);
+    if (verdict->hold && verdict->outcome != VERDICT_RETRY && verdict->outcome != VERDICT_SNOOZE)
         return error_set(error, INBOX_ERROR_DATA, "hold goes only with retry or snooze");
     if (!verdict->send.data)
         return true;
@@ -106,7 +120,6 @@ static bool conclude(struct verdict *verdict, bool has_hold, GError **error)
 
 bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdict, GError **error)
 {
-    bool has_hold = false;
     bool sound = true;
     struct scan scan;
     struct span name = {0};
@@ -125,7 +138,7 @@ bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdic
         else if (scan_string_is(name, "outcome"))
             sound = read_outcome(value, &verdict->outcome, error);
         else if (scan_string_is(name, "hold"))
-            sound = has_hold = check_hold(value, error);
+            sound = read_hold(value, &verdict->hold, error);
         else if (scan_string_is(name, "after"))
             sound = read_after(value, arena, &verdict->after_ms, error);
         else if (scan_string_is(name, "error"))
@@ -133,5 +146,5 @@ bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdic
         else if (scan_string_is(name, "send"))
             verdict->send = value;
     }
-    return sound && scan_finish(&scan, error) && conclude(verdict, has_hold, error);
+    return sound && scan_finish(&scan, error) && conclude(verdict, error);
 }

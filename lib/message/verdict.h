@@ -17,9 +17,21 @@ enum verdict_outcome {
     VERDICT_NONE, /* no verdict: the line has no member that decides anything */
 };
 
+/* What a verdict asks to be stopped for a while. */
+enum hold_scope {
+    HOLD_NONE,
+    HOLD_INBOX,
+    HOLD_TENANT,
+    HOLD_WORKER,
+};
+
+/* The word for one in a verdict. */
+const char *hold_scope_name(enum hold_scope scope);
+
 struct verdict {
     int64_t seq; /* 0 if it names none */
     enum verdict_outcome outcome;
+    enum hold_scope hold;
     int64_t after_ms;  /* -1 if not given */
     const char *error; /* fit for the store, as from verdict_error_text(); NULL if not given */
     struct span send;  /* a JSON value within the line, not yet read as an envelope */

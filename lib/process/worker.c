@@ -33,11 +33,13 @@ struct worker {
     enum phase phase;
     int64_t phase_ends_ms; /* 0 for never */
     bool is_told_to_stop;  /* and has yet to act on it */
+    bool has_new_bars;
     struct trouble trouble;
     struct turn turn;
 
     struct stock stock;
     struct backlog backlog;
+    struct permits permits;
     struct prefetch prefetch;
     struct judge judge;
     struct blame blame;
@@ -143,20 +145,38 @@ static void pass_on_news(struct worker *worker, const struct work_report *work)
         polling_nudge(polling);
 }
 
-static void take_lease(struct worker *worker, struct lease *lease, int64_t round_trip_ms)
+/* What has been leased so far must not start: any of it, or with a name, that tenant's. */
+static void bar(struct worker *worker, const char *tenant)
 {
+    int64_t serial = session_last_serial(worker->session);
+
+    if (tenant)
+        bars_add_tenant(&worker->backlog.bars, tenant, serial);
+    else
+        bars_add_all(&worker->backlog.bars, serial);
+    worker->has_new_bars = true;
+}
+
+static void take_lease(struct worker *worker, const struct session_report *report)
+{
+    struct lease *lease = report->lease;
+    bool has_permit = lease->rate_ms;
     GQueue items = G_QUEUE_INIT;
 
-    if (prefetch_receive(&worker->prefetch, lease, round_trip_ms))
+    if (prefetch_receive(&worker->prefetch, lease, report->round_trip_ms))
         session_announce(worker->session, lease);
-    items_from_lease(lease, worker->turn.now_ms, &items);
+    items_from_lease(lease, report->asked_ms, worker->turn.now_ms, &items);
     stock_add(&worker->stock, &items);
+    if (has_permit && items.length)
+        permits_add_lease(&worker->permits, &items);
     dispatcher_admit(worker->dispatcher, &items);
 }
 
 /* Let go of the items that the session is through with. */
 static void free_settled(struct worker *worker)
 {
+    GQueue reruns = G_QUEUE_INIT;
+    struct group *group;
     struct item *item;
     bool was_recorded;
 
@@ -165,20 +185,52 @@ static void free_settled(struct worker *worker)
             trace_note_unrecorded(item);
             turn_wake_at(&worker->turn, worker->turn.now_ms); /* a rerun must now be given back */
         }
-        if (stock_settle(&worker->stock, item, &worker->backlog)) {
+        if (stock_settle(&worker->stock, item, &reruns)) {
             trace_end(worker->tracer, item);
             item_free(item);
         }
+    }
+    while ((group = g_queue_pop_head(&reruns))) {
+        if (!permits_keep_rerun(&worker->permits, group))
+            backlog_add_rerun(&worker->backlog, group);
+    }
+}
+
+static void give_back_group(struct worker *worker, struct group *group)
+{
+    for (guint i = 0; i < group->items->len; i++)
+        judge_release(&worker->judge, group->items->pdata[i]);
+    blame_report(&worker->blame, group->trial, false);
+    group_free(group);
+}
+
+/* Move on the reruns that have had their answer, or with `all`, each that waits for one. */
+static void take_reruns(struct worker *worker, bool all)
+{
+    struct group *group;
+    bool is_granted;
+
+    while ((group = permits_take_rerun(&worker->permits, all, &is_granted))) {
+        if (is_granted)
+            backlog_add_rerun(&worker->backlog, group);
+        else
+            give_back_group(worker, group);
     }
 }
 
 static void receive_from_database(struct worker *worker)
 {
     struct session_report report = session_receive(worker->session);
+    g_auto(GStrv) barred_tenants = report.work.barred_tenants;
 
+    if (report.work.bars_all)
+        bar(worker, NULL);
+    for (char **tenant = barred_tenants; tenant && *tenant; tenant++)
+        bar(worker, *tenant);
     free_settled(worker);
+    take_reruns(worker, report.work.bars_all);
     if (report.lease)
-        take_lease(worker, report.lease, report.round_trip_ms);
+        take_lease(worker, &report);
     pass_on_news(worker, &report.work);
     if (dispatcher_resume(worker->dispatcher))
         polling_nudge(&worker->prefetch.polling);
@@ -196,10 +248,37 @@ static void collect(struct worker *worker)
     g_array_set_size(postponements, 0);
     while ((item = item_pop(&worker->judge.decided))) {
         note_outcome(item);
+        if (item->outcome.hold)
+            bar(worker, item->outcome.hold == HOLD_TENANT ? item_tenant(item) : NULL);
         stock_decide(&worker->stock, item);
         prefetch_note_outcome(&worker->prefetch, item);
         session_record(worker->session, item, now_us);
     }
+}
+
+/* Take back what new bars stop, from the slots too, and give back all that any bar has stopped. */
+static void give_back_barred(struct worker *worker)
+{
+    struct group *group;
+
+    if (worker->has_new_bars) {
+        worker->has_new_bars = false;
+        worker->turn.is_recalling = true;
+        dispatcher_advance(worker->dispatcher);
+        worker->turn.is_recalling = false;
+        backlog_apply_bars(&worker->backlog);
+    }
+    while ((group = g_queue_pop_head(&worker->backlog.barred)))
+        give_back_group(worker, group);
+}
+
+/* A rerun that waits for its permit leaves its slot to others, so it counts as having one. */
+static struct load current_load(struct worker *worker)
+{
+    struct load load = dispatcher_load(worker->dispatcher);
+
+    load.slotted += worker->permits.waiting;
+    return load;
 }
 
 static void send_to_database(struct worker *worker)
@@ -208,7 +287,7 @@ static void send_to_database(struct worker *worker)
     bool leases = can_work(worker) && session_can_lease(worker->session);
 
     if (leases) {
-        struct load load = dispatcher_load(worker->dispatcher);
+        struct load load = current_load(worker);
 
         leases = prefetch_request(&worker->prefetch, &load, session_inbox_state(worker->session),
                                   &request);
@@ -224,7 +303,7 @@ static void fill_slots(struct worker *worker)
     bool forced = worker->is_told_to_stop;
 
     if (!forced && backlog_has_groups(&worker->backlog)) {
-        struct load load = dispatcher_load(worker->dispatcher);
+        struct load load = current_load(worker);
 
         forced = prefetch_is_spent(&worker->prefetch, &load, session_inbox_state(worker->session));
     }
@@ -236,20 +315,16 @@ static void give_back_all(struct worker *worker)
     struct group *group;
     struct item *item;
 
-    while ((group = backlog_take_group(&worker->backlog, G_MAXINT32, worker->turn.now_ms, true))) {
-        for (guint i = 0; i < group->items->len; i++)
-            judge_release(&worker->judge, group->items->pdata[i]);
-        blame_report(&worker->blame, group->trial, false);
-        group_free(group);
-    }
+    take_reruns(worker, true);
+    while ((group = backlog_take_group(&worker->backlog, G_MAXINT32, worker->turn.now_ms, true)))
+        give_back_group(worker, group);
     while ((item = backlog_take_single(&worker->backlog)))
         judge_release(&worker->judge, item);
 }
 
 static void give_back_surplus(struct worker *worker)
 {
-    struct load load =
-        worker->backlog.count ? dispatcher_load(worker->dispatcher) : (struct load){0};
+    struct load load = worker->backlog.count ? current_load(worker) : (struct load){0};
     GQueue surplus = G_QUEUE_INIT;
     struct item *item;
 
@@ -281,8 +356,9 @@ static bool take_turn(struct worker *worker)
         begin_stopping(worker);
     dispatcher_advance(worker->dispatcher);
     collect(worker);
-    send_to_database(
-        worker); /* before the slots are filled, so that the database works meanwhile */
+    give_back_barred(worker);
+    collect(worker);
+    send_to_database(worker); /* the database then works while the slots are filled */
     fill_slots(worker);
     collect(worker);
     take_bearings(worker);
@@ -290,6 +366,7 @@ static bool take_turn(struct worker *worker)
         give_back_surplus(worker);
     else
         give_back_all(worker);
+    give_back_barred(worker);
     collect(worker);
     send_to_database(worker);
     turn_wake_at(turn, tracer_step(worker->tracer, turn->now_ms));
@@ -360,7 +437,8 @@ static bool open_parts(struct worker *worker, GError **error)
     prefetch_init(&worker->prefetch, &worker->stock, &worker->backlog, &worker->turn);
     worker->judge = (struct judge){options, &worker->turn, .rand = g_rand_new()};
     blame_init(&worker->blame, &worker->judge);
-    worker->session = session_new(options, &worker->stock, &worker->turn);
+    worker->permits.turn = &worker->turn;
+    worker->session = session_new(options, &worker->stock, &worker->permits, &worker->turn);
     if (!tracer_open(&worker->tracer, options, error))
         return false;
     worker->dispatcher =
@@ -382,6 +460,7 @@ static void close_parts(struct worker *worker)
     tracer_close(worker->tracer);
     blame_clear(&worker->blame);
     g_rand_free(worker->judge.rand);
+    permits_clear(&worker->permits);
     backlog_clear(&worker->backlog);
 }
 

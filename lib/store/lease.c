@@ -23,6 +23,23 @@ bool store_join(struct store *store, const struct worker_identity *worker, GErro
     return query_run(store, &query, error);
 }
 
+/* A column of names, one in each row. NULL if the only row has none. */
+static char **read_names(const struct query *query, int column)
+{
+    char **names = NULL;
+
+    for (int i = 0; i < query_rows(query); i++) {
+        struct row row = {query->result, i, column};
+        const char *name = row_text(&row);
+
+        if (!name)
+            break;
+        names = names ? names : g_new0(char *, query_rows(query) + 1);
+        names[i] = g_strdup(name);
+    }
+    return names;
+}
+
 bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
                  GError **error)
 {
@@ -35,8 +52,11 @@ bool store_renew(struct store *store, const struct worker_identity *worker, stru
         return false;
     row = query_row(&query, 0);
     renewal->state = run_state_parse(row_text(&row));
+    renewal->limits_revision = row_integer(&row);
+    renewal->is_held = row_bool(&row);
     renewal->place.ahead = row_integer(&row);
     renewal->place.others = row_integer(&row);
+    renewal->held_tenants = read_names(&query, row.column);
     return true;
 }
 
@@ -69,7 +89,8 @@ static int compare_leased(const void *left, const void *right)
     return a->seq < b->seq ? -1 : a->seq > b->seq;
 }
 
-static void read_messages(struct lease *lease, struct query *fetch, const char *inbox)
+static void read_messages(struct lease *lease, struct query *fetch, const char *inbox,
+                          bool is_capped)
 {
     bool sorted = true;
 
@@ -85,6 +106,8 @@ static void read_messages(struct lease *lease, struct query *fetch, const char *
         leased->charges = (int32_t)row_integer(&row);
         leased->suspicion = (int32_t)row_integer(&row);
         leased->cohort = row_integer(&row);
+        leased->holds_in_vain = row_bool(&row);
+        leased->is_capped = is_capped;
         sorted = sorted && (i == 0 || compare_leased(leased - 1, leased) < 0);
     }
     if (!sorted)
@@ -92,17 +115,39 @@ static void read_messages(struct lease *lease, struct query *fetch, const char *
     lease->text = g_steal_pointer(&fetch->result);
 }
 
+static void mark_capped(struct lease *lease, char **tenants)
+{
+    g_autoptr(GHashTable) capped = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (; *tenants; tenants++)
+        g_hash_table_add(capped, *tenants);
+    for (size_t i = 0; i < lease->count; i++) {
+        const char *tenant = lease->messages[i].message.tenant;
+
+        lease->messages[i].is_capped |= g_hash_table_contains(capped, tenant ? tenant : "");
+    }
+}
+
 static struct lease *read_lease(struct query *queries, const char *inbox, int64_t serial)
 {
     struct lease *lease = g_new0(struct lease, 1);
     struct row row = query_row(&queries[0], 0);
+    g_auto(GStrv) capped = NULL;
 
     lease->serial = serial;
     lease->state = run_state_parse(row_text(&row));
+    lease->limits_revision = row_integer(&row);
+    lease->asked_us = row_time_us(&row);
     lease->wait_ms = row_integer(&row);
     lease->solo = row_bool(&row);
     lease->passed_suspect = row_bool(&row);
-    read_messages(lease, &queries[1], inbox);
+    lease->is_held = row_bool(&row);
+    lease->is_limited = row_bool(&row);
+    lease->rate_ms = row_integer(&row);
+    read_messages(lease, &queries[1], inbox, row_bool(&row));
+    capped = read_names(&queries[0], row.column);
+    if (capped)
+        mark_capped(lease, capped);
     return lease;
 }
 
@@ -114,9 +159,7 @@ struct lease *store_lease(struct store *store, const struct worker_identity *wor
      * holds no lock, and one that a message kills on arrival is known to have held it.
      */
     struct query queries[2] = {
-        {.sql = "SELECT state, coalesce(wait_ms, -1), solo, passed_suspect "
-                "FROM inbox.lease_due($1, $2, $3, $4, $5, $6, $7, $8)",
-         .frequent = true},
+        {.sql = sql_lease, .frequent = true},
         {.sql = sql_fetch, .apart = true, .indexed = true, .bulky = true, .frequent = true},
     };
     struct lease *lease = NULL;
@@ -131,6 +174,7 @@ struct lease *store_lease(struct store *store, const struct worker_identity *wor
     query_add_bool(&queries[0], request->idle);
     query_add_integer(&queries[0], request->count);
     query_add_integer(&queries[0], request->bytes);
+    query_add_integer(&queries[0], request->at_once);
     if (query_run_all(store, queries, G_N_ELEMENTS(queries), error))
         lease = read_lease(queries, worker->inbox, request->serial);
     query_clear(&queries[0]);

@@ -30,10 +30,16 @@ struct place {
 
 struct renewal {
     enum run_state state;
+    int64_t limits_revision; /* it rises whenever a limit changes */
+    bool is_held;            /* the inbox or this worker is */
+    char **held_tenants;     /* among those of its messages ("" for none), or NULL */
     struct place place;
 };
 
-/* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
+/*
+ * The heartbeat: all of its leases now last `lease_ms` from some moment during the call. The caller
+ * frees `held_tenants`.
+ */
 bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
                  GError **error);
 
@@ -47,6 +53,8 @@ bool store_leave(struct store *store, const struct worker_identity *worker, stru
 struct lease_request {
     int64_t serial; /* greater with each call */
     int64_t count;
+    int64_t
+        at_once;   /* how many of them it would start at once, which is all it gets near a limit */
     int64_t bytes; /* the first message may be heavier */
     bool idle;     /* it holds nothing, so it may be given the suspects of a crash */
 };
@@ -57,6 +65,8 @@ struct leased {
     int32_t charges;
     int32_t suspicion;
     int64_t cohort;
+    bool holds_in_vain; /* others have succeeded since it last asked for a hold */
+    bool is_capped;     /* a limit lets no more of its kind join it for now */
 };
 
 struct lease {
@@ -64,9 +74,14 @@ struct lease {
     struct leased *messages; /* the highest priority first, then in the order accepted */
     size_t count;
     enum run_state state;
+    int64_t limits_revision;
+    int64_t asked_us;    /* the database's clock when it got the request */
     int64_t wait_ms;     /* until more is due, which may be 0; -1 if nothing waits */
     bool solo;           /* they are suspects of a crash: take nothing else meanwhile */
     bool passed_suspect; /* such suspects wait for an idle worker */
+    bool is_held;        /* the inbox or this worker is */
+    bool is_limited;     /* something that is due waits for a limit, or for a hold's scout */
+    int64_t rate_ms;     /* the period of the rate under which it came; 0 if there is none */
     void *text;          /* private: where the messages' text is */
 };
 

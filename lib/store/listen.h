@@ -13,7 +13,7 @@ struct look {
 struct news {
     enum {
         NEWS_WORK,  /* messages may be due */
-        NEWS_STATE, /* the inbox was paused, resumed or told to drain */
+        NEWS_STATE, /* the inbox was paused, resumed or told to drain, or a limit or hold changed */
         NEWS_LOOK,  /* another worker of the same inbox and tenant has looked */
     } kind;
     struct look look;

@@ -10,8 +10,8 @@
 #define SEND_BATCH_BYTES (16 * MIB)
 
 static const char *const step_names[] = {
-    [OUTCOME_RETRY] = "retry", [OUTCOME_SNOOZE] = "snooze", [OUTCOME_RELEASE] = "release",
-    [OUTCOME_DEAD] = "dead",   [OUTCOME_AGAIN] = "again",
+    [OUTCOME_RETRY] = "retry", [OUTCOME_SNOOZE] = "snooze",  [OUTCOME_RELEASE] = "release",
+    [OUTCOME_DEAD] = "dead",   [OUTCOME_EXPIRED] = "expire", [OUTCOME_AGAIN] = "again",
 };
 
 /* The columns of inbox.setback. */
@@ -24,13 +24,35 @@ enum {
     COHORT,
     DELAY_MS,
     FREES_KEY,
+    HOLD_MS,
+    MOST_HOLD_MS,
     REASON,
     ERROR,
+    HOLD,
     COLUMNS
 };
 
-static void add_setback(struct array *columns, const struct outcome *outcome)
+/* The hold's scope as inbox.hold has it, or NULL. */
+static char *scope_of(const struct worker_identity *worker, const struct outcome *outcome)
 {
+    if (outcome->hold == HOLD_TENANT)
+        return g_strconcat("tenant:", outcome->tenant, NULL);
+    if (outcome->hold == HOLD_WORKER)
+        return g_strconcat("worker:", worker->id, NULL);
+    return outcome->hold ? g_strdup("inbox") : NULL;
+}
+
+static bool frees_key(const struct outcome *outcome)
+{
+    return outcome->keyed && (outcome->step == OUTCOME_EXPIRED ||
+                              (outcome->step == OUTCOME_DEAD && !outcome->holds_key));
+}
+
+static void add_setback(struct array *columns, const struct worker_identity *worker,
+                        const struct outcome *outcome)
+{
+    g_autofree char *scope = scope_of(worker, outcome);
+
     array_add_integer(&columns[SEQ], outcome->seq);
     array_add_text(&columns[STEP], step_names[outcome->step]);
     array_add_integer(&columns[ATTEMPT], outcome->attempt);
@@ -41,10 +63,12 @@ static void add_setback(struct array *columns, const struct outcome *outcome)
         array_add_null(&columns[DELAY_MS]);
     else
         array_add_integer(&columns[DELAY_MS], outcome->delay_ms);
-    array_add_integer(&columns[FREES_KEY],
-                      outcome->step == OUTCOME_DEAD && outcome->keyed && !outcome->holds_key);
+    array_add_integer(&columns[FREES_KEY], frees_key(outcome));
+    array_add_integer(&columns[HOLD_MS], outcome->hold_ms);
+    array_add_integer(&columns[MOST_HOLD_MS], outcome->most_hold_ms);
     array_add_text(&columns[REASON], outcome->reason);
     array_add_text(&columns[ERROR], outcome->error);
+    array_add_text(&columns[HOLD], scope);
 }
 
 static void settle_query(struct query *query, const struct worker_identity *worker,
@@ -66,7 +90,7 @@ static void settle_query(struct query *query, const struct worker_identity *work
         if (outcome->step == OUTCOME_DONE)
             g_array_append_val(done, outcome->seq);
         else
-            add_setback(setbacks, outcome);
+            add_setback(setbacks, worker, outcome);
         if (outcome->keyed && outcome->step == OUTCOME_DONE)
             array_add_integer(&keyed, outcome->seq);
         if (all_required || outcome->sends || outcome->bound)
@@ -169,13 +193,24 @@ static void read_sends(const struct query *queries, struct arrival *sends, size_
     note_sends(sends, count, ARRIVAL_ERASED, LOG_LEVEL_WARNING, "erased_id");
 }
 
-static bool releases_any(struct outcome *const *outcomes, size_t count)
+static void add_news_queries(GArray *queries, const char *inbox, struct outcome *const *outcomes,
+                             size_t count)
 {
+    bool releases = false;
+    bool holds = false;
+    struct query *query;
+
     for (size_t i = 0; i < count; i++) {
-        if (outcomes[i]->step == OUTCOME_RELEASE)
-            return true;
+        releases |= outcomes[i]->step == OUTCOME_RELEASE;
+        holds |= outcomes[i]->hold != HOLD_NONE;
     }
-    return false;
+    if (releases)
+        batch_wake_query(add_query(queries), inbox);
+    if (holds) {
+        query = add_query(queries);
+        query->sql = "SELECT pg_notify('inbox_state', $1)";
+        query_add_text(query, inbox);
+    }
 }
 
 bool store_settle(struct store *store, const struct worker_identity *worker,
@@ -190,8 +225,7 @@ bool store_settle(struct store *store, const struct worker_identity *worker,
     settle_query(settle, worker, outcomes, count, false);
     query_take_text(settle, tally_format(tally));
     add_send_queries(queries, (struct arrival *)(void *)sends->data, sends->len);
-    if (releases_any(outcomes, count))
-        batch_wake_query(add_query(queries), worker->inbox);
+    add_news_queries(queries, worker->inbox, outcomes, count);
     if (!query_run_all(store, (struct query *)(void *)queries->data, queries->len, error))
         return false;
     read_sends((struct query *)(void *)queries->data + 1, (struct arrival *)(void *)sends->data,

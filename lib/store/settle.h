@@ -1,6 +1,7 @@
 /* Recording what became of leased messages. */
 #pragma once
 
+#include "message/verdict.h"
 #include "store/arrival.h"
 #include "store/lease.h"
 
@@ -10,6 +11,7 @@ enum outcome_step {
     OUTCOME_SNOOZE,  /* the same, and this run does not take it again */
     OUTCOME_RELEASE, /* it goes back to its place */
     OUTCOME_DEAD,
+    OUTCOME_EXPIRED,
     OUTCOME_AGAIN, /* it keeps its lease, for another attempt */
 };
 
@@ -30,6 +32,12 @@ struct outcome {
     bool holds_key; /* as a dead letter, it keeps its key's next message waiting */
     char *error;    /* a snooze's is no failure, but keeps the message's age running */
 
+    /* It lasts `hold_ms`, doubled for each scout in a row that asks again, up to `most_hold_ms`. */
+    enum hold_scope hold;
+    const char *tenant; /* the message's */
+    int64_t hold_ms;
+    int64_t most_hold_ms;
+
     /* If it is done: NULL, or the struct arrival to store with it, each naming its inbox. */
     GArray *sends;
 };
@@ -37,7 +45,8 @@ struct outcome {
 /*
  * Record outcomes, their sends and the counts, in one transaction. An outcome that was recorded
  * before is skipped. If that one has sends or is bound, the call fails with INBOX_ERROR_NOT_FOUND.
- * Conflicts among the sends are logged. The workers are woken for what is sent or released.
+ * Conflicts among the sends are logged. The workers are woken for what is sent or released, and
+ * told of holds.
  */
 bool store_settle(struct store *store, const struct worker_identity *worker,
                   struct outcome *const *outcomes, size_t count, struct tally *tally,

@@ -65,6 +65,11 @@ put() {
     seq "$1" | sed "s|.*|{\"id\":\"m&\",\"payload\":&${2:+,$2}}|" | inbox-ingest
 }
 
+# put_for TENANT N [MEMBERS]: store TENANT1 to TENANTN.
+put_for() {
+    seq "$2" | sed "s|.*|{\"id\":\"$1&\",\"tenant\":\"$1\",\"payload\":&${3:+,$3}}|" | inbox-ingest
+}
+
 # put_one ID [MEMBERS]
 put_one() {
     echo "{\"id\":\"$1\",\"payload\":0${2:+,$2}}" | inbox-ingest

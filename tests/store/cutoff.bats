@@ -46,8 +46,9 @@ finish_two_heads() {
     sql "SELECT FROM $(lease_call 2)"
     begin_drain
     sql "SELECT inbox.settle($WORKER, NULL, '{1}', '{}', ARRAY[
-             ROW(1, 'release', 0, 0, 0, 0, NULL, false, NULL, NULL),
-             ROW(2, 'snooze', 0, 0, 0, 0, 0, false, NULL, NULL)]::inbox.setback[], NULL, '{}', NULL)"
+             ROW(1, 'release', 0, 0, 0, 0, NULL, false, NULL, NULL, NULL, 0, 0),
+             ROW(2, 'snooze', 0, 0, 0, 0, 0, false, NULL, NULL, NULL, 0, 0)]::inbox.setback[],
+             NULL, '{}', NULL)"
     drain -- each
     assert_equal "$(fates)" "m1:done m2:ready"
 }

@@ -1,5 +1,6 @@
 /* Outcomes, and the isolating of a failure, with a made-up handler that some messages poison. */
 #include "process/policy/blame.h"
+#include "process/work/backlog.h"
 #include "process/work/stock.h"
 
 #define SEED 20261229
@@ -34,7 +35,7 @@ static struct bench *bench_new(int count, GRand *rand)
     *lease = (struct lease){.messages = g_new(struct leased, count), .count = (size_t)count};
     for (int i = 0; i < count; i++)
         lease->messages[i] = (struct leased){.message = {.seq = i + 1, .attempt = 1}};
-    items_from_lease(lease, 1, &items);
+    items_from_lease(lease, 1, 1, &items);
     stock_add(&bench->stock, &items);
     backlog_add(&bench->backlog, &items);
     return bench;
@@ -74,6 +75,7 @@ static void run_group(struct bench *bench, struct group *group)
 
 static void run_all(struct bench *bench)
 {
+    GQueue reruns = G_QUEUE_INIT;
     struct group *group;
     struct item *item;
 
@@ -82,9 +84,11 @@ static void run_all(struct bench *bench)
         while ((item = item_pop(&bench->judge.decided))) {
             bench->last[item->outcome.seq] = item->outcome;
             stock_decide(&bench->stock, item);
-            if (stock_settle(&bench->stock, item, &bench->backlog))
+            if (stock_settle(&bench->stock, item, &reruns))
                 item_free(item);
         }
+        while ((group = g_queue_pop_head(&reruns)))
+            backlog_add_rerun(&bench->backlog, group);
     }
 }
 

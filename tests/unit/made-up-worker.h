@@ -359,13 +359,15 @@ static void end_exchange(struct world *world, struct made_up_worker *worker)
 {
     struct lease *lease = g_steal_pointer(&worker->lease);
     GQueue items = G_QUEUE_INIT;
+    GQueue reruns = G_QUEUE_INIT;
     struct item *item;
 
     worker->back_ms = 0;
     while ((item = item_pop(&worker->sent))) {
-        if (stock_settle(&worker->stock, item, &worker->backlog))
+        if (stock_settle(&worker->stock, item, &reruns))
             item_free(item);
     }
+    g_assert_cmpuint(reruns.length, ==, 0);
     if (!lease)
         return;
     if (world->ignores_round_trip)
@@ -373,7 +375,7 @@ static void end_exchange(struct world *world, struct made_up_worker *worker)
     worker->announces = prefetch_receive(&worker->prefetch, lease,
                                          world->ignores_round_trip ? 0 : worker->round_trip_ms);
     worker->look = (struct look){.wait_ms = lease->wait_ms, .was_idle = worker->request.idle};
-    items_from_lease(lease, world->now_ms, &items);
+    items_from_lease(lease, world->now_ms, world->now_ms, &items);
     stock_add(&worker->stock, &items);
     backlog_add(&worker->backlog, &items);
 }

@@ -82,6 +82,8 @@ void dispatcher_admit(struct dispatcher *dispatcher, GQueue *items)
     while ((item = item_pop(items))) {
         if (item_message(item)->payload_kind == PAYLOAD_NONE)
             judge_done(dispatcher->context.judge, item); /* it was erased */
+        else if (item_has_expired(item, dispatcher->context.turn->now_ms))
+            judge_expired(dispatcher->context.judge, item);
         else if (!dispatcher->commands.routes || route(dispatcher, item, runnable))
             item_push(&admitted, item);
     }
@@ -139,6 +141,14 @@ static struct slot *choose_slot(struct dispatcher *dispatcher)
     return best;
 }
 
+static void remove_expired(struct dispatcher *dispatcher, struct group *group, int64_t now_ms)
+{
+    for (guint i = group->items->len; i > 0; i--) {
+        if (item_has_expired(group->items->pdata[i - 1], now_ms))
+            judge_expired(dispatcher->context.judge, g_ptr_array_steal_index(group->items, i - 1));
+    }
+}
+
 /* Returns the slot that is being emptied for the next group, if one is. */
 static const struct slot *start_groups(struct dispatcher *dispatcher, bool forced)
 {
@@ -162,6 +172,7 @@ static const struct slot *start_groups(struct dispatcher *dispatcher, bool force
             return slot;
         }
         now_ms = clock_ms();
+        remove_expired(dispatcher, group, now_ms);
         rate_spend(&dispatcher->rate, group->items->len, now_ms);
         slot_add_group(slot, group, now_ms);
         step_slot(dispatcher, slot);
@@ -188,6 +199,15 @@ static int64_t room_of(const struct slot *slot)
     return room;
 }
 
+static struct item *take_unexpired(struct dispatcher *dispatcher, int64_t now_ms)
+{
+    struct item *item;
+
+    while ((item = backlog_take_single(dispatcher->backlog)) && item_has_expired(item, now_ms))
+        judge_expired(dispatcher->context.judge, item);
+    return item;
+}
+
 /* Give a slot single items, until it has `share`. */
 static void feed(struct dispatcher *dispatcher, struct slot *slot, int64_t share)
 {
@@ -197,7 +217,7 @@ static void feed(struct dispatcher *dispatcher, struct slot *slot, int64_t share
     size_t bytes = 0;
     struct item *item;
 
-    for (; count < room && bytes < FEED_BYTES && (item = backlog_take_single(dispatcher->backlog));
+    for (; count < room && bytes < FEED_BYTES && (item = take_unexpired(dispatcher, now_ms));
          count++) {
         bytes += message_weight(item_message(item));
         slot_add(slot, item, now_ms);

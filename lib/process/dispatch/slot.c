@@ -1,6 +1,7 @@
 #include "process/dispatch/slot.h"
 
 #include "base/log.h"
+#include "process/work/permits.h"
 #include "process/work/sends.h"
 
 void slot_init(struct slot *slot, const struct context *context, const struct way *way)
@@ -113,10 +114,18 @@ void slot_report_shared_sends(struct slot *slot, struct sends *sends)
     slot->shared = sends;
 }
 
-static void set_started(const GPtrArray *items, int64_t at_us)
+static void set_started(const struct slot *slot, const GPtrArray *items)
 {
-    for (guint i = 0; i < items->len; i++)
-        ((struct item *)items->pdata[i])->started_us = at_us;
+    int64_t now_us = g_get_monotonic_time();
+    int64_t now_ms = clock_ms();
+
+    for (guint i = 0; i < items->len; i++) {
+        struct item *item = items->pdata[i];
+
+        item->started_us = now_us;
+        if (!slot->way->pipelining)
+            permit_note_start(item, now_ms);
+    }
 }
 
 /* Give the way what has passed the --before hooks. */
@@ -129,7 +138,7 @@ static void start(struct slot *slot)
     slot->running += items->len;
     slot->started = items->len;
     if (may_go_on && slot->way->start(slot->state, items, &error)) {
-        set_started(items, g_get_monotonic_time());
+        set_started(slot, items);
     } else if (may_go_on && !error) {
         slot->running -= items->len;
         return;

@@ -8,7 +8,10 @@
 
 struct slot;
 
-/* What a way adds if it takes more items while it still has others, as a stream does. */
+/*
+ * What a way adds if it takes more items while it still has others, as a stream does. Those may
+ * wait in it, so it also calls permit_note_start() for each when it knows that it has begun.
+ */
 struct pipelining {
     /* Do what is due. It is called in each turn, before the others. */
     void (*step)(void *state);

@@ -7,6 +7,7 @@
 #include "process/dispatch/stream_input.h"
 #include "process/dispatch/ways.h"
 #include "process/policy/pipeline.h"
+#include "process/work/permits.h"
 #include "process/work/sends.h"
 
 #include <sysexits.h>
@@ -239,7 +240,7 @@ static bool has_stale_input(struct stream *stream)
     struct turn *turn = stream->context->turn;
     const struct item *item = g_queue_peek_head(&stream->input.unanswered);
 
-    if (!turn->may_start)
+    if (!turn->may_start || turn->is_recalling)
         return stream_input_count_unread(&stream->input, &item);
     return !stream->context->options->lease_size && !stream->slot->has_group &&
            turn_has_reached(turn, item->slotted_ms + PIPELINE_RECALL_MS) &&
@@ -317,6 +318,24 @@ static void check_silence(struct stream *stream)
     turn_wake_at(turn, turn->now_ms + CLAMP(silence_ms / 4, PIPELINE_OFFER_MS, LONGEST_NAP_MS));
 }
 
+/* What it has read may only be buffered, unless it is the oldest or the handler begins all at once.
+ */
+static void note_starts(struct stream *stream)
+{
+    const GList *link = stream->input.unanswered.head;
+    const struct item *first_unread;
+    int64_t begun = stream->input.unanswered.length;
+
+    if (!link || !(((struct item *)link->data)->permit ||
+                   ((struct item *)stream->input.unanswered.tail->data)->permit))
+        return;
+    begun -= stream_input_count_unread(&stream->input, &first_unread);
+    if (!stream->pipeline.is_concurrent)
+        begun = MIN(begun, 1);
+    for (; begun > 0; begun--, link = link->next)
+        permit_note_start(link->data, stream->context->turn->now_ms);
+}
+
 static void step(void *state)
 {
     struct stream *stream = state;
@@ -326,6 +345,7 @@ static void step(void *state)
     stream->replies = (struct replies){0};
     if (!stream->handler)
         return;
+    note_starts(stream);
     recall_if_due(stream);
     retire_if_due(stream);
     check_clock(stream);

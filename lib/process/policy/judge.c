@@ -1,6 +1,12 @@
 #include "process/policy/judge.h"
 
+#include "process/work/permits.h"
 #include "process/work/sends.h"
+
+#define LONGEST_HOLD_MS 3600000
+
+/* A hold that names no time backs off no further, so that an outage's end is soon noticed. */
+#define LONGEST_HOLD_BACKOFF_MS 60000
 
 static void decide(struct judge *judge, struct item *item, enum outcome_step step)
 {
@@ -9,6 +15,7 @@ static void decide(struct judge *judge, struct item *item, enum outcome_step ste
 
     if (step != OUTCOME_DONE)
         g_clear_pointer(&item->sends, sends_free);
+    permit_note_outcome(item);
     outcome->step = step;
     outcome->sends = item->sends ? item->sends->arrivals : NULL;
     outcome->attempt = leased->message.attempt;
@@ -77,7 +84,7 @@ static void charge(struct judge *judge, struct item *item, const char *reason, c
                    int64_t after_ms)
 {
     const struct retry_policy *policy = &judge->options->retry;
-    bool must_wait = after_ms > 0 || !judge->turn->may_start;
+    bool must_wait = after_ms > 0 || item->outcome.hold || !judge->turn->may_start;
 
     switch (retry_decide(policy, item->leased->charges, item->immediate, must_wait)) {
     case RETRY_AT_ONCE:
@@ -105,11 +112,29 @@ static void snooze(struct judge *judge, struct item *item, const char *error, in
     item->outcome.delay_ms = after_ms >= 0 ? after_ms : judge->options->retry.delay_ms;
 }
 
+static void ask_for_hold(struct judge *judge, struct item *item, const struct verdict *verdict)
+{
+    const struct retry_policy *policy = &judge->options->retry;
+    struct outcome *outcome = &item->outcome;
+    bool backs_off = verdict->after_ms < 0 && policy->backoff == BACKOFF_EXPONENTIAL;
+
+    outcome->hold = verdict->hold;
+    outcome->tenant = item_tenant(item);
+    outcome->hold_ms =
+        MIN(verdict->after_ms < 0 ? policy->delay_ms : verdict->after_ms, LONGEST_HOLD_MS);
+    outcome->most_hold_ms =
+        MAX(outcome->hold_ms, backs_off ? MIN(policy->max_delay_ms, LONGEST_HOLD_BACKOFF_MS) : 0);
+}
+
 bool judge_verdict(struct judge *judge, struct item *item, const struct verdict *verdict)
 {
     const char *error = verdict->error;
 
-    if (verdict->outcome == VERDICT_RETRY) {
+    if (verdict->hold) {
+        ask_for_hold(judge, item, verdict);
+        error = error ? error : "the handler asked for a hold";
+    }
+    if (verdict->outcome == VERDICT_RETRY || (verdict->hold && item->leased->holds_in_vain)) {
         charge(judge, item, "attempts", error ? error : "the handler asked for a retry",
                verdict->after_ms);
     } else if (verdict->outcome == VERDICT_DEAD) {
@@ -138,6 +163,15 @@ void judge_release(struct judge *judge, struct item *item)
     item->outcome.suspicion = item->leased->suspicion;
     item->outcome.cohort = item->leased->cohort;
     give_back(judge, item, OUTCOME_RELEASE);
+}
+
+/* Only the database's clock can end a message, so one that expired after its lease goes back. */
+void judge_expired(struct judge *judge, struct item *item)
+{
+    if (item_message(item)->expires_at_us <= item->siblings->lease->asked_us)
+        give_back(judge, item, OUTCOME_EXPIRED);
+    else
+        judge_release(judge, item);
 }
 
 void judge_postpone(struct judge *judge, struct item *item, int64_t delay_ms, int32_t suspicion,

@@ -41,6 +41,9 @@ bool judge_verdict(struct judge *judge, struct item *item, const struct verdict 
 /* It goes back as it came, with no attempt spent. */
 void judge_release(struct judge *judge, struct item *item);
 
+/* Its time has passed, so it does not start. */
+void judge_expired(struct judge *judge, struct item *item);
+
 /* It waits, with no attempt spent. Suspects with one `cohort` come back together. */
 void judge_postpone(struct judge *judge, struct item *item, int64_t delay_ms, int32_t suspicion,
                     int64_t cohort);

@@ -128,7 +128,8 @@ bool polling_end_look(struct polling *polling, const struct lease *lease, int64_
     else if (lease->wait_ms > 0)
         polling->due_ms = earlier(polling->due_ms, now_ms + lease->wait_ms);
     /* What this worker may not take, another may. */
-    if (!stands_in_line(polling) || lease->state != RUN_RUNNING || lease->passed_suspect)
+    if (!stands_in_line(polling) || lease->state != RUN_RUNNING || lease->passed_suspect ||
+        lease->is_held || (lease->is_limited && lease->wait_ms != 0))
         return false;
     return polling->are_all_called ? !were_all_called : polling->is_shared;
 }

@@ -32,14 +32,15 @@ void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item)
 {
     const struct outcome *outcome = &item->outcome;
 
-    if (outcome->step == OUTCOME_RELEASE) {
+    if (outcome->step == OUTCOME_RELEASE || outcome->step == OUTCOME_EXPIRED) {
         prefetch->taken -= !item->started_us;
     } else if (outcome->step != OUTCOME_AGAIN) {
         throughput_add(&prefetch->finished, 1);
         prefetch->finished_ms = prefetch->turn->now_ms;
     }
-    /* Recording it makes a ticket: its own, its key's next, or those of its sends. */
-    if (outcome->step != OUTCOME_DONE || outcome->keyed || outcome->sends)
+    /* Recording it makes a ticket: its own, its key's next, or those of its sends. Or else
+     * it makes room under a limit. */
+    if (outcome->step != OUTCOME_DONE || outcome->keyed || outcome->sends || prefetch->is_limited)
         polling_nudge(&prefetch->polling);
 }
 
@@ -96,6 +97,16 @@ static int64_t room_for_items(struct prefetch *prefetch, const struct load *load
     return options->limit ? MIN(room, options->limit - prefetch->taken) : room;
 }
 
+/* How many of the next lease's items would go to a slot at once. One pass has no second chance. */
+static int64_t room_in_slots(const struct prefetch *prefetch, const struct load *load)
+{
+    int64_t waiting = prefetch->stock->unfinished - load->slotted;
+
+    if (prefetch->options->one_pass)
+        return G_MAXINT32;
+    return CLAMP(load->spare - waiting + backlog_gathering(prefetch->backlog), 0, G_MAXINT32);
+}
+
 static int64_t room_for_bytes(const struct prefetch *prefetch, const struct load *load)
 {
     int64_t room = (prefetch->options->batch.size ? MOST_BYTES_IN_BATCHES : MOST_BYTES) -
@@ -148,6 +159,7 @@ bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum r
     if (request->count <= 0 || request->bytes <= 0 ||
         !is_time(prefetch, load, state, request->count))
         return false;
+    request->at_once = room_in_slots(prefetch, load);
     prefetch->was_idle = request->idle;
     prefetch->asked_ms = prefetch->turn->now_ms;
     prefetch->supply = MIN(prefetch->supply, SUPPLY_DRY);
@@ -166,6 +178,18 @@ static void make_way(struct prefetch *prefetch, bool passed_suspect)
         prefetch->making_way_ms = prefetch->turn->now_ms + lease_ms;
 }
 
+/* A drain waits for a limit, but not for a hold. */
+static enum supply supply_after(const struct prefetch *prefetch, const struct lease *lease)
+{
+    if (lease->is_held)
+        return SUPPLY_EXHAUSTED;
+    if (lease->wait_ms == 0)
+        return SUPPLY_FLOWING;
+    if (lease->is_limited && !prefetch->options->one_pass)
+        return SUPPLY_DRY;
+    return prefetch->was_idle ? SUPPLY_EXHAUSTED : SUPPLY_DRY;
+}
+
 bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int64_t round_trip_ms)
 {
     int64_t quiet_ms = prefetch->turn->now_ms - MAX(prefetch->asked_ms, prefetch->finished_ms);
@@ -178,10 +202,8 @@ bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int6
     prefetch->taken += (int64_t)lease->count;
     prefetch->is_solo = lease->solo;
     prefetch->was_idle &= lease->count == 0;
-    if (lease->wait_ms == 0)
-        prefetch->supply = SUPPLY_FLOWING;
-    else
-        prefetch->supply = prefetch->was_idle ? SUPPLY_EXHAUSTED : SUPPLY_DRY;
+    prefetch->is_limited = lease->is_limited;
+    prefetch->supply = supply_after(prefetch, lease);
     make_way(prefetch, lease->passed_suspect);
     return polling_end_look(&prefetch->polling, lease, prefetch->turn->now_ms);
 }

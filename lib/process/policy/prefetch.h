@@ -8,6 +8,7 @@
 
 #include "process/policy/polling.h"
 #include "process/policy/throughput.h"
+#include "process/work/backlog.h"
 #include "process/work/load.h"
 #include "process/work/stock.h"
 #include "process/work/turn.h"
@@ -31,9 +32,10 @@ struct prefetch {
     bool was_idle;       /* when it last asked, and since */
     enum supply {
         SUPPLY_FLOWING,
-        SUPPLY_DRY,       /* nothing more was due at the last lease */
-        SUPPLY_EXHAUSTED, /* nor was anything held then, or leased */
+        SUPPLY_DRY,       /* nothing more could be had at the last lease */
+        SUPPLY_EXHAUSTED, /* nor was there anything to wait for, in the worker or under a limit */
     } supply;
+    bool is_limited;       /* a limit kept something from the last lease */
     bool is_solo;          /* it has a suspect of a crash, which must run by itself */
     int64_t making_way_ms; /* until then it takes nothing, to become idle for such a suspect */
 };

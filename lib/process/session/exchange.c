@@ -121,6 +121,10 @@ static bool prepare(struct exchange *exchange, GError **error)
         !store_void_lease(exchange->store, &exchange->worker, exchange->void_serial, error))
         return false;
     exchange->void_serial = 0;
+    if (exchange->starts &&
+        !store_report_starts(exchange->store, &exchange->worker, exchange->starts, error))
+        return false;
+    g_clear_pointer(&exchange->starts, start_report_free);
     return true;
 }
 
@@ -153,7 +157,11 @@ void exchange_run(struct exchange *exchange)
         (exchange->outcomes->len && !settle(exchange, exchange->outcomes->len, DEADLINE_MS, error)))
         return;
     store_set_deadline(store, DEADLINE_MS);
-    if (exchange->request.serial && !exchange->stranded)
+    exchange->has_answer =
+        exchange->rerun_tenants &&
+        store_ask_permit(store, &exchange->worker, exchange->rerun_serial, exchange->rerun_tenants,
+                         &exchange->rerun_wait_ms, error);
+    if (!*error && exchange->request.serial && !exchange->stranded)
         lease(exchange);
     if (!*error && !exchange->leave) /* if no outcome took the counts along */
         store_count(store, exchange->worker.inbox, &exchange->tally, NULL);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "store/listen.h"
+#include "store/permit.h"
 #include "store/settle.h"
 
 /*
  * The steps run in this order, and each is skipped unless it is set. A step that is done is unset,
- * except for `outcomes` and `request`, which have results below.
+ * except for `outcomes`, `rerun_tenants` and `request`, which have results below.
  */
 struct exchange {
     struct store *store;
@@ -17,16 +18,21 @@ struct exchange {
     struct statement *statement; /* to check */
     bool join;
     int64_t void_serial;
+    struct start_report *starts;
     GPtrArray *outcomes; /* of struct item; never NULL */
     struct tally tally;
+    GPtrArray *rerun_tenants; /* to ask a permit for */
+    int64_t rerun_serial;
     struct lease_request request; /* set if its serial is */
     bool leave;
     bool lost_messages; /* what it says as it leaves */
 
     /* What came of it. */
     bool joined;
-    size_t settled; /* this many of the outcomes, from the first, need no more exchanges */
-    bool stranded;  /* one of them could not even be given back */
+    size_t settled;  /* this many of the outcomes, from the first, need no more exchanges */
+    bool stranded;   /* one of them could not even be given back */
+    bool has_answer; /* for the rerun */
+    int64_t rerun_wait_ms;
     struct lease *lease;
     int64_t asked_ms; /* for the lease */
     int64_t answered_ms;

@@ -40,18 +40,21 @@ static void renew(struct heartbeat *heartbeat, const struct worker_identity *wor
     bool was_listening = store_listening_fd(heartbeat->store) >= 0;
     bool connected = store_listen(heartbeat->store, &error);
     int64_t before_ms = clock_ms();
-    struct renewal renewal;
+    struct renewal renewal = {0};
     bool renewed = connected && store_renew(heartbeat->store, worker, &renewal, &error);
 
     locker = g_mutex_locker_new(&heartbeat->lock);
     report->work_news.missed_some |= connected && !was_listening;
-    if (heartbeat->state != HEARTBEAT_BEATING || !g_str_equal(worker->id, heartbeat->worker.id))
+    if (heartbeat->state != HEARTBEAT_BEATING || !g_str_equal(worker->id, heartbeat->worker.id)) {
+        g_strfreev(renewal.held_tenants);
         return;
+    }
     heartbeat->failures = renewed ? 0 : heartbeat->failures + 1;
     heartbeat->next_ms = before_ms + options->heartbeat_ms;
     if (renewed) {
         watchdog_set_deadline(before_ms + options->lease_ms * KILL_AT / 100);
         report->renewed_ms = before_ms;
+        g_strfreev(report->renewal.held_tenants);
         report->renewal = renewal;
     } else if (!error_is(error, INBOX_ERROR_FENCED)) {
         heartbeat->next_ms =
@@ -76,7 +79,7 @@ static void fold(struct work_news *work_news, const struct news *news)
     work_news->look_ms = clock_ms();
 }
 
-/* A renewal learns the inbox's state, and connects again if need be. */
+/* A renewal learns the inbox's state, limits and holds, and connects again if need be. */
 static void hear(struct heartbeat *heartbeat, const struct worker_identity *worker)
 {
     bool was_listening = store_listening_fd(heartbeat->store) >= 0;
@@ -160,6 +163,7 @@ void heartbeat_free(struct heartbeat *heartbeat)
     store_free(heartbeat->store);
     close(heartbeat->bell_fd);
     g_clear_error(&heartbeat->report.error);
+    g_strfreev(heartbeat->report.renewal.held_tenants);
     g_mutex_clear(&heartbeat->lock);
     g_free(heartbeat);
 }

@@ -17,6 +17,7 @@ void membership_init(struct membership *membership, const struct process_options
                                       turn,
                                       trouble,
                                       .state = SESSION_OUTSIDE,
+                                      .limits_revision = -1,
                                       .heartbeat = heartbeat_new(options)};
 }
 
@@ -62,6 +63,8 @@ void membership_note_lease(struct membership *membership, const struct lease *le
                            int64_t asked_ms, struct work_report *work)
 {
     note_inbox_state(membership, lease->state, asked_ms, work);
+    if (membership->limits_revision < 0 || membership->stock->held == 0)
+        membership->limits_revision = lease->limits_revision;
     if (lease->count && membership->state == SESSION_JOINED)
         heartbeat_hurry(membership->heartbeat);
 }
@@ -89,17 +92,30 @@ static void note_no_heartbeat(struct membership *membership, const GError *cause
         trouble_fail(membership->trouble, error);
 }
 
+static void note_rules(struct membership *membership, const struct renewal *renewal,
+                       struct work_report *work)
+{
+    bool has_new_limits =
+        membership->limits_revision >= 0 && renewal->limits_revision > membership->limits_revision;
+
+    if (has_new_limits)
+        membership->limits_revision = renewal->limits_revision;
+    work->bars_all = has_new_limits || renewal->is_held;
+}
+
 void membership_receive(struct membership *membership, struct work_report *work)
 {
     struct heartbeat_report beats = heartbeat_take_report(membership->heartbeat);
     g_autoptr(GError) error = beats.error;
 
     work->work_news = beats.work_news;
+    work->barred_tenants = beats.renewal.held_tenants;
     if (beats.renewed_ms) {
         apply(membership, EVENT_RENEWED);
         membership->safe_until_ms =
             beats.renewed_ms + membership->options->lease_ms * TERM_AT / 100;
         note_inbox_state(membership, beats.renewal.state, beats.renewed_ms, work);
+        note_rules(membership, &beats.renewal, work);
         work->has_place = true;
         work->place = beats.renewal.place;
         if (outage_end(&membership->outage))

@@ -24,7 +24,8 @@ struct membership {
     int64_t safe_until_ms; /* when handlers must be stopped, unless a renewal comes first */
 
     enum run_state inbox_state;
-    int64_t paused_ms; /* when it last heard of a pause */
+    int64_t paused_ms;       /* when it last heard of a pause */
+    int64_t limits_revision; /* that all it holds was leased under, or -1 before the first */
 };
 
 /* What the worker should know before it next looks for work. */
@@ -33,6 +34,10 @@ struct work_report {
     bool has_place;
     struct place place;
     bool should_look; /* it must join again, or the inbox's state has changed */
+
+    /* What it has leased so far must not start: any of it, or that of these tenants. Free them. */
+    bool bars_all;
+    char **barred_tenants;
 };
 
 void membership_init(struct membership *membership, const struct process_options *options,

@@ -10,6 +10,7 @@
 struct session {
     const struct process_options *options;
     const struct stock *stock;
+    struct permits *permits;
     struct turn *turn;
     struct membership membership;
     struct trouble trouble;
@@ -43,11 +44,12 @@ static void take_new_id(struct session *session)
 }
 
 struct session *session_new(const struct process_options *options, const struct stock *stock,
-                            struct turn *turn)
+                            struct permits *permits, struct turn *turn)
 {
     struct session *session = g_new(struct session, 1);
 
-    *session = (struct session){.options = options, .stock = stock, .turn = turn};
+    *session =
+        (struct session){.options = options, .stock = stock, .permits = permits, .turn = turn};
     membership_init(&session->membership, options, stock, turn, &session->trouble);
     session->run = options->drain ? g_uuid_string_random() : NULL;
     session->statement.sql = options->sql;
@@ -71,6 +73,7 @@ void session_free(struct session *session)
     membership_clear(&session->membership);
     store_free(session->exchange.store);
     g_ptr_array_unref(session->exchange.outcomes);
+    g_clear_pointer(&session->exchange.starts, start_report_free);
     outage_end(&session->outage);
     trouble_clear(&session->trouble);
     g_free(session->run);
@@ -97,6 +100,11 @@ enum run_state session_inbox_state(const struct session *session)
     return session->membership.inbox_state;
 }
 
+int64_t session_last_serial(const struct session *session)
+{
+    return session->serial;
+}
+
 struct trouble *session_trouble(struct session *session)
 {
     return &session->trouble;
@@ -113,7 +121,7 @@ void session_record(struct session *session, struct item *item, int64_t now_us)
         tally_observe(&session->tally, now_us - item->started_us);
     if (g_queue_is_empty(&session->decided))
         session->due_ms = session->turn->now_ms + GATHER_MS;
-    if (item->outcome.step == OUTCOME_AGAIN)
+    if (item->outcome.step == OUTCOME_AGAIN || item->outcome.hold)
         session->due_ms = 0;
     item_push(item->is_recorded ? &session->recorded : &session->decided, item);
 }
@@ -224,6 +232,7 @@ static void note_lease(struct session *session, struct session_report *report)
     struct exchange *exchange = &session->exchange;
 
     report->lease = g_steal_pointer(&exchange->lease);
+    report->asked_ms = exchange->asked_ms;
     report->round_trip_ms = exchange->answered_ms - exchange->asked_ms;
     membership_note_lease(&session->membership, report->lease, exchange->asked_ms, &report->work);
     session->tally.counts[TALLY_PASSES]++;
@@ -240,6 +249,9 @@ static void receive_exchange(struct session *session, struct session_report *rep
     if (exchange->joined)
         note_joined(session);
     hand_back(session, exchange->settled, &session->recorded);
+    g_clear_pointer(&exchange->rerun_tenants, g_ptr_array_unref);
+    if (exchange->has_answer)
+        permits_note_answer(session->permits, exchange->rerun_serial, exchange->rerun_wait_ms);
     if (exchange->lease)
         note_lease(session, report);
     if (exchange->stranded)
@@ -296,14 +308,31 @@ static void take_outcomes(struct session *session)
         g_ptr_array_add(session->exchange.outcomes, item);
 }
 
+/* A report that could not be made goes first, as it names the permits that were open at its time.
+ */
+static bool prepare_permits(struct session *session)
+{
+    struct exchange *exchange = &session->exchange;
+
+    if (!exchange->starts)
+        exchange->starts = permits_take_report(session->permits, session->serial);
+    exchange->has_answer = false;
+    exchange->rerun_serial = session->serial + 1;
+    if (session_rights(session)->leases)
+        exchange->rerun_tenants = permits_take_question(session->permits, &exchange->rerun_serial);
+    if (exchange->rerun_tenants)
+        session->serial = MAX(session->serial, exchange->rerun_serial);
+    return exchange->starts || exchange->rerun_tenants;
+}
+
 /* Fill in the exchange. False if there is no reason for one. */
 static bool prepare_exchange(struct session *session, const struct lease_request *request)
 {
     struct exchange *exchange = &session->exchange;
 
     exchange->leave = session->membership.state == SESSION_LEAVING;
-    if (!request && !exchange->leave && !exchange->void_serial && !exchange->looked_ms &&
-        !has_outcomes_due(session))
+    if (!prepare_permits(session) && !request && !exchange->leave && !exchange->void_serial &&
+        !exchange->looked_ms && !has_outcomes_due(session))
         return false;
     exchange->join = request && session->membership.state == SESSION_OUTSIDE;
     exchange->request = request ? *request : (struct lease_request){0};

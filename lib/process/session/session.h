@@ -6,15 +6,17 @@
 #pragma once
 
 #include "process/session/membership.h"
+#include "process/work/permits.h"
 
 struct session_report {
     struct lease *lease; /* the caller's; NULL if none came */
+    int64_t asked_ms;
     int64_t round_trip_ms;
     struct work_report work;
 };
 
 struct session *session_new(const struct process_options *options, const struct stock *stock,
-                            struct turn *turn);
+                            struct permits *permits, struct turn *turn);
 void session_free(struct session *session);
 
 /* These two stay where they are. They change only while no attempt is under way. */
@@ -23,6 +25,9 @@ const struct statement *session_statement(const struct session *session);
 
 const struct session_rights *session_rights(const struct session *session);
 enum run_state session_inbox_state(const struct session *session);
+
+/* No lease that it has asked for so far has a higher serial. */
+int64_t session_last_serial(const struct session *session);
 
 /* Take in what the last exchange and the heartbeats have brought. */
 struct session_report session_receive(struct session *session);

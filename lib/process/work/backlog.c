@@ -3,11 +3,13 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "message/path.h"
+#include "process/work/rounds.h"
 
 struct bucket {
     char *name;
     GQueue items;
-    bool closed; /* no more will join it */
+    bool closed;    /* no more will join it */
+    bool is_capped; /* a limit keeps back those that would */
 };
 
 void backlog_init(struct backlog *backlog, const struct process_options *options)
@@ -18,6 +20,7 @@ void backlog_init(struct backlog *backlog, const struct process_options *options
 void backlog_clear(struct backlog *backlog)
 {
     g_hash_table_unref(backlog->by_name);
+    bars_clear(&backlog->bars);
 }
 
 /* Where bodies are lines, one with a line break inside can only be told apart by running alone. */
@@ -104,19 +107,62 @@ static void add_single(GQueue *singles, struct item *item, GList **from, bool wi
     g_queue_insert_before_link(singles, *from, &item->link);
 }
 
+static void add_to_bucket(struct backlog *backlog, struct item *item)
+{
+    struct bucket *bucket = bucket_for(backlog, item);
+
+    bucket->is_capped |= item->leased->is_capped;
+    item_push(&bucket->items, item);
+}
+
+/* Take the items that the bars stop out of a queue. Returns how many. */
+static int64_t remove_barred(struct backlog *backlog, GQueue *items)
+{
+    struct group *group = NULL;
+
+    for (GList *link = items->head, *next; link && backlog->bars.latest; link = next) {
+        next = link->next;
+        if (!bars_stop(&backlog->bars, link->data))
+            continue;
+        if (!group)
+            g_queue_push_tail(&backlog->barred, group = group_new(WINDOW_FORCED));
+        g_queue_unlink(items, link);
+        g_ptr_array_add(group->items, link->data);
+    }
+    return group ? group->items->len : 0;
+}
+
+/* The order within a bucket matters only if it holds more than one batch. */
+static void arrange_turns(struct backlog *backlog)
+{
+    rounds_arrange(&backlog->singles);
+    for (GList *link = backlog->buckets.head; link; link = link->next) {
+        struct bucket *bucket = link->data;
+
+        if (!bucket->closed && bucket->items.length > backlog->options->batch.size)
+            rounds_arrange(&bucket->items);
+    }
+}
+
 static void add(struct backlog *backlog, GQueue *items, bool wins_ties)
 {
     const struct process_options *options = backlog->options;
     GList *from = backlog->singles.head;
     struct item *item;
 
+    remove_barred(backlog, items);
+    if (!items->length)
+        return;
     backlog->count += items->length;
     while ((item = item_pop(items))) {
+        backlog->has_had_tenants |= item_message(item)->tenant && !options->tenant;
         if (options->batch.size || (options->stream && item->leased->cohort))
-            item_push(&bucket_for(backlog, item)->items, item);
+            add_to_bucket(backlog, item);
         else
             add_single(&backlog->singles, item, &from, wins_ties);
     }
+    if (backlog->has_had_tenants)
+        arrange_turns(backlog);
 }
 
 void backlog_add(struct backlog *backlog, GQueue *items)
@@ -129,8 +175,21 @@ void backlog_put_back(struct backlog *backlog, GQueue *items)
     add(backlog, items, true);
 }
 
+static bool is_barred(const struct backlog *backlog, const struct group *group)
+{
+    for (guint i = 0; i < group->items->len; i++) {
+        if (bars_stop(&backlog->bars, group->items->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
 void backlog_add_rerun(struct backlog *backlog, struct group *group)
 {
+    if (is_barred(backlog, group)) {
+        g_queue_push_tail(&backlog->barred, group);
+        return;
+    }
     g_queue_push_tail(&backlog->reruns, group);
     backlog->count += group->items->len;
 }
@@ -160,6 +219,23 @@ static void drop_if_empty(struct backlog *backlog, GList *link)
     g_free(bucket);
 }
 
+void backlog_apply_bars(struct backlog *backlog)
+{
+    backlog->count -= remove_barred(backlog, &backlog->singles);
+    for (GList *link = backlog->buckets.head, *next; link; link = next) {
+        next = link->next;
+        backlog->count -= remove_barred(backlog, &((struct bucket *)link->data)->items);
+        drop_if_empty(backlog, link);
+    }
+    for (guint left = backlog->reruns.length; left > 0; left--) {
+        struct group *group = g_queue_pop_head(&backlog->reruns);
+
+        backlog->count -= group->items->len;
+        backlog_add_rerun(backlog, group);
+    }
+}
+
+/* The bucket then goes to the back, so that one which is always full keeps no other waiting. */
 static struct group *take_from(struct backlog *backlog, GList *link, int64_t count,
                                enum window_mode mode)
 {
@@ -170,6 +246,8 @@ static struct group *take_from(struct backlog *backlog, GList *link, int64_t cou
         g_ptr_array_add(group->items, item_pop(&bucket->items));
     g_ptr_array_sort(group->items, compare_seqs);
     backlog->count -= count;
+    g_queue_unlink(&backlog->buckets, link);
+    g_queue_push_tail_link(&backlog->buckets, link);
     drop_if_empty(backlog, link);
     return group;
 }
@@ -185,8 +263,8 @@ static struct group *take_batch(struct backlog *backlog, int64_t most, int64_t n
     for (GList *link = backlog->buckets.head; link && most > 0; link = link->next) {
         struct bucket *bucket = link->data;
         int64_t count = MIN(bucket->items.length, window.size);
-        enum window_mode mode =
-            window_check(&window, count, first_ms(bucket), now_ms, forced || bucket->closed);
+        enum window_mode mode = window_check(&window, count, first_ms(bucket), now_ms,
+                                             forced || bucket->closed || bucket->is_capped);
 
         if (mode != WINDOW_OPEN)
             return count <= most ? take_from(backlog, link, count, mode) : NULL;

@@ -2,27 +2,35 @@
 #pragma once
 
 #include "process/options.h"
-#include "process/work/item.h"
+#include "process/work/bars.h"
 
 struct backlog {
     const struct process_options *options;
     GQueue reruns;  /* of struct group; they go first */
-    GQueue buckets; /* batches in the making, oldest first */
+    GQueue buckets; /* batches in the making, in the order of their turns */
     GHashTable *by_name;
     GQueue singles; /* items that need no gathering, the highest priority first */
     int64_t count;  /* of items, in all three */
+    bool has_had_tenants;
+
+    struct bars bars;
+    GQueue barred; /* of struct group: what the bars have stopped, for the loop to give back */
 };
 
 void backlog_init(struct backlog *backlog, const struct process_options *options);
 void backlog_clear(struct backlog *backlog);
 
-/* Take all of `items`, which have the highest priority first. They follow their equals. */
+/* Take all of `items`, which have the highest priority first. They follow their equals, but
+ * tenants take turns. */
 void backlog_add(struct backlog *backlog, GQueue *items);
 
 /* The same for items that were taken and never begun, which go before their equals. */
 void backlog_put_back(struct backlog *backlog, GQueue *items);
 
 void backlog_add_rerun(struct backlog *backlog, struct group *group);
+
+/* Move what the bars stop to `barred`. The functions above do so for what they are given. */
+void backlog_apply_bars(struct backlog *backlog);
 
 /* Whether there is a rerun or a batch, ready or not. A rerun may have lost all of its items. */
 static inline bool backlog_has_groups(const struct backlog *backlog)

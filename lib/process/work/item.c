@@ -2,7 +2,15 @@
 
 #include "process/work/sends.h"
 
-void items_from_lease(struct lease *lease, int64_t now_ms, GQueue *items)
+/* The database's clock is the one that counts, and it was read after `asked_ms` on ours. */
+static int64_t expiry_of(const struct message *message, const struct lease *lease, int64_t asked_ms)
+{
+    if (!message->expires_at_us)
+        return 0;
+    return MAX(asked_ms + (message->expires_at_us - lease->asked_us) / 1000 - 1, 1);
+}
+
+void items_from_lease(struct lease *lease, int64_t asked_ms, int64_t now_ms, GQueue *items)
 {
     struct leased_items *siblings;
 
@@ -25,6 +33,7 @@ void items_from_lease(struct lease *lease, int64_t now_ms, GQueue *items)
             .siblings = siblings,
             .link = {.data = item},
             .leased_ms = now_ms,
+            .expires_ms = expiry_of(&leased->message, lease, asked_ms),
         };
         item_push(items, item);
     }

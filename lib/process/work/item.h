@@ -18,13 +18,17 @@ struct item {
     const char *handler; /* the executable that --handlers chose */
     struct sends *sends; /* buffered by this attempt */
     struct trace *trace;
-    struct group *rerun; /* what it runs in, once OUTCOME_AGAIN is recorded */
+    struct group *rerun;   /* what it runs in, once OUTCOME_AGAIN is recorded */
+    struct permit *permit; /* under a stored rate, until this attempt has an outcome */
     int64_t leased_ms;
+    int64_t expires_ms; /* no later than its message does; 0 for never */
     int64_t slotted_ms; /* when it was given to a job slot */
     int64_t started_us; /* when this attempt reached a handler; 0 until then */
     int64_t input_at;   /* where its envelope begins in a stream's input */
     int32_t immediate;  /* retries at once so far */
-    bool is_recorded;   /* with the handler's own effects, so that the session need not do it */
+    int32_t round;      /* its place among its tenant's in the backlog */
+    bool has_used_permit;
+    bool is_recorded; /* with the handler's own effects, so that the session need not do it */
 };
 
 /* One lease's items. It is freed with the last of them. */
@@ -42,14 +46,25 @@ struct group {
     size_t unrecorded;   /* of a rerun: it may start when this is 0 */
 };
 
-/* Take over a lease, and add an item for each of its messages to `items`. */
-void items_from_lease(struct lease *lease, int64_t now_ms, GQueue *items);
+/* Take over a lease that was asked for at `asked_ms`, and add its messages to `items`. */
+void items_from_lease(struct lease *lease, int64_t asked_ms, int64_t now_ms, GQueue *items);
 
 void item_free(struct item *item);
 
 static inline struct message *item_message(const struct item *item)
 {
     return &item->leased->message;
+}
+
+/* Messages with no tenant are one tenant, whose name is empty. */
+static inline const char *item_tenant(const struct item *item)
+{
+    return item_message(item)->tenant ? item_message(item)->tenant : "";
+}
+
+static inline bool item_has_expired(const struct item *item, int64_t now_ms)
+{
+    return item->expires_ms && item->expires_ms <= now_ms;
 }
 
 static inline struct log_subject item_subject(const struct item *item)

@@ -19,7 +19,7 @@ void stock_decide(struct stock *stock, const struct item *item)
         count_unfinished(stock, item, -1);
 }
 
-bool stock_settle(struct stock *stock, struct item *item, struct backlog *backlog)
+bool stock_settle(struct stock *stock, struct item *item, GQueue *reruns)
 {
     struct group *rerun = g_steal_pointer(&item->rerun);
     bool runs_again = item->outcome.step == OUTCOME_AGAIN;
@@ -36,6 +36,6 @@ bool stock_settle(struct stock *stock, struct item *item, struct backlog *backlo
         count_unfinished(stock, item, -1);
     }
     if (rerun && --rerun->unrecorded == 0)
-        backlog_add_rerun(backlog, rerun);
+        g_queue_push_tail(reruns, rerun);
     return !runs_again;
 }

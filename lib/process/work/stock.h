@@ -1,7 +1,7 @@
 /* The counts of what the worker holds. */
 #pragma once
 
-#include "process/work/backlog.h"
+#include "process/work/item.h"
 
 struct stock {
     int64_t held;       /* items, until their outcomes are recorded */
@@ -17,6 +17,6 @@ void stock_decide(struct stock *stock, const struct item *item);
 
 /*
  * The item's outcome is recorded, or never will be. True if the caller should now free it. One that
- * runs again is kept, and its group joins the backlog with the last of its items.
+ * runs again is kept, and its group joins `reruns` with the last of its items.
  */
-bool stock_settle(struct stock *stock, struct item *item, struct backlog *backlog);
+bool stock_settle(struct stock *stock, struct item *item, GQueue *reruns);

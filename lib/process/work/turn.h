@@ -12,10 +12,11 @@ struct turn {
     int64_t now_ms;
     int64_t wake_ms; /* when the next turn comes, unless an event brings it sooner */
 
-    bool may_start;   /* new attempts */
-    bool may_go_on;   /* an attempt that has begun, to its next process */
-    bool is_ending;   /* the run will start nothing more */
-    bool is_stopping; /* it is ending for a signal or a failure, and within the grace */
+    bool may_start;    /* new attempts */
+    bool may_go_on;    /* an attempt that has begun, to its next process */
+    bool is_recalling; /* some items have just been barred, so ways give back what has not begun */
+    bool is_ending;    /* the run will start nothing more */
+    bool is_stopping;  /* it is ending for a signal or a failure, and within the grace */
 };
 
 /* Ask for a turn no later than this; 0 asks for none. Each turn forgets what the last was asked. */

@@ -1,12 +1,12 @@
 -- A message's history of errors.
 
 -- Add to a message's history, which keeps the last 20. An erased message takes nothing.
-CREATE FUNCTION inbox.note_failure(p_seq bigint, p_attempt integer, p_error text) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.note_failure(p_seq bigint, p_attempt integer, p_error text, p_hold text = NULL)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO inbox.failure (seq, number, at, attempt, error)
+    INSERT INTO inbox.failure (seq, number, at, attempt, error, hold)
     SELECT seq, (SELECT coalesce(max(number), 0) + 1 FROM inbox.failure WHERE seq = p_seq),
-           clock_timestamp(), p_attempt, p_error
+           clock_timestamp(), p_attempt, p_error, p_hold
     FROM inbox.message WHERE seq = p_seq AND payload IS NOT NULL;
     DELETE FROM inbox.failure
     WHERE seq = p_seq AND number <= (SELECT number FROM inbox.failure WHERE seq = p_seq

@@ -6,6 +6,12 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 'tenant:' || tenant $$;
 CREATE FUNCTION inbox.worker_scope(worker uuid) RETURNS text
 LANGUAGE sql STABLE AS $$ SELECT 'worker:' || worker::text $$;
 
+-- How long it is until a time: 0 if it has come, and NULL if it never will.
+CREATE FUNCTION inbox.ms_until(at timestamptz) RETURNS bigint LANGUAGE sql AS $$
+    SELECT CASE WHEN isfinite(at) THEN
+        greatest(ceil(date_part('epoch', at - clock_timestamp()) * 1000), 0)::bigint END
+$$;
+
 -- A tenant's limits: its own, or else those that its inbox has for each tenant. It returns one row.
 CREATE FUNCTION inbox.limits_of(p_inbox text, p_tenant text)
 RETURNS TABLE (concurrency integer, rate_starts integer, rate_ms bigint) LANGUAGE sql STABLE AS $$

@@ -12,8 +12,9 @@ BEGIN
     ON CONFLICT DO NOTHING;
 END $$;
 
--- The heartbeat. Returns the inbox's state.
-CREATE FUNCTION inbox.renew(p_worker uuid, p_lease_ms bigint) RETURNS text LANGUAGE plpgsql AS $$
+-- The heartbeat. Returns the worker's inbox.
+CREATE FUNCTION inbox.renew(p_worker uuid, p_lease_ms bigint) RETURNS inbox.inbox
+LANGUAGE plpgsql AS $$
 DECLARE
     v_inbox text;
 BEGIN
@@ -24,7 +25,7 @@ BEGIN
     IF NOT FOUND THEN
         RAISE 'the lease has expired' USING ERRCODE = 'IB001';
     END IF;
-    RETURN (SELECT state FROM inbox.inbox WHERE name = v_inbox);
+    RETURN (SELECT i FROM inbox.inbox i WHERE name = v_inbox);
 END $$;
 
 -- Raise unless the worker's leases hold. They cannot be reaped until this transaction ends.
@@ -65,6 +66,16 @@ BEGIN
     PERFORM FROM inbox.worker WHERE id = p_worker FOR UPDATE;
     UPDATE inbox.worker SET voided = p_serial WHERE id = p_worker;
     PERFORM inbox.give_back(p_worker, p_serial, true);
+    DELETE FROM inbox.permit WHERE (worker, serial) = (p_worker, p_serial);
+END $$;
+
+-- A worker is gone, and so is its hold. Whatever it had permits for may have started until now.
+CREATE FUNCTION inbox.forget_worker(p_worker uuid, p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM inbox.hold WHERE (inbox, scope) = (p_inbox, inbox.worker_scope(p_worker));
+    IF EXISTS (SELECT FROM inbox.permit WHERE worker = p_worker) THEN
+        PERFORM inbox.report_starts(p_worker);
+    END IF;
 END $$;
 
 -- The worker's handlers have all ended. What it still holds was cancelled, which is no failure.
@@ -75,7 +86,7 @@ BEGIN
     IF FOUND AND p_lost THEN -- if it was reaped first, that was counted then
         PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
     END IF;
-    PERFORM inbox.give_back(p_worker, NULL, false);
+    PERFORM inbox.give_back(p_worker, NULL, false), inbox.forget_worker(p_worker, p_inbox);
     IF p_counts IS NOT NULL THEN
         PERFORM inbox.count(p_inbox, p_counts);
     END IF;

@@ -79,6 +79,7 @@ BEGIN
         WITH ended AS (DELETE FROM inbox.lease l WHERE worker = w.id RETURNING l, seqs)
         SELECT array_agg(l), sum(inbox.size(seqs)) INTO held, total FROM ended;
         DELETE FROM inbox.recalled_lease WHERE worker = w.id;
+        PERFORM inbox.forget_worker(w.id, p_inbox);
         CONTINUE WHEN held IS NULL;
         PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
         -- If this server was down since the last heartbeat, that is reason enough for the silence.

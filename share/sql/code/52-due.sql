@@ -35,6 +35,38 @@ BEGIN
     UPDATE inbox.ticket SET ready = true WHERE first_seq = ANY (fallen);
 END $$;
 
+-- More have fallen due than one call marks, and they may all be one tenant's. So mark some for each of
+-- the first hundred tenants that have tickets which are not ready.
+CREATE FUNCTION inbox.mark_ready_for_each(p_inbox text, p_until timestamptz, p_most integer)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    v_tenant text := '';
+BEGIN
+    FOR nth IN 1..100 LOOP
+        SELECT tenant INTO v_tenant FROM inbox.ticket
+        WHERE NOT ready AND tenant > v_tenant AND tenant <> '' ORDER BY tenant LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        PERFORM inbox.mark_ready(p_inbox, v_tenant, p_until, p_most / 100);
+    END LOOP;
+END $$;
+
+-- Mark what has fallen due. Returns when the next ticket does, or NULL if none does by `p_cutoff`.
+CREATE FUNCTION inbox.mark_due(p_inbox text, p_tenant text, p_cutoff timestamptz, p_most integer)
+RETURNS timestamptz LANGUAGE plpgsql AS $$
+DECLARE
+    until timestamptz := least(p_cutoff, clock_timestamp());
+    next timestamptz := inbox.next_scheduled(p_inbox, p_tenant);
+BEGIN
+    IF next <= until THEN
+        PERFORM inbox.mark_ready(p_inbox, p_tenant, until, p_most);
+        next := inbox.next_scheduled(p_inbox, p_tenant);
+    END IF;
+    IF next <= until AND p_tenant IS NULL THEN
+        PERFORM inbox.mark_ready_for_each(p_inbox, until, p_most);
+    END IF;
+    RETURN CASE WHEN next <= p_cutoff THEN next END;
+END $$;
+
 -- The best ready ticket that was due by `p_cutoff`, locked or not. It passes over suspects that run
 -- solo unless `p_idle`, and over crash cohorts other than `p_cohort` unless that is NULL.
 CREATE FUNCTION inbox.first_ready(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,

@@ -1,165 +1,196 @@
 -- Leasing: from tickets to a worker.
 
--- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
-CREATE FUNCTION inbox.first_seqs(t inbox.ticket, p_count integer, p_bytes bigint)
-RETURNS int8multirange LANGUAGE plpgsql AS $$
-DECLARE
-    cut bigint;
-BEGIN
-    SELECT upper(r) - (through - p_count) INTO cut
-    FROM (SELECT r, sum(upper(r) - lower(r)) OVER (ROWS UNBOUNDED PRECEDING) AS through
-          FROM unnest(t.seqs) r) ranges
-    WHERE through >= p_count LIMIT 1;
-    t.seqs := t.seqs * int8multirange(int8range(NULL, cut));
-    IF t.weight <= p_bytes THEN
-        RETURN t.seqs;
-    END IF;
-    SELECT greatest(seq, t.first_seq + 1) INTO cut
-    FROM (SELECT m.seq, sum(m.weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
-          FROM inbox.members(t.seqs) s,
-               LATERAL (SELECT seq, inbox.weight(payload, headers) FROM inbox.message
-                        WHERE seq = s OFFSET 0) m) sums
-    WHERE through > p_bytes LIMIT 1;
-    RETURN t.seqs * int8multirange(int8range(NULL, cut));
-END $$;
-
--- Lock ready tickets, best first, until they hold `count_left` messages or `bytes_left`; the last may
--- hold more. A suspect that runs solo comes by itself, and only to a worker that is `p_idle`.
-CREATE FUNCTION inbox.pick(p_worker uuid, p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
-                           p_cutoff timestamptz, INOUT count_left integer, INOUT bytes_left bigint,
-                           OUT picked inbox.ticket[], OUT passed_suspect boolean)
+-- Put what inbox.pick has taken into leases.
+CREATE FUNCTION inbox.grant_lease(r inbox.request, taken inbox.ticket[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    due refcursor;
-    t inbox.ticket;
-    own_cohort bigint;
+    t inbox.ticket := taken[1];
 BEGIN
-    passed_suspect := false;
-    IF p_tenant IS NULL THEN
-        OPEN due FOR SELECT * FROM inbox.ticket
-        WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
-          AND (snoozed_by = p_run) IS NOT TRUE
-        ORDER BY priority DESC, tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
-    ELSE
-        OPEN due FOR SELECT * FROM inbox.ticket
-        WHERE ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox AND due_at <= p_cutoff
-          AND (snoozed_by = p_run) IS NOT TRUE
-        ORDER BY priority DESC, due_at, first_seq FOR UPDATE SKIP LOCKED;
+    IF r.serial <= (inbox.fence(r.worker)).voided THEN
+        RAISE 'the call was given up' USING ERRCODE = 'IB001';
     END IF;
-    WHILE count_left > 0 AND bytes_left > 0 LOOP
-        FETCH due INTO t;
-        EXIT WHEN NOT FOUND;
-        IF inbox.in_crash_cohort(t.crashes, t.cohort) THEN
-            own_cohort := coalesce(own_cohort, inbox.crash_cohort_of(p_worker), t.cohort);
-            CONTINUE WHEN t.cohort <> own_cohort;
-        ELSIF inbox.runs_solo(t.crashes, t.cohort) THEN
-            passed_suspect := NOT p_idle OR picked IS NOT NULL;
-            CONTINUE WHEN passed_suspect;
-            count_left := 1;
-        END IF;
-        picked := array_append(picked, t);
-        count_left := count_left - t.size;
-        bytes_left := bytes_left - t.weight;
-    END LOOP;
-    CLOSE due;
-END $$;
-
--- Move the picked tickets into leases. What the last holds past the limits stays behind.
-CREATE FUNCTION inbox.take(p_worker uuid, p_serial bigint, picked inbox.ticket[],
-                           count_left integer, bytes_left bigint) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    last inbox.ticket := picked[cardinality(picked)];
-    front int8multirange := last.seqs;
-BEGIN
     -- The usual case for a worker that keeps up, and the one whose latency shows.
-    IF cardinality(picked) = 1 AND least(count_left, bytes_left) >= 0 THEN
-        WITH gone AS (DELETE FROM inbox.ticket WHERE first_seq = last.first_seq)
+    IF cardinality(taken) = 1 THEN
         INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion,
                                  crashes, inbox, seqs, due_since)
-        VALUES (p_worker, p_serial, last.due_at, last.cohort, last.attempt + 1, last.charges,
-                last.suspicion, last.crashes, last.inbox, last.seqs,
-                least(last.due_since, last.due_at));
+        VALUES (r.worker, r.serial, t.due_at, t.cohort, t.attempt + 1, t.charges, t.suspicion,
+                t.crashes, r.inbox, t.seqs, least(t.due_since, t.due_at));
         RETURN;
     END IF;
-    IF count_left < 0 OR bytes_left < 0 THEN
-        front := inbox.first_seqs(last, count_left + last.size, bytes_left + last.weight);
-    END IF;
-    IF front <> last.seqs THEN
-        UPDATE inbox.ticket
-        SET seqs = seqs - front, first_seq = lower(seqs - front), size = size - inbox.size(front)
-        WHERE first_seq = last.first_seq;
-    END IF;
-    DELETE FROM inbox.ticket WHERE first_seq = ANY (ARRAY(SELECT first_seq FROM unnest(picked)));
     INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
                              inbox, seqs, due_since)
-    SELECT p_worker, p_serial, min(due_at), cohort, attempt + 1, charges, suspicion, crashes,
-           last.inbox, range_agg(r), min(least(due_since, due_at))
-    FROM (SELECT due_at, due_since, cohort, attempt, charges, suspicion, crashes,
-                 unnest(CASE WHEN first_seq = last.first_seq THEN front ELSE seqs END) AS r
-          FROM unnest(picked)) ranges
+    SELECT r.worker, r.serial, min(due_at), cohort, attempt + 1, charges, suspicion, crashes,
+           r.inbox, range_agg(part), min(least(due_since, due_at))
+    FROM (SELECT due_at, due_since, cohort, attempt, charges, suspicion, crashes, unnest(seqs) AS part
+          FROM unnest(taken)) ranges
     GROUP BY cohort, attempt, charges, suspicion, crashes;
 END $$;
 
--- Lease what is due; the worker then reads the messages of (p_worker, p_serial).
---   wait_ms         until it should ask again: 0 if more is due, if only in another's hands, or if
---                   arrivals are left; NULL if nothing waits
---   solo            it is one suspect of a crash, and the worker must take nothing else meanwhile
---   passed_suspect  such a suspect waits for a worker that holds nothing
+-- What a worker is told with its lease.
+CREATE TYPE inbox.lease_answer AS (
+    state text,
+    limits_revision bigint,
+    wait_ms bigint, -- until it should ask again: 0 if more is due, if only in another's hands, or if
+                    -- upkeep is left; NULL if nothing waits
+    solo boolean, -- it is one suspect of a crash, and the worker must take nothing else meanwhile
+    passed_suspect boolean, -- such a suspect waits for a worker that holds nothing
+    is_held boolean, -- the inbox or this worker is
+    is_limited boolean, -- something that is due waits for a limit or a scout
+    rate_ms bigint, -- the shortest period of the lease's permits; NULL if it has none
+    is_capped boolean, -- the lease has used up the inbox's room
+    capped text[] -- or that of these tenants
+);
+
+CREATE FUNCTION inbox.lease_freely(r inbox.request, p_count integer, p_bytes bigint)
+RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
+DECLARE
+    got record := inbox.pick(r, inbox.new_haul(p_count, p_bytes, '{}'));
+    answer inbox.lease_answer;
+BEGIN
+    IF got.taken IS NOT NULL THEN
+        PERFORM inbox.grant_lease(r, got.taken);
+        answer.solo := inbox.runs_solo(got.taken[1].crashes, got.taken[1].cohort);
+    END IF;
+    answer.passed_suspect := (got.h).passed_suspect;
+    answer.wait_ms := inbox.wait_for_ready(r.worker, r.inbox, r.tenant, r.run, r.idle, r.cutoff);
+    RETURN answer;
+END $$;
+
+-- Take what `room` allows. Near a limit, that is only what the worker starts at once.
+CREATE FUNCTION inbox.pick_within(r inbox.request, room inbox.room, p_count integer, p_bytes bigint,
+                                  OUT h inbox.haul, OUT taken inbox.ticket[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    needs_scout boolean := (room.hold).scope IS NOT NULL AND room.free > 0;
+    poor int8multirange;
+    got record;
+BEGIN
+    p_count := least(p_count, room.free, greatest(r.at_once, room.ahead));
+    FOREACH poor IN ARRAY CASE WHEN needs_scout THEN inbox.poor_scouts(room.hold) ELSE '{"{}"}' END
+    LOOP
+        got := inbox.pick(r, inbox.new_haul(p_count, p_bytes, poor));
+        h := got.h;
+        taken := got.taken;
+        EXIT WHEN taken IS NOT NULL OR h.is_full;
+    END LOOP;
+    IF needs_scout AND taken IS NOT NULL THEN
+        UPDATE inbox.hold SET scout = taken[1].first_seq
+        WHERE inbox = r.inbox AND scope IN ('inbox', inbox.worker_scope(r.worker));
+        h.is_full := true; -- whatever was passed over is next
+    END IF;
+END $$;
+
+CREATE FUNCTION inbox.lease_by_rules(r inbox.request, i inbox.inbox, p_count integer, p_bytes bigint)
+RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
+DECLARE
+    has_limit boolean := num_nonnulls(i.concurrency, i.rate_starts) > 0;
+    room inbox.room;
+    owed bigint := 0;
+    got record;
+    h inbox.haul;
+    parked record;
+    answer inbox.lease_answer;
+BEGIN
+    PERFORM inbox.forget_holds(r.inbox);
+    room := inbox.room_for_worker(r, i);
+    IF room.cause IN ('hold', 'pause') THEN
+        answer.is_held := true;
+        answer.wait_ms := inbox.ms_until(room.opens_at);
+        RETURN answer;
+    ELSIF has_limit THEN
+        owed := least(inbox.places_owed(r), room.free);
+        room.free := room.free - owed;
+    END IF;
+
+    got := inbox.pick_within(r, room, p_count, p_bytes);
+    h := got.h;
+    IF h.size > 0 THEN
+        PERFORM inbox.grant_lease(r, got.taken);
+        answer.solo := inbox.runs_solo(got.taken[1].crashes, got.taken[1].cohort);
+        answer.rate_ms := (SELECT min(rate_ms) FROM inbox.permit
+                           WHERE (worker, serial) = (r.worker, r.serial));
+    END IF;
+    answer.passed_suspect := h.passed_suspect;
+    answer.is_capped := h.size = room.free;
+    answer.capped := h.capped;
+    IF NOT h.is_full THEN
+        parked := inbox.next_unparking(CASE WHEN r.tenant IS NULL THEN r.inbox END);
+        answer.is_limited := h.is_limited OR parked.o_is_limited;
+        answer.wait_ms := inbox.ms_until(least(h.opens_at, parked.o_at));
+    ELSIF answer.is_capped THEN
+        answer.is_limited := true;
+        answer.wait_ms := least(inbox.ms_until(CASE owed WHEN 0 THEN room.opens_at
+                                                         ELSE inbox.soon() END), 1000);
+    ELSE -- with none, the worker has no slot free, and will ask again when it has
+        answer.is_limited := h.size + h.parked = 0;
+        answer.wait_ms := CASE WHEN answer.is_limited THEN inbox.ms_until(inbox.soon()) ELSE 0 END;
+    END IF;
+    IF has_limit THEN
+        PERFORM inbox.note_refusal(r, h.is_full AND room.free = 0, owed > 0);
+    END IF;
+    RETURN answer;
+END $$;
+
+-- Lease what is due; the worker then reads the messages of (p_worker, p_serial). It would start
+-- `p_at_once` of them at once, and NULL is all.
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_run uuid, p_idle boolean, p_count integer, p_bytes bigint,
-                                OUT state text, OUT wait_ms bigint, OUT solo boolean,
-                                OUT passed_suspect boolean)
+                                p_at_once integer = NULL) RETURNS inbox.lease_answer
 LANGUAGE plpgsql AS $$
 DECLARE
     step constant integer := least(greatest(p_count, 2000), 20000); -- bounds one call's upkeep
-    cutoff timestamptz;
-    some_expired boolean;
-    some_arrived boolean;
+    seen record;
+    i inbox.inbox;
+    r inbox.request;
+    has_upkeep boolean := false;
     scheduled timestamptz;
-    found_now record;
+    answer inbox.lease_answer;
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox));
-    SELECT i.state, coalesce(i.drain_cutoff, 'infinity'),
-           EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now()),
-           EXISTS (SELECT FROM inbox.arrival WHERE inbox = p_inbox AND inbox <> '')
-    INTO state, cutoff, some_expired, some_arrived FROM inbox.inbox i WHERE name = p_inbox;
-    IF some_arrived THEN
-        wait_ms := CASE WHEN inbox.enqueue_arrivals(p_inbox, step) THEN 0 END;
+    SELECT own,
+           EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now()) AS died,
+           EXISTS (SELECT FROM inbox.arrival WHERE inbox = p_inbox AND inbox <> '') AS arrived,
+           (SELECT min(at) FROM inbox.expiry WHERE inbox = p_inbox) AS expiry,
+           EXISTS (SELECT FROM inbox.tenant_limit WHERE inbox = p_inbox
+                   UNION ALL SELECT FROM inbox.hold WHERE inbox = p_inbox
+                   UNION ALL SELECT FROM inbox.parked_tenant WHERE inbox = p_inbox) AS ruled
+    INTO seen FROM inbox.inbox own WHERE name = p_inbox;
+    i := seen.own;
+    r := ROW(p_worker, p_serial, p_inbox, p_tenant, p_run, p_idle, coalesce(p_at_once, p_count),
+             coalesce(i.drain_cutoff, 'infinity'), NULL,
+             seen.ruled OR num_nonnulls(i.tenant_concurrency, i.tenant_rate_starts) > 0);
+    r.has_rules := r.has_tenant_rules OR num_nonnulls(i.concurrency, i.rate_starts) > 0;
+    IF r.has_rules THEN
+        PERFORM pg_advisory_xact_lock(inbox.limit_lock(p_inbox));
     END IF;
-    IF (SELECT min(at) FROM inbox.expiry WHERE inbox = p_inbox) <= now() THEN
-        wait_ms := CASE WHEN inbox.expire(p_inbox, step) THEN 0 ELSE wait_ms END;
+
+    IF seen.arrived THEN
+        has_upkeep := inbox.enqueue_arrivals(p_inbox, step);
     END IF;
-    IF some_expired THEN
+    IF seen.died THEN
         PERFORM inbox.reap(p_inbox);
     END IF;
-    IF state = 'paused' THEN
-        RETURN;
+    IF seen.expiry <= now() THEN
+        has_upkeep := inbox.expire(p_inbox, step) OR has_upkeep;
     END IF;
-    scheduled := inbox.next_scheduled(p_inbox, p_tenant);
-    IF scheduled <= least(cutoff, clock_timestamp()) THEN
-        PERFORM inbox.mark_ready(p_inbox, p_tenant, least(cutoff, clock_timestamp()), step);
-        scheduled := inbox.next_scheduled(p_inbox, p_tenant);
-    END IF;
-
-    found_now := inbox.pick(p_worker, p_inbox, p_tenant, p_run, p_idle, cutoff, p_count, p_bytes);
-    passed_suspect := found_now.passed_suspect;
-    IF found_now.picked IS NOT NULL THEN
-        IF p_serial <= (inbox.fence(p_worker)).voided THEN
-            RAISE 'the call was given up' USING ERRCODE = 'IB001';
+    IF i.state <> 'paused' THEN
+        scheduled := inbox.mark_due(p_inbox, p_tenant, r.cutoff, step);
+        IF seen.ruled THEN
+            PERFORM inbox.unpark(p_inbox, step);
         END IF;
-        PERFORM inbox.take(p_worker, p_serial, found_now.picked, found_now.count_left,
-                           found_now.bytes_left);
-        solo := inbox.runs_solo(found_now.picked[1].crashes, found_now.picked[1].cohort);
+        answer := CASE WHEN r.has_rules THEN inbox.lease_by_rules(r, i, p_count, p_bytes)
+                       ELSE inbox.lease_freely(r, p_count, p_bytes) END;
     END IF;
 
-    wait_ms := coalesce(wait_ms,
-                        inbox.wait_for_ready(p_worker, p_inbox, p_tenant, p_run, p_idle, cutoff));
-    IF scheduled <= cutoff THEN
-        wait_ms := least(wait_ms, greatest(
-            ceil(extract(epoch FROM scheduled - clock_timestamp()) * 1000), 0));
+    answer.state := i.state;
+    answer.limits_revision := i.limits_revision;
+    answer.wait_ms := CASE WHEN has_upkeep THEN 0
+                           ELSE least(answer.wait_ms, inbox.ms_until(scheduled)) END;
+    IF answer.wait_ms IS NULL AND i.state = 'draining' THEN
+        answer.state := inbox.finish_drain(p_inbox);
     END IF;
-    IF wait_ms IS NULL AND state = 'draining' THEN
-        state := inbox.finish_drain(p_inbox);
+    IF seen.expiry IS NOT NULL THEN
+        answer.wait_ms := least(answer.wait_ms, inbox.ms_until(greatest(seen.expiry, inbox.soon())));
     END IF;
+    RETURN answer;
 END $$;

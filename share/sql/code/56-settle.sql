@@ -3,15 +3,18 @@
 -- What becomes of a message that is not done.
 CREATE TYPE inbox.setback AS (
     seq bigint,
-    step text, -- retry, snooze, release: back to a ticket. dead. again: it keeps its lease
+    step text, -- retry, snooze, release: back to a ticket. dead. expire. again: it keeps its lease
     attempt integer,
     charges integer,
     suspicion integer,
     cohort bigint,
     delay_ms bigint, -- NULL keeps its place in the queue
-    frees_key boolean, -- of a dead letter that has a key, and does not hold it
+    frees_key boolean, -- it has a key, and has expired, or is a dead letter that does not hold it
     reason text,
-    error text
+    error text,
+    hold text, -- the scope of the hold that it asks for; the next two are as for inbox.begin_hold
+    hold_ms bigint,
+    most_hold_ms bigint
 );
 
 -- Settle the messages of one lease row that are not done. A snooze with no error is the handler's
@@ -21,7 +24,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     present timestamptz := statement_timestamp();
 BEGIN
-    PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error)
+    PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error, hold)
     FROM unnest(setbacks) WHERE error IS NOT NULL;
 
     PERFORM inbox.issue(l.inbox, ARRAY(
@@ -34,6 +37,10 @@ BEGIN
 
     INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
     SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks) WHERE step = 'dead';
+
+    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
+    SELECT min(seq), present, attempt, 'expired', l.inbox, range_agg(inbox.one(seq))
+    FROM unnest(setbacks) WHERE step = 'expire' GROUP BY attempt;
 
     INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
                              inbox, seqs, due_since)
@@ -57,8 +64,8 @@ DECLARE
     settled int8multirange := '{}';
     mine inbox.setback[];
     recorded inbox.setback[];
-    failed bigint;
-    buried bigint[];
+    counts jsonb := coalesce(p_counts, '{}');
+    ran int8multirange; -- those that have run, and asked for no hold
     skipped bigint;
 BEGIN
     IF p_setbacks <> '{}' THEN
@@ -94,11 +101,18 @@ BEGIN
         END IF;
     END IF;
 
+    ran := settled * p_done;
+    counts := counts || jsonb_build_object('succeeded', nullif(inbox.size(ran), 0));
     IF recorded IS NOT NULL THEN
-        SELECT nullif(count(error) FILTER (WHERE step <> 'snooze'), 0),
-               array_agg(seq) FILTER (WHERE step = 'dead'),
-               p_keyed || array_agg(seq) FILTER (WHERE frees_key)
-        INTO failed, buried, p_keyed FROM unnest(recorded);
+        SELECT counts || jsonb_build_object(
+                   'failed', nullif(count(error) FILTER (WHERE step <> 'snooze'), 0),
+                   'dead_lettered', nullif(count(*) FILTER (WHERE step = 'dead'), 0),
+                   'expired', nullif(count(*) FILTER (WHERE step = 'expire'), 0),
+                   'held', nullif(count(hold), 0)),
+               p_keyed || array_agg(seq) FILTER (WHERE frees_key),
+               ran + inbox.set_of(array_agg(seq) FILTER (
+                   WHERE step IN ('retry', 'snooze', 'dead') AND hold IS NULL))
+        INTO counts, p_keyed, ran FROM unnest(recorded);
     END IF;
     IF p_keyed IS NOT NULL THEN
         PERFORM inbox.advance_keys(w.inbox, ARRAY(
@@ -110,10 +124,13 @@ BEGIN
         WHERE worker = p_worker AND named @> seq
           AND seq NOT IN (SELECT seq FROM unnest(p_setbacks) WHERE step = 'again');
     END IF;
-    PERFORM inbox.count(w.inbox, coalesce(p_counts, '{}') || jsonb_build_object(
-        'succeeded', nullif(inbox.size(settled * p_done), 0),
-        'failed', failed,
-        'dead_lettered', cardinality(buried),
-        'persist_skipped', nullif(skipped, 0)));
+    IF counts ->> 'held' IS NOT NULL THEN
+        PERFORM inbox.begin_hold(w.inbox, hold, seqs, first_ms, most_ms)
+        FROM (SELECT hold, range_agg(inbox.one(seq)) AS seqs, max(hold_ms) AS first_ms,
+                     max(most_hold_ms) AS most_ms
+              FROM unnest(recorded) WHERE hold IS NOT NULL GROUP BY hold ORDER BY hold) asked;
+    END IF;
+    PERFORM inbox.lift_holds(w.inbox, ran),
+            inbox.count(w.inbox, counts || jsonb_build_object('persist_skipped', nullif(skipped, 0)));
     RETURN skipped;
 END $$;

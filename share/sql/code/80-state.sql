@@ -21,19 +21,22 @@ CREATE FUNCTION inbox.count_recalled(p_inbox text) RETURNS bigint LANGUAGE sql S
     WHERE w.inbox = p_inbox
 $$;
 
--- The sizes of the tickets that were due by a drain's cutoff, and of those that arrivals will have.
+-- The sizes of the tickets that were due by a drain's cutoff, and of those that arrivals will have. A
+-- drain does not wait for a tenant that is paused.
 CREATE FUNCTION inbox.due_by(p_inbox text, p_cutoff timestamptz) RETURNS TABLE (size integer)
 LANGUAGE sql STABLE AS $$
-    SELECT size FROM inbox.ticket
-    WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
-    UNION ALL
-    SELECT size FROM inbox.ticket WHERE parked AND inbox = p_inbox AND due_at <= p_cutoff
-    UNION ALL
-    SELECT size FROM inbox.ticket
-    WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
-    UNION ALL
-    SELECT 1 FROM inbox.arrival a, inbox.arrival_state(a)
-    WHERE inbox = p_inbox AND inbox <> '' AND due_at <= p_cutoff AND state <> 'blocked'
+    SELECT size FROM (
+        SELECT size, tenant FROM inbox.ticket
+        WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+        UNION ALL
+        SELECT size, tenant FROM inbox.ticket WHERE parked AND inbox = p_inbox AND due_at <= p_cutoff
+        UNION ALL
+        SELECT size, tenant FROM inbox.ticket
+        WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_cutoff
+        UNION ALL
+        SELECT 1, tenant FROM inbox.arrival a, inbox.arrival_state(a)
+        WHERE inbox = p_inbox AND inbox <> '' AND due_at <= p_cutoff AND state <> 'blocked') due
+    WHERE (SELECT concurrency = 0 FROM inbox.limits_of(p_inbox, due.tenant)) IS NOT TRUE
 $$;
 
 -- Pause a draining inbox once all that was due has had its try. Returns the state.

@@ -3,7 +3,8 @@
 SELECT m.seq, m.accepted_at, m.visible_at, m.expires_at, m.supersede, nullif(m.priority, 0),
        nullif(m.tenant, ''), m.id, m.type, m.version, m.key, m.content_type, m.correlation_id,
        m.causation_id, m.traceparent, m.tracestate, m.headers, m.payload_kind, m.payload,
-       l.earlier, l.charges, l.suspicion, l.cohort
+       l.earlier, l.charges, l.suspicion, l.cohort,
+       CASE WHEN l.earlier > 0 THEN (SELECT in_vain FROM inbox.holds_in_vain(m.inbox, m.seq)) END
 FROM (SELECT unnest(seqs) AS r, nullif(attempt - 1, 0) AS earlier, nullif(charges, 0) AS charges,
              nullif(suspicion, 0) AS suspicion,
              CASE WHEN crashes = 0 THEN nullif(cohort, 0) END AS cohort

@@ -1,7 +1,14 @@
--- A heartbeat: the inbox's state, and the worker's place among those that lease the same messages.
-SELECT inbox.renew($1, $2), ahead, others
-FROM (SELECT count(*) FILTER (WHERE (other.started_at, other.id) < (own.started_at, own.id)) AS ahead,
-             count(*) AS others
-      FROM inbox.worker own JOIN inbox.worker other USING (inbox)
-      WHERE own.id = $1 AND other.id <> own.id AND other.tenant IS NOT DISTINCT FROM own.tenant
-        AND other.expires_at > now()) line
+-- A heartbeat: the inbox's state and rules, and the worker's place among those that lease the same
+-- messages. There is a row for each held tenant of which the worker has a message, or else one row.
+SELECT i.state, i.limits_revision,
+       EXISTS (SELECT FROM inbox.hold
+               WHERE inbox = i.name AND scope IN ('inbox', inbox.worker_scope($1)) AND ends_at > now()),
+       ahead, others, held
+FROM inbox.renew($1, $2) i
+CROSS JOIN (
+    SELECT count(*) FILTER (WHERE (other.started_at, other.id) < (own.started_at, own.id)) AS ahead,
+           count(*) AS others
+    FROM inbox.worker own JOIN inbox.worker other USING (inbox)
+    WHERE own.id = $1 AND other.id <> own.id AND other.tenant IS NOT DISTINCT FROM own.tenant
+      AND other.expires_at > now()) line
+LEFT JOIN inbox.held_tenants_of($1, i.name) held ON true

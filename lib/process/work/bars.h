@@ -1,0 +1,23 @@
+/*
+ * Which leased items must not start, because a hold or a new limit came after their lease. They go
+ * back to the store, which decides when they may. A later lease is that decision, so it is not
+ * barred.
+ */
+#pragma once
+
+#include "process/work/item.h"
+
+/* Leave it zero. */
+struct bars {
+    int64_t latest;      /* serial, of all the bars */
+    int64_t for_all;     /* serial */
+    GHashTable *tenants; /* a name, and its serial */
+};
+
+void bars_clear(struct bars *bars);
+
+/* Bar the items of the leases up to `serial`: all of them, or those of a tenant ("" for none). */
+void bars_add_all(struct bars *bars, int64_t serial);
+void bars_add_tenant(struct bars *bars, const char *tenant, int64_t serial);
+
+bool bars_stop(const struct bars *bars, const struct item *item);

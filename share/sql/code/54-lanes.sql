@@ -1,0 +1,247 @@
+-- Taking tickets out of lanes. A lane is the ready tickets of one tenant at one priority, which lie
+-- together in the index ticket_ready, the one due longest first.
+
+-- How far a lease has come.
+CREATE TYPE inbox.haul AS (
+    size integer, -- messages taken so far
+    count_left integer,
+    bytes_left bigint,
+    is_full boolean, -- it has stopped, and more may be ready
+    turn text, -- the last tenant that had its turn
+    unfinished_lanes integer, -- how many have had their share in this round, and may have more
+    own_cohort bigint,
+    passed_suspect boolean,
+
+    -- Where there are rules.
+    poor_scouts int8multirange, -- of the inbox's or the worker's hold
+    in_flight jsonb, -- for each tenant, before this lease; NULL until it is needed
+    taken jsonb, -- for each tenant, by this lease
+    capped text[], -- tenants whose room this lease has used up
+    is_limited boolean, -- something that is due waits for a limit or a scout
+    opens_at timestamptz, -- when what it has passed over is worth another look
+    closed_lanes integer, -- how many it has passed over
+    parked integer -- tickets
+);
+
+CREATE FUNCTION inbox.new_haul(p_count integer, p_bytes bigint, p_poor_scouts int8multirange)
+RETURNS inbox.haul LANGUAGE sql IMMUTABLE AS $$
+    SELECT ROW(0, p_count, p_bytes, false, NULL, 0, NULL, false, p_poor_scouts, NULL, '{}', NULL,
+               false, NULL, 0, 0)::inbox.haul
+$$;
+
+-- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
+CREATE FUNCTION inbox.first_seqs(t inbox.ticket, p_count integer, p_bytes bigint)
+RETURNS int8multirange LANGUAGE plpgsql AS $$
+DECLARE
+    cut bigint;
+BEGIN
+    SELECT upper(r) - (through - p_count) INTO cut
+    FROM (SELECT r, sum(upper(r) - lower(r)) OVER (ROWS UNBOUNDED PRECEDING) AS through
+          FROM unnest(t.seqs) r) ranges
+    WHERE through >= p_count LIMIT 1;
+    t.seqs := t.seqs * int8multirange(int8range(NULL, cut));
+    IF t.weight <= p_bytes THEN
+        RETURN t.seqs;
+    END IF;
+    SELECT greatest(seq, t.first_seq + 1) INTO cut
+    FROM (SELECT m.seq, sum(m.weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
+          FROM inbox.members(t.seqs) s,
+               LATERAL (SELECT seq, inbox.weight(payload, headers) FROM inbox.message
+                        WHERE seq = s OFFSET 0) m) sums
+    WHERE through > p_bytes LIMIT 1;
+    RETURN t.seqs * int8multirange(int8range(NULL, cut));
+END $$;
+
+-- Cut those off a locked ticket, and return them as one. The rest stays under another first_seq. With
+-- `p_weighs`, the part gets its true weight, and not that of the whole, which is only a bound.
+CREATE FUNCTION inbox.cut_front(t inbox.ticket, p_count integer, p_bytes bigint, p_weighs boolean)
+RETURNS inbox.ticket LANGUAGE plpgsql AS $$
+DECLARE
+    front int8multirange := inbox.first_seqs(t, p_count, p_bytes);
+BEGIN
+    IF front = t.seqs THEN
+        RETURN t;
+    END IF;
+    t.seqs := front;
+    t.size := inbox.size(front);
+    IF p_weighs AND t.size = p_count THEN
+        t.weight := (SELECT sum(m.weight) FROM unnest(front) r, LATERAL (
+            SELECT inbox.weight(payload, headers) FROM inbox.message
+            WHERE seq >= lower(r) AND seq < upper(r) OFFSET 0) m);
+    END IF;
+    UPDATE inbox.ticket SET seqs = seqs - front, first_seq = lower(seqs - front), size = size - t.size
+    WHERE first_seq = t.first_seq;
+    RETURN t;
+END $$;
+
+-- Find the room of the tenant whose lane begins with `t`, and how much of it this lease may use. Near
+-- a limit, that is what the worker starts at once, or else one, which is next in its own turns. If it
+-- is none, note why.
+CREATE FUNCTION inbox.enter_lane(r inbox.request, t inbox.ticket, INOUT h inbox.haul,
+                                 OUT room inbox.room, OUT allowed bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    most_closed constant integer := 32;
+    most_parked constant integer := 2000;
+    taken bigint := coalesce((h.taken -> t.tenant)::bigint, 0);
+    limits record;
+BEGIN
+    SELECT * INTO limits FROM inbox.limits_of(r.inbox, t.tenant);
+    IF limits.concurrency > 0 AND h.in_flight IS NULL THEN
+        h.in_flight := inbox.in_flight_by_tenant(r.inbox);
+    END IF;
+    room := inbox.room_in(r.inbox, inbox.tenant_scope(t.tenant), limits.concurrency,
+                          coalesce((h.in_flight -> t.tenant)::bigint, 0) + taken,
+                          limits.rate_starts, limits.rate_ms, taken);
+    allowed := least(room.free, greatest(r.at_once - h.size, room.ahead, (taken = 0)::integer));
+    IF room.free > 0 THEN
+        h.opens_at := CASE allowed WHEN 0 THEN now() ELSE h.opens_at END;
+        RETURN;
+    END IF;
+    h.is_limited := h.is_limited OR room.cause NOT IN ('hold', 'pause');
+    h.opens_at := least(h.opens_at, room.opens_at);
+    h.closed_lanes := h.closed_lanes + 1;
+    IF h.closed_lanes > most_closed AND room.cause IN ('rate', 'hold', 'pause') THEN
+        h.parked := h.parked + 10 + inbox.park(r.inbox, t.priority, t.tenant, room.opens_at,
+                                               room.cause = 'rate', most_parked - h.parked);
+        h.is_full := h.parked >= most_parked;
+    END IF;
+END $$;
+
+-- Count what was just taken against the rules. Returns the counts of all that the lease has taken.
+CREATE FUNCTION inbox.spend(r inbox.request, p_taken inbox.ticket[], p_earlier jsonb) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    tenants text[];
+    sizes bigint[];
+BEGIN
+    SELECT array_agg(tenant), array_agg(size) INTO tenants, sizes
+    FROM (SELECT tenant, sum(size) AS size FROM unnest(p_taken) GROUP BY tenant) counts;
+    INSERT INTO inbox.permit AS known (worker, serial, rate_ms, size, waiting, inbox, scope)
+    SELECT r.worker, r.serial, rate_ms, size, false, r.inbox, scope
+    FROM inbox.rates_for(r.inbox, tenants, sizes)
+    ON CONFLICT (worker, serial, scope) DO UPDATE SET size = known.size + excluded.size;
+    RETURN p_earlier || (
+        SELECT jsonb_object_agg(tenant, size + coalesce((p_earlier -> tenant)::bigint, 0))
+        FROM unnest(tenants, sizes) counts (tenant, size));
+END $$;
+
+-- The ready tickets at one priority from the tenant `p_from` on, each locked as it is fetched. A
+-- worker of one tenant gets all of that tenant's.
+CREATE FUNCTION inbox.open_lanes(r inbox.request, p_priority integer, p_from text) RETURNS refcursor
+LANGUAGE plpgsql AS $$
+DECLARE
+    due refcursor;
+BEGIN
+    IF r.tenant IS NULL THEN
+        OPEN due FOR SELECT * FROM inbox.ticket
+        WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox AND priority = p_priority
+          AND tenant >= p_from AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
+        ORDER BY tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
+    ELSE
+        OPEN due FOR SELECT * FROM inbox.ticket
+        WHERE ready AND tenant = r.tenant AND tenant <> '' AND inbox = r.inbox
+          AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
+        ORDER BY priority DESC, due_at, first_seq FOR UPDATE SKIP LOCKED;
+    END IF;
+    RETURN due;
+END $$;
+
+-- Whether the lease passes over this ticket of a crash's suspects; see 51-crashes.sql. One that runs
+-- solo comes by itself, and only to a worker that is idle. If it lacks only an empty lease, this one
+-- ends, so that the next begins with its tenant's turn.
+CREATE FUNCTION inbox.meet_suspects(r inbox.request, t inbox.ticket, INOUT h inbox.haul,
+                                    OUT passes boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    IF inbox.in_crash_cohort(t.crashes, t.cohort) THEN
+        h.own_cohort := coalesce(h.own_cohort, inbox.crash_cohort_of(r.worker), t.cohort);
+        passes := t.cohort <> h.own_cohort;
+        h.opens_at := least(h.opens_at, CASE WHEN passes THEN inbox.soon() END);
+    ELSE
+        passes := NOT r.idle OR h.size > 0;
+        h.passed_suspect := passes;
+        h.is_full := r.idle AND passes AND h.turn <> t.tenant;
+        h.count_left := CASE WHEN passes THEN h.count_left ELSE least(h.count_left, 1) END;
+    END IF;
+END $$;
+
+-- Take up to `p_share` messages from each lane of a priority, from the tenant `p_from` through
+-- `p_through`, which is NULL for the last. Under rules it goes on to the first message that it could
+-- have had, since a ready ticket is then no proof that there is one.
+CREATE FUNCTION inbox.take_lanes(r inbox.request, p_priority integer, p_from text, p_through text,
+                                 p_share integer, INOUT h inbox.haul, OUT taken inbox.ticket[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    due refcursor := inbox.open_lanes(r, p_priority, p_from);
+    t inbox.ticket;
+    lane text;
+    share_left bigint;
+    room inbox.room;
+    poor_scouts int8multirange := h.poor_scouts;
+    met record;
+BEGIN
+    WHILE NOT h.is_full LOOP
+        IF share_left = 0 THEN
+            EXIT WHEN r.tenant IS NOT NULL;
+            CLOSE due;
+            due := inbox.open_lanes(r, p_priority, lane || chr(1));
+            share_left := NULL;
+        END IF;
+        FETCH due INTO t;
+        EXIT WHEN NOT FOUND OR t.tenant > p_through;
+
+        IF t.tenant IS DISTINCT FROM lane THEN
+            lane := t.tenant;
+            share_left := p_share;
+            IF r.has_tenant_rules THEN
+                met := inbox.enter_lane(r, t, h);
+                h := met.h;
+                room := met.room;
+                share_left := least(p_share, met.allowed);
+                CONTINUE WHEN share_left = 0;
+                poor_scouts := CASE WHEN (room.hold).scope IS NULL THEN h.poor_scouts
+                                    ELSE inbox.poor_scouts_of(r, lane, room.hold) END;
+            END IF;
+        END IF;
+        IF t.crashes >= 2 THEN
+            met := inbox.meet_suspects(r, t, h);
+            h := met.h;
+            CONTINUE WHEN met.passes;
+        END IF;
+        IF t.seqs && poor_scouts THEN
+            h.opens_at := least(h.opens_at, inbox.soon());
+            CONTINUE;
+        ELSIF h.count_left <= 0 OR h.bytes_left <= 0 THEN
+            h.is_full := true;
+            EXIT;
+        END IF;
+
+        IF t.size > least(share_left, h.count_left) OR t.weight > h.bytes_left THEN
+            t := inbox.cut_front(t, least(share_left, h.count_left)::integer, h.bytes_left,
+                                 share_left < h.count_left AND t.weight * 32 > h.bytes_left);
+            h.is_full := t.size = h.count_left AND t.size < share_left;
+        END IF;
+        taken := array_append(taken, t);
+        h.turn := lane;
+        h.size := h.size + t.size;
+        h.count_left := h.count_left - t.size;
+        h.bytes_left := h.bytes_left - t.weight;
+        share_left := share_left - t.size;
+        h.is_full := h.is_full OR h.bytes_left <= 0 OR h.count_left = 0 AND NOT r.has_rules;
+        h.unfinished_lanes := h.unfinished_lanes + (share_left = 0)::integer;
+        CONTINUE WHEN NOT r.has_tenant_rules;
+        room.free := room.free - t.size;
+        IF room.free = 0 THEN
+            h.capped := array_append(h.capped, lane);
+            UPDATE inbox.hold SET scout = t.first_seq
+            WHERE (inbox, scope) = (r.inbox, (room.hold).scope);
+        END IF;
+    END LOOP;
+    CLOSE due;
+
+    IF taken IS NOT NULL THEN
+        DELETE FROM inbox.ticket WHERE first_seq = ANY (ARRAY(SELECT first_seq FROM unnest(taken)));
+        IF r.has_rules THEN
+            h.taken := inbox.spend(r, taken, h.taken);
+        END IF;
+    END IF;
+END $$;

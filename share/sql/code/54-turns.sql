@@ -1,0 +1,120 @@
+-- Tenants take turns. At each priority a lease goes round the lanes in the order of their tenants'
+-- names, from where the last lease stopped. It reads only the lanes that it takes from or finds closed.
+
+-- How many lanes a priority has, up to `p_most`.
+CREATE FUNCTION inbox.count_lanes(p_inbox text, p_priority integer, p_first text, p_most integer)
+RETURNS integer LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE lane (name) AS (
+            SELECT p_first COLLATE "C"
+            UNION ALL
+            SELECT tenant FROM lane, LATERAL (
+                SELECT tenant FROM inbox.ticket
+                WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox AND priority = p_priority
+                  AND tenant > name
+                ORDER BY tenant LIMIT 1) next)
+        SELECT count(*) FROM (SELECT FROM lane LIMIT p_most) lanes);
+END $$;
+
+-- Keep whose turn was the last at a priority, for as long as it has ready tickets. A lease that finds
+-- another doing so leaves it to that one.
+CREATE FUNCTION inbox.keep_turn(p_inbox text, p_priority integer, p_before text, p_tenant text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM inbox.ticket
+                   WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox
+                     AND priority = p_priority)
+    THEN
+        IF p_before IS NOT NULL THEN
+            DELETE FROM inbox.turn WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM inbox.turn WHERE inbox = p_inbox AND priority = p_priority
+                FOR UPDATE SKIP LOCKED));
+        END IF;
+    ELSIF p_before IS NULL THEN
+        INSERT INTO inbox.turn (at, priority, inbox, tenant)
+        VALUES (clock_timestamp(), p_priority, p_inbox, p_tenant) ON CONFLICT DO NOTHING;
+    ELSIF p_tenant <> p_before THEN
+        UPDATE inbox.turn SET at = greatest(clock_timestamp(), at), tenant = p_tenant
+        WHERE ctid = (SELECT ctid FROM inbox.turn WHERE inbox = p_inbox AND priority = p_priority
+                      ORDER BY at DESC LIMIT 1 FOR UPDATE SKIP LOCKED);
+    END IF;
+END $$;
+
+-- Go round a priority's lanes until the lease is full or they have no more. `p_before` had the last
+-- turn. Up to 16 lanes share a lease evenly. Where there are more, a turn is a sixteenth of the lease
+-- and at most 64 messages, so that a lease of a given size opens no more lanes however many wait.
+CREATE FUNCTION inbox.take_turns(r inbox.request, p_priority integer, p_before text, p_lanes integer,
+                                 INOUT h inbox.haul, OUT taken inbox.ticket[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    last text := CASE WHEN p_lanes > 1 THEN p_before END;
+    share integer;
+    got record;
+BEGIN
+    h.turn := NULL;
+    WHILE p_lanes > 0 AND NOT h.is_full LOOP
+        share := greatest(CASE WHEN p_lanes <= 16 THEN h.count_left / p_lanes
+                               ELSE least(h.count_left / 16, 64) END, 1);
+        h.unfinished_lanes := 0;
+        got := inbox.take_lanes(r, p_priority, coalesce(last || chr(1), ''), NULL, share, h);
+        h := got.h;
+        taken := taken || got.taken;
+        IF last IS NOT NULL AND NOT h.is_full THEN
+            got := inbox.take_lanes(r, p_priority, '', last, share, h);
+            h := got.h;
+            taken := taken || got.taken;
+        END IF;
+        last := CASE WHEN h.unfinished_lanes > 1 THEN h.turn END;
+        p_lanes := h.unfinished_lanes;
+    END LOOP;
+    IF h.turn IS NOT NULL AND (h.is_full OR r.has_rules OR p_before IS NOT NULL) THEN
+        PERFORM inbox.keep_turn(r.inbox, p_priority, p_before, h.turn);
+    END IF;
+END $$;
+
+-- Take ready tickets, the highest priority first. They are then in no place until inbox.grant_lease.
+CREATE FUNCTION inbox.pick(r inbox.request, INOUT h inbox.haul, OUT taken inbox.ticket[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    below bigint := 1::bigint << 31;
+    level record;
+    got record;
+    t inbox.ticket;
+BEGIN
+    WHILE r.tenant IS NOT NULL AND NOT h.is_full LOOP
+        h.unfinished_lanes := 0;
+        got := inbox.take_lanes(r, NULL, NULL, NULL, greatest(h.count_left, 1), h);
+        h := got.h;
+        taken := taken || got.taken;
+        EXIT WHEN h.unfinished_lanes = 0;
+    END LOOP;
+    WHILE r.tenant IS NULL AND NOT h.is_full LOOP
+        SELECT priority, tenant,
+               (SELECT tenant FROM inbox.turn WHERE inbox = r.inbox AND priority = first.priority
+                ORDER BY at DESC LIMIT 1) AS before,
+               (SELECT true FROM inbox.ticket
+                WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
+                  AND priority = first.priority AND tenant > first.tenant
+                ORDER BY tenant LIMIT 1) AS is_shared
+        INTO level
+        FROM (SELECT priority, tenant FROM inbox.ticket
+              WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox AND priority < below
+                AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
+              ORDER BY priority DESC, tenant LIMIT 1) first;
+        EXIT WHEN NOT FOUND;
+        below := level.priority;
+        got := inbox.take_turns(r, level.priority, level.before, CASE
+            WHEN level.is_shared IS NULL THEN 1
+            WHEN h.count_left <= 2 THEN 2
+            ELSE inbox.count_lanes(r.inbox, level.priority, level.tenant, 17) END, h);
+        h := got.h;
+        IF taken IS NULL THEN
+            taken := got.taken;
+        ELSIF got.taken IS NOT NULL THEN
+            FOREACH t IN ARRAY got.taken LOOP -- this appends in place, where || would copy them all
+                taken := array_append(taken, t);
+            END LOOP;
+        END IF;
+    END LOOP;
+END $$;
