@@ -1,4 +1,5 @@
 #include "select/command.h"
+#include "stat/breakdown.h"
 #include "stat/check.h"
 #include "stat/metrics.h"
 #include "stat/report.h"
@@ -11,6 +12,7 @@
 
 struct settings {
     bool json;
+    enum breakdown_by by;
     bool watch;
     int64_t interval_ms;
     bool prometheus;
@@ -22,6 +24,7 @@ struct settings {
 
 static const struct cli_option options[] = {
     {"json", 0, CLI_FLAG, FIELD(json), NULL, "Print a line of JSON for each inbox"},
+    {"by", 0, CLI_CHOICE, FIELD(by), "tenant|type", "Show what is unfinished or dead for each one"},
     {"watch", 'w', CLI_FLAG, FIELD(watch), NULL, "Keep looking, with rates and a graph of depth"},
     {"interval", 0, CLI_DURATION, FIELD(interval_ms), "D", "With --watch: how often (2s)"},
     {"prometheus", 0, CLI_FLAG, FIELD(prometheus), NULL, "Print metrics for Prometheus"},
@@ -40,10 +43,12 @@ static const struct cli_tool tool = {
     .name = "inbox-stat",
     .summary = "depths, workers and why work is stuck; find a message",
     .usage = "inbox-stat [--watch] [--json]\n"
+             "inbox-stat --by tenant|type [--json]\n"
              "inbox-stat --messages [--table] [FILTER...] [-]\n"
              "inbox-stat --check [--max-age D] [--max-dead N]\n"
              "inbox-stat --prometheus\n",
     .examples = "inbox-stat                                 # why is the inbox backing up?\n"
+                "inbox-stat --by tenant                     # whose backlog is it?\n"
                 "inbox-stat --messages --where .order=17    # what became of this order?\n"
                 "inbox-stat --messages --table --contains ada@example.org\n"
                 "inbox-stat --check --max-age 5m --max-dead 0\n",
@@ -60,6 +65,8 @@ static bool check_usage(const struct cli *cli, const struct settings *settings, 
         return command_allows(cli, "--check", "check max-age max-dead", error);
     if (settings->prometheus)
         return command_allows(cli, "--prometheus", "prometheus", error);
+    if (cli_given(cli, "by"))
+        return command_allows(cli, "--by", "by json", error);
     if (settings->watch && settings->interval_ms < 10)
         return error_set(error, INBOX_ERROR_USAGE, "--interval must be 10ms or more");
     if (settings->watch)
@@ -74,13 +81,16 @@ static bool look(const struct cli *cli, const struct settings *settings, bool *p
     g_autoptr(store_t) store = store_new_reader(cli->db);
     g_autoptr(GString) out = g_string_new(NULL);
     g_auto(report_t) report = {0};
+    enum report_detail detail = settings->json ? REPORT_SETTINGS : REPORT_CAUSES;
 
     if (settings->watch)
         return watch_run(store, cli->inbox, settings->interval_ms, settings->json, error);
+    if (cli_given(cli, "by"))
+        return breakdown_print(store, cli->inbox, settings->by, settings->json, error);
     if (settings->check)
         return check_run(store, cli->inbox, &settings->limits, passed, error);
     if (settings->prometheus ? !metrics_append(out, store, cli->inbox, 0, error)
-                             : !report_read(&report, store, cli->inbox, REPORT_CAUSES, error))
+                             : !report_read(&report, store, cli->inbox, detail, error))
         return false;
     if (settings->json)
         report_print_json(&report);

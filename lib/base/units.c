@@ -166,6 +166,11 @@ void time_append(GString *out, int64_t us)
     g_string_append(out, last_text);
 }
 
+int64_t elapsed_ms(int64_t then_us, int64_t now_us)
+{
+    return then_us ? MAX(now_us - then_us, 0) / 1000 : 0;
+}
+
 int64_t clock_ms(void)
 {
     struct timespec now;

@@ -38,6 +38,9 @@ bool time_parse(const char *text, int64_t *us, GError **error);
 /* Append RFC 3339 in UTC, with microseconds. */
 void time_append(GString *out, int64_t us);
 
+/* From one such time to another. It is 0 if `then_us` is 0, or is the later one. */
+int64_t elapsed_ms(int64_t then_us, int64_t now_us);
+
 /* A clock for deadlines: it never jumps back, and counts time spent suspended. */
 int64_t clock_ms(void);
 

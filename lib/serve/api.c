@@ -128,7 +128,7 @@ static bool append_inboxes(const struct call *call, GError **error)
 {
     g_auto(report_t) report = {0};
 
-    if (!report_read(&report, call->store, call->inbox, REPORT_CAUSES, error))
+    if (!report_read(&report, call->store, call->inbox, REPORT_SETTINGS, error))
         return false;
     for (guint i = 0; i < report.inboxes->len; i++) {
         g_string_append(call->exchange->body, i ? "," : "");

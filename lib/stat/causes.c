@@ -1,10 +1,13 @@
 #include "stat/causes.h"
 
+#include "base/units.h"
 #include "cli/table.h"
 
 #define BEHIND_MS 60000
 #define NAME_WIDTH 60
 #define ERROR_WIDTH 120
+
+static const char *const hold_causes[HELD_SCOPES] = {"held", "tenant_held", "worker_held"};
 
 G_GNUC_PRINTF(3, 4)
 static void add(GArray *causes, const char *name, const char *format, ...)
@@ -34,20 +37,150 @@ static void add_unserved(GArray *causes, const struct status *status)
             status->unserved_tenant, workers[0].tenant);
 }
 
-static void add_leasing(GArray *causes, const struct status *status)
+static void append_tenant(GString *out, const char *tenant)
 {
-    g_autofree char *age = age_format(status->oldest_ready_ms);
+    g_autofree char *name = gist_format(tenant, NAME_WIDTH);
 
-    if (status->state == RUN_PAUSED) {
-        add(causes, "paused", "paused, so nothing starts until inbox-ctl resume");
+    g_string_append(out, *tenant ? name : "(no tenant)");
+}
+
+static void append_hold_end(GString *out, const struct held *held)
+{
+    g_autofree char *left = age_format(held->left_ms);
+    g_autofree char *scout = held->scout ? gist_format(held->scout, NAME_WIDTH) : NULL;
+
+    if (scout) {
+        g_string_append_printf(out, "the message %s, which has gone first, has ended", scout);
         return;
     }
-    if (status->state == RUN_DRAINING)
-        add(causes, "draining", "draining: what was due gets one try, and then it pauses");
+    time_append(out, held->ends_us);
+    g_string_truncate(out, out->len - strlen(".000000Z"));
+    g_string_append_printf(out, "Z (%s more, or until inbox-ctl wake)", left);
+}
+
+static void add_hold(GArray *causes, enum held_scope scope, const struct held *held)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *error = held->error ? gist_format(held->error, ERROR_WIDTH) : NULL;
+
+    g_string_printf(text, "the %s", held_scope_names[scope]);
+    if (scope == HELD_TENANT)
+        append_tenant(g_string_append_c(text, ' '), held->tenant);
+    else if (scope == HELD_WORKER)
+        g_string_append_printf(text, " %" G_GINT64_FORMAT " on %s", held->pid, held->host);
+    append_hold_end(g_string_append(text, " is held until "), held);
+    add(causes, hold_causes[scope], "%s%s%s", text->str, error ? ": " : "", error ? error : "");
+}
+
+static void add_holds(GArray *causes, enum held_scope scope, const struct holds *holds)
+{
+    int64_t others = holds->count - (int64_t)holds->named;
+
+    for (size_t i = 0; i < holds->named; i++)
+        add_hold(causes, scope, &holds->first[i]);
+    if (others)
+        add(causes, hold_causes[scope], "%" G_GINT64_FORMAT " more %s%s held%s", others,
+            held_scope_names[scope], others == 1 ? " is" : "s are",
+            scope == HELD_TENANT ? "; see inbox-stat --by tenant" : "");
+}
+
+static void add_tenants(GArray *causes, const struct status *status, enum tenant_cause cause)
+{
+    const struct restrained_tenants *tenants = &status->restraints.tenants[cause];
+    int64_t others = tenants->with_ready - (int64_t)tenants->named;
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    if (!tenants->ready)
+        return;
+    for (size_t i = 0; i < tenants->named; i++) {
+        append_tenant(g_string_append(list, i ? ", " : ""), tenants->first[i].name);
+        if (tenants->first[i].limit)
+            g_string_append_printf(list, " (%s=%s)", cause == TENANT_RATE ? "rate" : "concurrency",
+                                   tenants->first[i].limit);
+    }
+    if (others)
+        g_string_append_printf(list, " and %" G_GINT64_FORMAT " more", others);
+    if (cause == TENANT_PAUSED)
+        add(causes, tenant_cause_names[cause],
+            "%" G_GINT64_FORMAT " ready wait for the paused tenant%s %s; inbox-ctl set --tenant "
+            "NAME concurrency=none lets one go on",
+            tenants->ready, tenants->with_ready == 1 ? "" : "s", list->str);
+    else
+        add(causes, tenant_cause_names[cause],
+            "%" G_GINT64_FORMAT " ready wait for the limit of the tenant%s %s", tenants->ready,
+            tenants->with_ready == 1 ? "" : "s", list->str);
+}
+
+/* The ready messages whose tenants could start one. */
+static int64_t count_free(const struct status *status)
+{
+    int64_t ready = status->depths[LISTING_READY];
+
+    for (int cause = 0; cause < TENANT_CAUSES; cause++)
+        ready -= status->restraints.tenants[cause].ready;
+    return ready;
+}
+
+/* Returns whether a limit of the whole inbox keeps messages waiting. */
+static bool add_limits(GArray *causes, const struct status *status)
+{
+    const struct limit_use *limits = &status->restraints.limits;
+    int64_t concurrency = limits->of_inbox.concurrency;
+    int64_t ready = count_free(status);
+    guint before = causes->len;
+
+    if (ready && concurrency && limits->in_flight >= concurrency)
+        add(causes, "concurrency",
+            "%" G_GINT64_FORMAT " ready wait for the limit concurrency=%" G_GINT64_FORMAT
+            ", with %" G_GINT64_FORMAT " in flight",
+            ready, concurrency, limits->in_flight);
+    if (ready && limits->rate_is_reached)
+        add(causes, "rate",
+            "%" G_GINT64_FORMAT " ready wait for the limit rate=%s, with %" G_GINT64_FORMAT
+            " started in that time",
+            ready, limits->rate, limits->started);
+    return causes->len > before;
+}
+
+/* A limit that is in full use may have room for a moment, so it is never ruled out. */
+static void add_behind(GArray *causes, const struct status *status)
+{
+    const struct limit_use *limits = &status->restraints.limits;
+    g_autofree char *age = age_format(status->oldest_free_ms);
+    bool has_limits = limits->of_inbox.concurrency || limits->of_inbox.rate_starts ||
+                      limits->of_each_tenant.concurrency || limits->of_each_tenant.rate_starts ||
+                      limits->has_own;
+
+    add(causes, "behind", "the workers are %s behind; add workers or --jobs%s", age,
+        has_limits ? ", if the limits in inbox-ctl settings leave room for more" : "");
+}
+
+static void add_shortages(GArray *causes, const struct status *status)
+{
+    bool is_limited = add_limits(causes, status);
+
+    add_tenants(causes, status, TENANT_CONCURRENCY);
+    add_tenants(causes, status, TENANT_RATE);
     if (status->unserved)
         add_unserved(causes, status);
-    else if (status->state == RUN_RUNNING && status->oldest_ready_ms > BEHIND_MS)
-        add(causes, "behind", "the workers are %s behind; add workers or --jobs", age);
+    else if (status->state == RUN_RUNNING && status->oldest_free_ms > BEHIND_MS && !is_limited &&
+             status->restraints.holds[HELD_WORKER].count < status->workers->len)
+        add_behind(causes, status);
+}
+
+static void add_leasing(GArray *causes, const struct status *status)
+{
+    const struct holds *holds = status->restraints.holds;
+
+    if (status->state == RUN_PAUSED)
+        add(causes, "paused", "paused, so nothing starts until inbox-ctl resume");
+    if (status->state == RUN_DRAINING)
+        add(causes, "draining", "draining: what was due gets one try, and then it pauses");
+    for (int scope = 0; scope < HELD_SCOPES; scope++)
+        add_holds(causes, scope, &holds[scope]);
+    add_tenants(causes, status, TENANT_PAUSED);
+    if (status->state != RUN_PAUSED && !holds[HELD_INBOX].count)
+        add_shortages(causes, status);
 }
 
 static void add_blocked(GArray *causes, const struct status_key *blocked)
@@ -77,6 +210,17 @@ static void add_retrying(GArray *causes, const struct status *status)
 
     add(causes, "retrying", "%" G_GINT64_FORMAT " retrying, the next in %s: %s",
         status->depths[LISTING_RETRYING], wait, error);
+}
+
+static bool is_error_of_hold(const struct restraints *restraints, const char *error)
+{
+    for (int scope = 0; scope < HELD_SCOPES; scope++) {
+        for (size_t i = 0; i < restraints->holds[scope].named; i++) {
+            if (g_strcmp0(restraints->holds[scope].first[i].error, error) == 0)
+                return true;
+        }
+    }
+    return false;
 }
 
 static void add_snoozed(GArray *causes, const struct status *status)
@@ -109,7 +253,8 @@ GArray *causes_find(const struct status *status)
         add_held_keys(causes, status->held_keys);
     if (status->depths[LISTING_RETRYING])
         add_retrying(causes, status);
-    if (status->snoozed && status->snooze_error)
+    if (status->snoozed && status->snooze_error &&
+        !is_error_of_hold(&status->restraints, status->snooze_error))
         add_snoozed(causes, status);
     return causes;
 }

@@ -3,7 +3,7 @@
 
 /* It ends with an empty one. */
 extern const struct counter {
-    const char *family; /* processor, ingress, or NULL for neither */
+    const char *family; /* processor, ingress, queue, or NULL for none */
     const char *name;
     const char *help;
 } all_counters[];

@@ -111,6 +111,93 @@ static void append_held_keys(GString *out, const char *name, const struct status
     append_sample(out, name, status, "", status->held_keys);
 }
 
+static void append_unpaused_age(GString *out, const char *name, const struct status *status)
+{
+    append_age(out, name, status, status->oldest_unpaused_ms);
+}
+
+/* A sample for each of the two that is set. */
+static void append_limit(GString *out, const char *name, const struct status *status,
+                         double of_inbox, double of_each_tenant)
+{
+    const double values[] = {[HELD_INBOX] = of_inbox, [HELD_TENANT] = of_each_tenant};
+
+    for (size_t scope = 0; scope < G_N_ELEMENTS(values); scope++) {
+        g_autofree char *label = g_strdup_printf(",scope=\"%s\"", held_scope_names[scope]);
+
+        if (values[scope] > 0) {
+            append_series(out, name, status, label);
+            g_string_append_printf(out, "%.15g\n", values[scope]);
+        }
+    }
+}
+
+static void append_concurrency(GString *out, const char *name, const struct status *status)
+{
+    const struct limit_use *limits = &status->restraints.limits;
+
+    append_limit(out, name, status, (double)limits->of_inbox.concurrency,
+                 (double)limits->of_each_tenant.concurrency);
+}
+
+static void append_rate_starts(GString *out, const char *name, const struct status *status)
+{
+    const struct limit_use *limits = &status->restraints.limits;
+
+    append_limit(out, name, status, (double)limits->of_inbox.rate_starts,
+                 (double)limits->of_each_tenant.rate_starts);
+}
+
+static void append_rate_period(GString *out, const char *name, const struct status *status)
+{
+    const struct limit_use *limits = &status->restraints.limits;
+
+    append_limit(out, name, status, (double)limits->of_inbox.rate_ms / 1000,
+                 (double)limits->of_each_tenant.rate_ms / 1000);
+}
+
+static void append_concurrency_used(GString *out, const char *name, const struct status *status)
+{
+    if (status->restraints.limits.of_inbox.concurrency)
+        append_sample(out, name, status, ",scope=\"inbox\"", status->restraints.limits.in_flight);
+}
+
+static void append_rate_used(GString *out, const char *name, const struct status *status)
+{
+    if (status->restraints.limits.of_inbox.rate_starts)
+        append_sample(out, name, status, ",scope=\"inbox\"", status->restraints.limits.started);
+}
+
+static void append_holds(GString *out, const char *name, const struct status *status)
+{
+    for (int scope = 0; scope < HELD_SCOPES; scope++) {
+        g_autofree char *label = g_strdup_printf(",scope=\"%s\"", held_scope_names[scope]);
+
+        append_sample(out, name, status, label, status->restraints.holds[scope].count);
+    }
+}
+
+static void append_by_cause(GString *out, const char *name, const struct status *status,
+                            bool counts_messages)
+{
+    for (int cause = 0; cause < TENANT_CAUSES; cause++) {
+        const struct restrained_tenants *tenants = &status->restraints.tenants[cause];
+        g_autofree char *label = g_strdup_printf(",cause=\"%s\"", tenant_cause_names[cause]);
+
+        append_sample(out, name, status, label, counts_messages ? tenants->ready : tenants->count);
+    }
+}
+
+static void append_stopped_tenants(GString *out, const char *name, const struct status *status)
+{
+    append_by_cause(out, name, status, false);
+}
+
+static void append_stopped_messages(GString *out, const char *name, const struct status *status)
+{
+    append_by_cause(out, name, status, true);
+}
+
 static const struct gauge {
     const char *name;
     const char *help;
@@ -124,6 +211,22 @@ static const struct gauge {
      append_ready_age, true},
     {"inbox_queue_oldest_unfinished_age_seconds",
      "The longest that a message has been due without ending.", append_unfinished_age, true},
+    {"inbox_queue_oldest_unpaused_age_seconds",
+     "The longest that a message has been due without ending, leaving out paused tenants.",
+     append_unpaused_age, true},
+    {"inbox_queue_stopped_tenants", "Tenants that can start nothing now.", append_stopped_tenants,
+     true},
+    {"inbox_queue_stopped_messages", "Ready messages of tenants that can start nothing now.",
+     append_stopped_messages, true},
+    {"inbox_processor_holds", "Holds that keep messages from starting.", append_holds, true},
+    {"inbox_limit_concurrency", "The most messages with handlers at once.", append_concurrency,
+     true},
+    {"inbox_limit_concurrency_used", "Messages that count against the limit on concurrency.",
+     append_concurrency_used, true},
+    {"inbox_limit_rate_starts", "The most starts in a period.", append_rate_starts, true},
+    {"inbox_limit_rate_period_seconds", "The length of the period of a rate.", append_rate_period,
+     true},
+    {"inbox_limit_rate_used", "Starts that count against the rate.", append_rate_used, true},
     {"inbox_queue_held_keys", "Keys that dead letters hold.", append_held_keys, true},
     {"inbox_ingress_last_seen_age_seconds",
      "How long ago an ingester that reads a source last checked in.", append_ingester_age, true},

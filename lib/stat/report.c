@@ -1,6 +1,7 @@
 #include "stat/report.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/table.h"
 #include "stat/causes.h"
 #include "stat/counters.h"
@@ -38,6 +39,33 @@ static json_t *describe_workers(const struct status *status)
                                         "last_seen_seconds", seconds(worker->seen_ms)));
     }
     return workers;
+}
+
+static json_t *describe_hold(enum held_scope scope, const struct held *held)
+{
+    g_autoptr(GString) until = g_string_new(NULL);
+    json_t *hold = json_pack("{s:s}", "scope", held_scope_names[scope]);
+
+    if (scope == HELD_TENANT)
+        json_object_set_new(hold, "tenant", json_pack("s?", *held->tenant ? held->tenant : NULL));
+    if (scope == HELD_WORKER)
+        json_object_update_new(
+            hold, json_pack("{s:s?, s:I}", "host", held->host, "pid", (json_int_t)held->pid));
+    time_append(until, held->ends_us);
+    json_object_update_new(hold, json_pack("{s:s, s:s?, s:s?}", "until", until->str, "error",
+                                           held->error, "first", held->scout));
+    return hold;
+}
+
+static json_t *describe_holds(const struct restraints *restraints)
+{
+    json_t *holds = json_array();
+
+    for (int scope = 0; scope < HELD_SCOPES; scope++) {
+        for (size_t i = 0; i < restraints->holds[scope].named; i++)
+            json_array_append_new(holds, describe_hold(scope, &restraints->holds[scope].first[i]));
+    }
+    return holds;
 }
 
 static json_t *describe_counters(const struct status *status)
@@ -86,6 +114,7 @@ void report_append_json(GString *out, const struct report *report, const struct 
                         status->source_seen_ms < 0 ? json_null() : seconds(status->source_seen_ms));
     json_object_set(line, "settings", status->settings);
     json_object_set_new(line, "workers", describe_workers(status));
+    json_object_set_new(line, "holds", describe_holds(&status->restraints));
     json_object_set_new(line, "counters", describe_counters(status));
     json_object_set_new(line, "stuck", describe_causes(report, status));
     text = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(15));

@@ -7,7 +7,7 @@
 bool report_read(struct report *report, struct store *store, const char *inbox,
                  enum report_detail detail, GError **error);
 
-/* Append one inbox as a JSON object. */
+/* Append one inbox of a report with REPORT_SETTINGS as a JSON object. */
 void report_append_json(GString *out, const struct report *report, const struct status *status);
 
 /* Print a line of JSON for each inbox. */

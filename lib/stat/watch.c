@@ -108,7 +108,7 @@ bool watch_run(struct store *store, const char *inbox, int64_t interval_ms, bool
     do {
         g_autoptr(GError) cause = NULL;
 
-        if (report_read(&report, store, inbox, REPORT_CAUSES, &cause)) {
+        if (report_read(&report, store, inbox, json ? REPORT_SETTINGS : REPORT_CAUSES, &cause)) {
             begun = true;
             store_outlast(store);
             if (json)

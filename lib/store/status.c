@@ -1,5 +1,6 @@
 #include "store/status.h"
 
+#include "base/units.h"
 #include "embedded.h"
 #include "store/query.h"
 
@@ -13,12 +14,6 @@ static json_t *row_json(struct row *row)
     const char *text = row_text(row);
 
     return text ? json_loads(text, 0, NULL) : NULL;
-}
-
-/* From `then_us`, or 0 if that is NULL or later. */
-static int64_t elapsed_ms(int64_t then_us, int64_t now_us)
-{
-    return then_us ? MAX(now_us - then_us, 0) / 1000 : 0;
 }
 
 static void read_workers(struct row *row, struct report *report, struct status *status)
@@ -42,6 +37,7 @@ static void read_workers(struct row *row, struct report *report, struct status *
 
 static void read_depths(struct row *row, struct report *report, struct status *status)
 {
+    json_auto_t *restraints = NULL;
     int64_t now_us;
     int64_t seen_us;
 
@@ -62,6 +58,10 @@ static void read_depths(struct row *row, struct report *report, struct status *s
     status->source_seen_ms = seen_us ? elapsed_ms(seen_us, now_us) : -1;
     status->held_keys = row_integer(row);
     status->snoozed = row_integer(row);
+    status->oldest_free_ms = elapsed_ms(row_time_us(row), now_us);
+    status->oldest_unpaused_ms = elapsed_ms(row_time_us(row), now_us);
+    restraints = row_json(row);
+    restraints_read(&status->restraints, restraints, report->arena);
 }
 
 static void read_status(struct row row, struct report *report)
@@ -70,7 +70,6 @@ static void read_status(struct row row, struct report *report)
 
     status.state = run_state_parse(row_text(&row));
     status.counters = row_json(&row);
-    status.settings = row_json(&row);
     status.workers = g_array_new(false, false, sizeof(struct status_worker));
     if (!report->counters_only)
         read_depths(&row, report, &status);
@@ -112,6 +111,14 @@ static bool look_closer(struct store *store, struct report *report, struct statu
     return true;
 }
 
+static bool add_settings(struct store *store, struct status *status, GError **error)
+{
+    g_autofree char *text = store_settings(store, status->inbox, error);
+
+    status->settings = text ? json_loads(text, 0, NULL) : NULL;
+    return text;
+}
+
 static void clear_status(void *data)
 {
     struct status *status = data;
@@ -128,7 +135,7 @@ bool store_report(struct store *store, const char *inbox, enum report_detail det
         {.sql = detail == REPORT_COUNTERS ? sql_counters : sql_status},
         {.sql = sql_snapshot},
     };
-    bool causes = detail == REPORT_CAUSES;
+    bool causes = detail >= REPORT_CAUSES;
     bool read;
 
     report_clear(report);
@@ -141,6 +148,8 @@ bool store_report(struct store *store, const char *inbox, enum report_detail det
     if (!store_has_schema(store))
         return true;
     query_add_text(&queries[0], inbox);
+    if (!report->counters_only)
+        query_add_integer(&queries[0], RESTRAINTS_NAMED);
     read = query_run_all(store, queries, causes ? 2 : 1, error);
     for (int i = 0; read && i < query_rows(&queries[0]); i++)
         read_status(query_row(&queries[0], i), report);
@@ -149,7 +158,8 @@ bool store_report(struct store *store, const char *inbox, enum report_detail det
     query_clear(&queries[0]);
     query_clear(&queries[1]);
     for (guint i = 0; read && causes && i < report->inboxes->len; i++)
-        read = look_closer(store, report, report_at(report, i), error);
+        read = look_closer(store, report, report_at(report, i), error) &&
+               (detail < REPORT_SETTINGS || add_settings(store, report_at(report, i), error));
     return read;
 }
 

@@ -3,6 +3,7 @@
 
 #include "message/listing.h"
 #include "store/control.h"
+#include "store/restraints.h"
 
 #include <jansson.h>
 
@@ -26,16 +27,19 @@ struct status {
     const char *inbox;
     enum run_state state;
     json_t *counters; /* read it with status_counter() */
-    json_t *settings; /* an object, with the names that inbox-ctl(1) gives them */
+    json_t *settings; /* an object, as store_settings() gives it; only with REPORT_SETTINGS */
 
     int64_t depths[LISTING_REMOVED];
     int64_t oldest_ready_ms;
     int64_t oldest_unfinished_ms; /* the longest that a message has been due without ending */
+    int64_t oldest_unpaused_ms;   /* the same, without the waiting messages of paused tenants */
     int64_t source_seen_ms;       /* since an ingester with a source checked in; -1 if none has */
     GArray *workers;              /* of struct status_worker: the live ones */
 
     /* Why work may be stuck. */
-    int64_t unserved; /* ready, with no live worker for their tenant */
+    struct restraints restraints;
+    int64_t oldest_free_ms; /* as oldest_ready_ms, among the tenants that nothing restrains */
+    int64_t unserved; /* ready, with no live worker for their tenant, which is not paused or held */
     const char *unserved_tenant;
     int64_t stranded;  /* leased to workers that have expired */
     int64_t held_keys; /* by dead letters */
@@ -49,7 +53,7 @@ struct status {
 /* Declare it `g_auto(report_t) report = {0};`. */
 typedef struct report {
     GArray *inboxes;    /* of struct status, by name */
-    bool counters_only; /* all but each one's name, state, counters and settings is zero */
+    bool counters_only; /* all but each one's name, state and counters is zero */
 
     /* What holds back vacuum. */
     const char *holder;          /* NULL if nothing does */
@@ -62,7 +66,8 @@ typedef struct report {
 enum report_detail {
     REPORT_COUNTERS, /* it reads no table of messages */
     REPORT_DEPTHS,
-    REPORT_CAUSES, /* with the blocked key, the next error and the holder */
+    REPORT_CAUSES,   /* with the blocked key, the next error and the holder */
+    REPORT_SETTINGS, /* and with the settings too, which are many if many tenants have their own */
 };
 
 /* Fill `report`, in the place of what it held, for one inbox or with NULL for all. */

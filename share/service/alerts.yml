@@ -3,10 +3,12 @@
 groups:
   - name: inbox
     rules:
-      # The age goes on through retries, snoozes that carry an error, and a held key. Raise the
-      # limit if your handlers or their retries may rightly take longer.
+      # The age goes on through retries, snoozes that carry an error, holds, limits and a held key.
+      # Raise both limits if your work may rightly take longer. A paused tenant has its own alert.
       - alert: InboxBackingUp
-        expr: inbox_queue_oldest_unfinished_age_seconds > 300 and inbox_processor_state != 1
+        expr: >
+          inbox_queue_oldest_unfinished_age_seconds > 300 and inbox_processor_state != 1
+          unless inbox_queue_oldest_unpaused_age_seconds <= 300
         for: 5m
         labels: {severity: page}
         annotations:
@@ -17,6 +19,8 @@ groups:
         expr: >
           inbox_processor_workers == 0 and inbox_processor_state != 1
           and ignoring (state) inbox_queue_depth{state="ready"} > 0
+          unless ignoring (state, cause) inbox_queue_depth{state="ready"}
+          == ignoring (state, cause) inbox_queue_stopped_messages{cause="tenant_paused"}
         for: 5m
         labels: {severity: page}
         annotations:
@@ -38,6 +42,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.inbox }} has been paused or draining for an hour."
+
+      - alert: InboxTenantLeftPaused
+        expr: inbox_queue_stopped_messages{cause="tenant_paused"} > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages of {{ $labels.inbox }} have waited an hour for a paused tenant."
+
+      # Other workers may keep up meanwhile, so that no other alert tells of a host that is cut off.
+      - alert: InboxWorkerHeld
+        expr: avg_over_time(inbox_processor_holds{scope="worker"}[15m]) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker of {{ $labels.inbox }} is held again and again. inbox-stat says why."
 
       - alert: InboxHasDeadLetters
         expr: inbox_queue_depth{state="dead"} > 0

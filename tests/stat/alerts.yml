@@ -37,6 +37,18 @@ tests:
       - {series: 'inbox_processor_workers{inbox="deserted"}', values: 0x70}
       - {series: 'inbox_queue_depth{inbox="deserted",state="ready"}', values: 9x70}
       - {series: 'inbox_queue_oldest_unfinished_age_seconds{inbox="deserted"}', values: 0+60x70}
+      - {series: 'inbox_queue_oldest_unpaused_age_seconds{inbox="deserted"}', values: 0+60x70}
+      - {series: 'inbox_queue_stopped_messages{inbox="deserted",cause="tenant_paused"}', values: 0x70}
+
+      - {series: 'inbox_processor_state{inbox="paused tenant"}', values: 0x70}
+      - {series: 'inbox_processor_workers{inbox="paused tenant"}', values: 0x70}
+      - {series: 'inbox_queue_depth{inbox="paused tenant",state="ready"}', values: 9x70}
+      - {series: 'inbox_queue_stopped_messages{inbox="paused tenant",cause="tenant_paused"}', values: 9x70}
+      - {series: 'inbox_queue_oldest_unfinished_age_seconds{inbox="paused tenant"}', values: 0+60x70}
+      - {series: 'inbox_queue_oldest_unpaused_age_seconds{inbox="paused tenant"}', values: 0x70}
+
+      - {series: 'inbox_processor_holds{inbox="cut off",scope="worker"}', values: 1x55 0 1x14}
+      - {series: 'inbox_processor_holds{inbox="well",scope="worker"}', values: 0x60 1x2 0x7}
 
       - {series: 'inbox_queue_depth{inbox="failing",state="dead"}', values: 1x70}
       - {series: 'inbox_processor_failed_total{inbox="failing"}', values: 0+9x70}
@@ -54,6 +66,8 @@ tests:
         eval_time: 65m
         exp_samples:
           - {value: 1, labels: '{alertname="InboxLeftPaused",inbox="paused"}'}
+          - {value: 1, labels: '{alertname="InboxTenantLeftPaused",inbox="paused tenant"}'}
+          - {value: 1, labels: '{alertname="InboxWorkerHeld",inbox="cut off"}'}
           - {value: 1, labels: '{alertname="InboxBackingUp",inbox="deserted"}'}
           - {value: 1, labels: '{alertname="InboxBackingUp",inbox="retrying"}'}
           - {value: 1, labels: '{alertname="InboxIngesterGone",inbox="unfed"}'}

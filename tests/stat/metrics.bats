@@ -170,3 +170,13 @@ refuse() {
     unlock
     assert prints 1 metric queue_depth 'state="ready"'
 }
+
+@test "expired and superseded messages are counted" {
+    put old '"key":"k"'
+    put new '"key":"k","supersede":true'
+    put_many 2 '"expires_at":"2020-01-01T00:00:00Z"'
+    answer '{}'
+    assert prints 1 metric queue_superseded_total
+    assert prints 2 metric queue_expired_total
+    assert prints '[2,1]' figure '.counters | [.expired, .superseded]'
+}

@@ -1,8 +1,7 @@
--- The first four columns of status.sql, for when its tables cannot be read.
-SELECT name, state, json_object_agg(key, total) FILTER (WHERE key IS NOT NULL),
-       inbox.settings_of(i)
+-- The first three columns of status.sql, for when its tables cannot be read.
+SELECT name, state, json_object_agg(key, total) FILTER (WHERE key IS NOT NULL)
 FROM inbox.inboxes() i
 LEFT JOIN (SELECT inbox, key, sum(value::bigint) AS total
            FROM inbox.tally, jsonb_each(counts) GROUP BY inbox, key) sums ON inbox = name
 WHERE (name = $1) IS NOT FALSE
-GROUP BY name, state, i.* ORDER BY name
+GROUP BY name, state ORDER BY name

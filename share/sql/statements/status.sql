@@ -1,5 +1,9 @@
 -- A row an inbox, from one snapshot, and with no look at finished messages. $1 names one, or is NULL.
-WITH waiting AS MATERIALIZED (
+-- $2 is how many tenants or holds of each kind to name.
+WITH inboxes AS MATERIALIZED (
+    SELECT name, state, inbox.restrained_tenants(i) AS causes, inbox.describe_limits(i) AS limits
+    FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE
+), waiting AS MATERIALIZED (
     SELECT inbox, tenant, inbox.ticket_state(due_at, charges, suspicion) AS state,
            sum(size) AS size, min(due_at) AS due_at, min(least(due_since, due_at)) AS due_since,
            sum(size) FILTER (WHERE due_since IS NOT NULL) AS set_back
@@ -17,20 +21,26 @@ SELECT i.name, i.state,
        (SELECT json_object_agg(key, total) FROM (
             SELECT key, sum(value::bigint) AS total FROM inbox.tally, jsonb_each(counts)
             WHERE inbox = i.name GROUP BY key) sums),
-       inbox.settings_of(i),
        t.ready::bigint, t.scheduled::bigint, b.size + coalesce(t.blocked, 0)::bigint,
        c.leased::bigint, t.retrying::bigint, d.size,
        statement_timestamp(), t.oldest, t.next_retry, t.unserved::bigint, t.unserved_tenant,
        c.stranded::bigint, c.workers,
-       least(t.due_since, b.due_since,
-             (SELECT min(least(due_since, due_at)) FROM inbox.lease WHERE inbox = i.name)),
+       least(t.due_since, b.due_since, l.due_since),
        (SELECT seen_at FROM inbox.source_check_in WHERE inbox = i.name),
        (SELECT count((SELECT true FROM inbox.dead WHERE seq = k.head))
         FROM inbox.key k WHERE inbox = i.name AND d.size > 0),
-       t.snoozed::bigint
-FROM inbox.inboxes() i,
-     LATERAL (SELECT count(*) AS size, min(due_at) AS due_since
+       t.snoozed::bigint, t.oldest_free, least(t.unpaused_since, b.unpaused_since, l.due_since),
+       json_build_object(
+           'limits', i.limits, 'holds', inbox.describe_holds(i.name, $2::integer), 'waiting', r.waiting,
+           'tenants', (SELECT json_object_agg(value, size) FROM (
+               SELECT value, count(*) AS size FROM jsonb_each_text(i.causes) GROUP BY value) counts))
+FROM inboxes i,
+     LATERAL (SELECT count(*) AS size, min(due_at) AS due_since,
+                     min(due_at) FILTER (WHERE i.causes ->> tenant IS DISTINCT FROM 'tenant_paused')
+                         AS unpaused_since
               FROM inbox.blocked WHERE inbox = i.name) b,
+     LATERAL (SELECT min(least(due_since, due_at)) AS due_since
+              FROM inbox.lease WHERE inbox = i.name) l,
      LATERAL (SELECT count(*) AS size FROM inbox.dead WHERE inbox = i.name) d,
      LATERAL (SELECT sum(size) FILTER (WHERE state = 'ready') AS ready,
                      sum(size) FILTER (WHERE state = 'scheduled') AS scheduled,
@@ -40,17 +50,33 @@ FROM inbox.inboxes() i,
                      min(due_at) FILTER (WHERE state = 'ready') AS oldest,
                      min(due_at) FILTER (WHERE state = 'retrying') AS next_retry,
                      min(due_since) AS due_since,
+                     min(due_at) FILTER (WHERE state = 'ready' AND cause IS NULL) AS oldest_free,
+                     min(due_since) FILTER (WHERE cause IS DISTINCT FROM 'tenant_paused')
+                         AS unpaused_since,
                      sum(size) FILTER (WHERE unserved) AS unserved,
                      min(tenant) FILTER (WHERE unserved) AS unserved_tenant
-              FROM (SELECT *, state = 'ready' AND NOT EXISTS (
-                        SELECT FROM workers WHERE live AND inbox = w.inbox
-                                           AND (tenant = w.tenant) IS NOT FALSE) AS unserved
-                    FROM waiting w WHERE inbox = i.name OFFSET 0) own) t,
+              -- A worker would not help a tenant that is paused or held.
+              FROM (SELECT *, state = 'ready'
+                              AND (cause IN ('tenant_paused', 'tenant_held')) IS NOT TRUE
+                              AND NOT EXISTS (SELECT FROM workers WHERE live AND inbox = w.inbox
+                                              AND (tenant = w.tenant) IS NOT FALSE) AS unserved
+                    FROM (SELECT *, i.causes ->> tenant AS cause
+                          FROM waiting WHERE inbox = i.name OFFSET 0) w OFFSET 0) own) t,
+     LATERAL (SELECT json_object_agg(cause, json_build_object(
+                         'count', size, 'ready', ready, 'first', ARRAY(
+                             SELECT json_build_object(
+                                 'name', tenant, 'limit', inbox.reached_limit(i.name, tenant, cause))
+                             FROM unnest(tenants) tenant))) AS waiting
+              FROM (SELECT cause, count(*) AS size, sum(ready) AS ready,
+                           (array_agg(tenant ORDER BY ready DESC, tenant))[:$2::integer] AS tenants
+                    FROM (SELECT tenant, i.causes ->> tenant AS cause, sum(size) AS ready
+                          FROM waiting WHERE i.causes <> '{}' AND inbox = i.name AND state = 'ready'
+                          GROUP BY tenant) by_tenant
+                    WHERE cause IS NOT NULL GROUP BY cause) by_cause) r,
      LATERAL (SELECT sum(in_flight) AS leased, sum(in_flight) FILTER (WHERE NOT live) AS stranded,
                      json_agg(json_build_array(
                          host, pid, tenant, in_flight,
                          (date_part('epoch', statement_timestamp() - seen_at) * 1000)::bigint)
                          ORDER BY started_at) FILTER (WHERE live) AS workers
               FROM workers WHERE inbox = i.name) c
-WHERE (i.name = $1) IS NOT FALSE
 ORDER BY i.name

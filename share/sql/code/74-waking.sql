@@ -87,6 +87,5 @@ BEGIN
     WHERE inbox = p_inbox AND scope = ANY (p_scopes) AND (ends_at > now()) IS TRUE;
     UPDATE inbox.parked_tenant SET until = now()
     WHERE inbox = p_inbox AND tenant = ANY (ARRAY(
-        SELECT substr(scope, length(inbox.tenant_scope('')) + 1) FROM unnest(p_scopes) scope
-        WHERE starts_with(scope, inbox.tenant_scope(''))));
+        SELECT inbox.tenant_of_scope(scope) FROM unnest(p_scopes) scope));
 END $$;

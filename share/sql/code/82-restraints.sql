@@ -1,0 +1,133 @@
+-- What limits, holds and paused tenants keep from starting, as inbox-stat reports it.
+
+-- A rate that is in full use has a little room now and then, as its period moves on.
+CREATE FUNCTION inbox.rate_is_reached(used numeric, starts integer) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT used >= starts * 0.9 $$;
+
+-- The holds that have not ended, and those that wait for their scout, which is running. The hold of
+-- a worker that is gone keeps nothing waiting. `p_leased` is all that is in flight.
+CREATE FUNCTION inbox.holds_in_force(p_inbox text, p_leased int8multirange)
+RETURNS SETOF inbox.hold LANGUAGE sql STABLE AS $$
+    SELECT * FROM inbox.hold
+    WHERE inbox = p_inbox AND (ends_at > statement_timestamp() OR p_leased @> scout) IS TRUE
+      AND (NOT starts_with(scope, 'worker:') OR scope = ANY (ARRAY(
+               SELECT inbox.worker_scope(id) FROM inbox.worker
+               WHERE inbox = p_inbox AND expires_at > statement_timestamp())))
+$$;
+
+CREATE FUNCTION inbox.all_in_flight(p_inbox text) RETURNS int8multirange
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT range_agg(seqs) FROM inbox.in_flight(p_inbox));
+END $$;
+
+-- NULL if the scope is not a tenant's.
+CREATE FUNCTION inbox.tenant_of_scope(scope text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN starts_with(scope, 'tenant:') THEN substr(scope, 8) END
+$$;
+
+-- The tenants that have used up their rates. Only those with enough starts on record to reach the
+-- lowest rate get a closer look.
+CREATE FUNCTION inbox.tenants_at_rate(i inbox.inbox) RETURNS SETOF text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    lowest integer := least(i.tenant_rate_starts,
+                            (SELECT min(rate_starts) FROM inbox.tenant_limit WHERE inbox = i.name));
+BEGIN
+    RETURN QUERY
+    SELECT tenant::text
+    FROM (SELECT scope, inbox.tenant_of_scope(scope) AS tenant, array_agg(at) AS times,
+                 array_agg(size) AS sizes
+          FROM (SELECT scope, at, size FROM inbox.start WHERE inbox = i.name AND scope > 'inbox'
+                UNION ALL
+                SELECT scope, 'infinity', size FROM inbox.permit
+                WHERE inbox = i.name AND scope > 'inbox') recorded
+          WHERE lowest IS NOT NULL
+          GROUP BY scope HAVING inbox.rate_is_reached(sum(size), lowest)) busy,
+         LATERAL (SELECT coalesce(min(rate_starts), i.tenant_rate_starts) AS starts,
+                         coalesce(min(rate_ms), i.tenant_rate_ms) AS ms
+                  FROM inbox.tenant_limit own
+                  WHERE (own.inbox, own.tenant) = (i.name, busy.tenant)) rate
+    WHERE inbox.rate_is_reached((SELECT sum(size) FROM unnest(times, sizes) AS start (at, size)
+                                 WHERE at > statement_timestamp() - inbox.ms(ms)), starts);
+END $$;
+
+CREATE FUNCTION inbox.tenants_at_concurrency(i inbox.inbox) RETURNS SETOF text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF i.tenant_concurrency IS NOT NULL
+       OR EXISTS (SELECT FROM inbox.tenant_limit WHERE inbox = i.name AND concurrency > 0) THEN
+        RETURN QUERY
+        SELECT key FROM jsonb_each(inbox.in_flight_by_tenant(i.name))
+        WHERE value::bigint >= (SELECT concurrency FROM inbox.limits_of(i.name, key));
+    END IF;
+END $$;
+
+-- An object whose keys are the tenants that can start nothing, each with its cause. Of several
+-- causes, the last one here is given.
+CREATE FUNCTION inbox.restrained_tenants(i inbox.inbox) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    leased int8multirange := inbox.all_in_flight(i.name);
+BEGIN
+    RETURN (SELECT coalesce(jsonb_object_agg(t, 'tenant_rate'::text), '{}')
+            FROM inbox.tenants_at_rate(i) t)
+        || (SELECT coalesce(jsonb_object_agg(t, 'tenant_concurrency'::text), '{}')
+            FROM inbox.tenants_at_concurrency(i) t)
+        || (SELECT coalesce(jsonb_object_agg(inbox.tenant_of_scope(scope), 'tenant_held'::text), '{}')
+            FROM inbox.holds_in_force(i.name, leased) WHERE inbox.tenant_of_scope(scope) IS NOT NULL)
+        || (SELECT coalesce(jsonb_object_agg(tenant, 'tenant_paused'::text), '{}')
+            FROM inbox.tenant_limit WHERE inbox = i.name AND concurrency = 0);
+END $$;
+
+-- The value of the limit that a tenant has reached. NULL for another cause.
+CREATE FUNCTION inbox.reached_limit(p_inbox text, p_tenant text, p_cause text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT CASE p_cause WHEN 'tenant_concurrency' THEN concurrency::text
+                                WHEN 'tenant_rate' THEN inbox.rate_text(rate_starts, rate_ms) END
+            FROM inbox.limits_of(p_inbox, p_tenant));
+END $$;
+
+-- The inbox's limits, and what is in use of those that cover all of it.
+CREATE FUNCTION inbox.describe_limits(i inbox.inbox) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    started bigint := (
+        SELECT used FROM inbox.rate_use(i.name, 'inbox', i.rate_ms, (SELECT statement_timestamp())));
+BEGIN
+    RETURN json_build_object(
+        'inbox', json_build_array(i.concurrency, i.rate_starts, i.rate_ms),
+        'tenant', json_build_array(i.tenant_concurrency, i.tenant_rate_starts, i.tenant_rate_ms),
+        'in_flight', inbox.size(inbox.all_in_flight(i.name)),
+        'started', started,
+        'rate', inbox.rate_text(i.rate_starts, i.rate_ms),
+        'rate_is_reached', inbox.rate_is_reached(started, i.rate_starts),
+        'has_own', EXISTS (SELECT FROM inbox.tenant_limit
+                           WHERE inbox = i.name AND (concurrency > 0 OR rate_starts > 0)));
+END $$;
+
+CREATE FUNCTION inbox.describe_hold(h inbox.hold) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    w inbox.worker;
+BEGIN
+    SELECT * INTO w FROM inbox.worker WHERE inbox = h.inbox AND inbox.worker_scope(id) = h.scope;
+    RETURN json_build_object(
+        'tenant', inbox.tenant_of_scope(h.scope), 'host', w.host, 'pid', w.pid,
+        'ends_us', (extract(epoch FROM h.ends_at) * 1000000)::bigint,
+        'left_ms', (extract(epoch FROM h.ends_at - statement_timestamp()) * 1000)::bigint,
+        'error', (SELECT error FROM inbox.failure WHERE seq = h.holder ORDER BY number DESC LIMIT 1),
+        'scout', (SELECT id FROM inbox.message
+                  WHERE seq = h.scout AND h.ends_at <= statement_timestamp()));
+END $$;
+
+-- For each kind of scope that has holds in force: how many, and the first `p_most` by name.
+CREATE FUNCTION inbox.describe_holds(p_inbox text, p_most integer) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    leased int8multirange := inbox.all_in_flight(p_inbox);
+BEGIN
+    RETURN (SELECT json_object_agg(kind, json_build_object('count', size, 'first', ARRAY(
+                SELECT inbox.describe_hold(h) FROM inbox.hold h
+                WHERE inbox = p_inbox AND scope = ANY (scopes))))
+            FROM (SELECT split_part(scope, ':', 1) AS kind, count(*) AS size,
+                         (array_agg(scope))[:p_most] AS scopes
+                  FROM inbox.holds_in_force(p_inbox, leased) GROUP BY 1) kinds);
+END $$;
