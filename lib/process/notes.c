@@ -45,10 +45,37 @@ static void note_retry_at_once(const struct item *item)
                   last_line(item->outcome.error));
 }
 
+static void note_hold(const struct item *item)
+{
+    const struct message *message = item_message(item);
+    const struct outcome *outcome = &item->outcome;
+    g_autofree char *time = duration_format(outcome->hold_ms);
+    g_autofree char *whom = NULL;
+
+    if (outcome->hold != HOLD_TENANT)
+        whom = g_strconcat("the ", hold_scope_name(outcome->hold), NULL);
+    else if (*outcome->tenant)
+        whom = g_strconcat("the tenant ", outcome->tenant, NULL);
+    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "held", "%s holds %s for %s%s: %.200s",
+                  message->id, whom ? whom : "the messages with no tenant", time,
+                  outcome->most_hold_ms > outcome->hold_ms ? " or more" : "",
+                  last_line(outcome->error));
+}
+
+static void note_expiry(const struct item *item)
+{
+    repeats_about(item_subject(item), LOG_LEVEL_INFO, "expired", "%s has expired, and is removed",
+                  item_message(item)->id);
+}
+
 void note_outcome(const struct item *item)
 {
+    if (item->outcome.step == OUTCOME_EXPIRED)
+        note_expiry(item);
     if (!item->outcome.error)
         return;
+    if (item->outcome.hold)
+        note_hold(item);
     if (item->outcome.step == OUTCOME_DEAD)
         note_dead_letter(item);
     else if (item->outcome.step == OUTCOME_RETRY)

@@ -109,6 +109,28 @@ holds() {
     run -1 inbox-ctl wake --id ready
 }
 
+@test "a waiting worker goes on as soon as a handler's hold is ended, whatever its scope" {
+    start worker inbox-process --stream --verdict-fd 1 -- jq --unbuffered -c \
+        '{seq} + if .attempt == 1 and .type then {hold: .type, after: "1h"} else {outcome: "done"} end'
+    for scope in inbox tenant worker; do
+        put "$scope" "\"tenant\":\"a\",\"type\":\"$scope\""
+        wait_until prints "$scope" figure '.holds[].scope'
+        put "after $scope" '"tenant":"a"'
+        inbox-ctl wake --id "$scope"
+        wait_until prints $((total += 2)) figure .done
+    done
+}
+
+@test "a message that asked for a hold once, and has since been snoozed without one, stays" {
+    put a
+    answer '{hold: "tenant", after: "1h"}'
+    inbox-ctl wake --all
+    answer '{outcome: "snooze", after: "1h"}'
+    assert prints 2 message a .attempt
+    inbox-ctl wake --all
+    assert prints a in_state scheduled
+}
+
 @test "what is woken during a drain waits for the resume" {
     put retrying
     fail_all

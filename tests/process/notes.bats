@@ -19,6 +19,19 @@ noted() {
     assert grep -q '"290 more in [0-9]*s, the latest: m500 is a dead letter' answer.err
 }
 
+@test "a hold is noted with its scope and its error, and counted" {
+    put a '"tenant":"acme"'
+    put b
+    answer '{hold: "tenant", after: "1h", error: "too many"}' --log-format json
+    put c '"tenant":"other"'
+    answer '{hold: "inbox", error: "down"}' --log-format json --retry-delay 10s
+    run -0 jq -rs 'map(select(.event == "held").message) | sort[]' answer.err
+    assert_output 'a holds the tenant acme for 1h: too many
+b holds the messages with no tenant for 1h: too many
+c holds the inbox for 10s or more: down'
+    assert prints 3 figure .counters.held
+}
+
 @test "an idle worker writes the sum when its time comes" {
     put_many 15
     start worker inbox-process --log-format json --stream --verdict-fd 1 -- \

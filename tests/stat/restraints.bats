@@ -157,6 +157,7 @@ started() {
     sql "SELECT inbox.accept('app', '{\"id\":\"a\",\"payload\":1}')"
     pg_standby standby primary
     INBOX_DB=$(pg_url standby)
+    export INBOX_DB
     wait_until prints $'no_worker\ntenant_held' causes
     assert prints $'none\n1' figure .settings.concurrency
     assert_regex "$(inbox-stat --by tenant)" 'a .* held$'

@@ -1,9 +1,10 @@
 -- What inbox-ctl wake does: messages that wait for a time are due now, and holds end.
 
--- Whether a message's latest attempt with an error asked for a hold.
-CREATE FUNCTION inbox.asked_for_hold(p_seq bigint) RETURNS TABLE (asked boolean)
+-- Whether this attempt, a message's latest, asked for a hold. It may return no row.
+CREATE FUNCTION inbox.asked_for_hold(p_seq bigint, p_attempt integer) RETURNS TABLE (asked boolean)
 LANGUAGE sql STABLE AS $$
-    SELECT (SELECT hold FROM inbox.failure WHERE seq = p_seq ORDER BY number DESC LIMIT 1) IS NOT NULL
+    SELECT hold IS NOT NULL AND attempt = p_attempt FROM inbox.failure
+    WHERE seq = p_seq ORDER BY number DESC LIMIT 1
 $$;
 
 -- Those of these messages that are not due, and are retrying, or were snoozed with a hold, or with
@@ -15,10 +16,11 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT seq
-    FROM (SELECT seqs, inbox.ticket_state(due_at, charges, suspicion) AS state
+    FROM (SELECT seqs, attempt, inbox.ticket_state(due_at, charges, suspicion) AS state
           FROM inbox.ticket WHERE seqs && among OFFSET 0) t, inbox.members(t.seqs * among) seq
     WHERE state = 'retrying'
-       OR state = 'scheduled' AND (p_scheduled OR (SELECT asked FROM inbox.asked_for_hold(seq)))
+       OR state = 'scheduled'
+          AND (p_scheduled OR (SELECT asked FROM inbox.asked_for_hold(seq, t.attempt)))
     UNION ALL
     SELECT seq FROM inbox.arrival a, inbox.arrival_state(a)
     WHERE p_scheduled AND seq = ANY (p_seqs) AND key <> '' AND state = 'scheduled';

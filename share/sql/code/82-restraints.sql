@@ -72,8 +72,9 @@ BEGIN
             FROM inbox.tenants_at_rate(i) t)
         || (SELECT coalesce(jsonb_object_agg(t, 'tenant_concurrency'::text), '{}')
             FROM inbox.tenants_at_concurrency(i) t)
-        || (SELECT coalesce(jsonb_object_agg(inbox.tenant_of_scope(scope), 'tenant_held'::text), '{}')
-            FROM inbox.holds_in_force(i.name, leased) WHERE inbox.tenant_of_scope(scope) IS NOT NULL)
+        || (SELECT coalesce(jsonb_object_agg(t, 'tenant_held'::text), '{}')
+            FROM (SELECT inbox.tenant_of_scope(scope) AS t
+                  FROM inbox.holds_in_force(i.name, leased)) held WHERE t IS NOT NULL)
         || (SELECT coalesce(jsonb_object_agg(tenant, 'tenant_paused'::text), '{}')
             FROM inbox.tenant_limit WHERE inbox = i.name AND concurrency = 0);
 END $$;

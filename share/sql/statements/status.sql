@@ -1,5 +1,5 @@
--- A row an inbox, from one snapshot, and with no look at finished messages. $1 names one, or is NULL.
--- $2 is how many tenants or holds of each kind to name.
+-- A row an inbox, from one snapshot, and with no look at finished messages. $1 names one, or is
+-- NULL. $2 is how many tenants or holds of each kind to name.
 WITH inboxes AS MATERIALIZED (
     SELECT name, state, inbox.restrained_tenants(i) AS causes, inbox.describe_limits(i) AS limits
     FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE
@@ -65,7 +65,8 @@ FROM inboxes i,
      LATERAL (SELECT json_object_agg(cause, json_build_object(
                          'count', size, 'ready', ready, 'first', ARRAY(
                              SELECT json_build_object(
-                                 'name', tenant, 'limit', inbox.reached_limit(i.name, tenant, cause))
+                                 'name', tenant,
+                                 'limit', inbox.reached_limit(i.name, tenant, cause))
                              FROM unnest(tenants) tenant))) AS waiting
               FROM (SELECT cause, count(*) AS size, sum(ready) AS ready,
                            (array_agg(tenant ORDER BY ready DESC, tenant))[:$2::integer] AS tenants
