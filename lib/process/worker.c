@@ -11,6 +11,7 @@
 #include "os/watchdog.h"
 #include "process/dispatch/dispatcher.h"
 #include "process/notes.h"
+#include "process/policy/giveback.h"
 #include "process/policy/prefetch.h"
 #include "process/session/session.h"
 
@@ -43,6 +44,7 @@ struct worker {
     struct prefetch prefetch;
     struct judge judge;
     struct blame blame;
+    struct giveback giveback;
     struct tracer *tracer;
     struct session *session;
     struct dispatcher *dispatcher;
@@ -155,6 +157,7 @@ static void bar(struct worker *worker, const char *tenant)
     else
         bars_add_all(&worker->backlog.bars, serial);
     worker->has_new_bars = true;
+    turn_wake_at(&worker->turn, worker->turn.now_ms);
 }
 
 static void take_lease(struct worker *worker, const struct session_report *report)
@@ -196,28 +199,6 @@ static void free_settled(struct worker *worker)
     }
 }
 
-static void give_back_group(struct worker *worker, struct group *group)
-{
-    for (guint i = 0; i < group->items->len; i++)
-        judge_release(&worker->judge, group->items->pdata[i]);
-    blame_report(&worker->blame, group->trial, false);
-    group_free(group);
-}
-
-/* Move on the reruns that have had their answer, or with `all`, each that waits for one. */
-static void take_reruns(struct worker *worker, bool all)
-{
-    struct group *group;
-    bool is_granted;
-
-    while ((group = permits_take_rerun(&worker->permits, all, &is_granted))) {
-        if (is_granted)
-            backlog_add_rerun(&worker->backlog, group);
-        else
-            give_back_group(worker, group);
-    }
-}
-
 static void receive_from_database(struct worker *worker)
 {
     struct session_report report = session_receive(worker->session);
@@ -228,7 +209,7 @@ static void receive_from_database(struct worker *worker)
     for (char **tenant = barred_tenants; tenant && *tenant; tenant++)
         bar(worker, *tenant);
     free_settled(worker);
-    take_reruns(worker, report.work.bars_all);
+    giveback_unpermitted(&worker->giveback, report.work.bars_all);
     if (report.lease)
         take_lease(worker, &report);
     pass_on_news(worker, &report.work);
@@ -256,20 +237,16 @@ static void collect(struct worker *worker)
     }
 }
 
-/* Take back what new bars stop, from the slots too, and give back all that any bar has stopped. */
-static void give_back_barred(struct worker *worker)
+/* Take back from the slots too what new bars stop, before anything else can start. */
+static void apply_new_bars(struct worker *worker)
 {
-    struct group *group;
-
-    if (worker->has_new_bars) {
-        worker->has_new_bars = false;
-        worker->turn.is_recalling = true;
-        dispatcher_advance(worker->dispatcher);
-        worker->turn.is_recalling = false;
-        backlog_apply_bars(&worker->backlog);
-    }
-    while ((group = g_queue_pop_head(&worker->backlog.barred)))
-        give_back_group(worker, group);
+    if (!worker->has_new_bars)
+        return;
+    worker->has_new_bars = false;
+    worker->turn.is_recalling = true;
+    dispatcher_advance(worker->dispatcher);
+    worker->turn.is_recalling = false;
+    backlog_apply_bars(&worker->backlog);
 }
 
 /* A rerun that waits for its permit leaves its slot to others, so it counts as having one. */
@@ -310,27 +287,15 @@ static void fill_slots(struct worker *worker)
     dispatcher_fill(worker->dispatcher, forced);
 }
 
-static void give_back_all(struct worker *worker)
-{
-    struct group *group;
-    struct item *item;
-
-    take_reruns(worker, true);
-    while ((group = backlog_take_group(&worker->backlog, G_MAXINT32, worker->turn.now_ms, true)))
-        give_back_group(worker, group);
-    while ((item = backlog_take_single(&worker->backlog)))
-        judge_release(&worker->judge, item);
-}
-
-static void give_back_surplus(struct worker *worker)
+static void give_back(struct worker *worker)
 {
     struct load load = worker->backlog.count ? current_load(worker) : (struct load){0};
-    GQueue surplus = G_QUEUE_INIT;
-    struct item *item;
 
-    backlog_take_last(&worker->backlog, prefetch_surplus(&worker->prefetch, &load), &surplus);
-    while ((item = item_pop(&surplus)))
-        judge_release(&worker->judge, item);
+    if (may_keep_backlog(worker))
+        giveback_last(&worker->giveback, prefetch_surplus(&worker->prefetch, &load));
+    else
+        giveback_all(&worker->giveback);
+    giveback_barred(&worker->giveback);
 }
 
 static void begin_stopping(struct worker *worker)
@@ -356,17 +321,14 @@ static bool take_turn(struct worker *worker)
         begin_stopping(worker);
     dispatcher_advance(worker->dispatcher);
     collect(worker);
-    give_back_barred(worker);
+    apply_new_bars(worker);
+    giveback_barred(&worker->giveback);
     collect(worker);
     send_to_database(worker); /* the database then works while the slots are filled */
     fill_slots(worker);
     collect(worker);
     take_bearings(worker);
-    if (may_keep_backlog(worker))
-        give_back_surplus(worker);
-    else
-        give_back_all(worker);
-    give_back_barred(worker);
+    give_back(worker);
     collect(worker);
     send_to_database(worker);
     turn_wake_at(turn, tracer_step(worker->tracer, turn->now_ms));
@@ -437,6 +399,7 @@ static bool open_parts(struct worker *worker, GError **error)
     prefetch_init(&worker->prefetch, &worker->stock, &worker->backlog, &worker->turn);
     worker->judge = (struct judge){options, &worker->turn, .rand = g_rand_new()};
     blame_init(&worker->blame, &worker->judge);
+    worker->giveback = (struct giveback){&worker->backlog, &worker->permits, &worker->blame};
     worker->permits.turn = &worker->turn;
     worker->session = session_new(options, &worker->stock, &worker->permits, &worker->turn);
     if (!tracer_open(&worker->tracer, options, error))

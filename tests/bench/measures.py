@@ -161,6 +161,45 @@ def scattered() -> Figures:
     yield "drain singles", drain_in_c()
 
 
+def limited() -> Figures:
+    """Every kind of limit is set, and none is reached."""
+    start_afresh()
+    ingest()
+    yield "drain unlimited", drain_in_c()
+    start_afresh()
+    run("inbox-ctl", "set", "concurrency=1000000", "rate=10000000/1s",
+        "tenant-concurrency=1000000", "tenant-rate=10000000/1s")
+    ingest()
+    yield "drain limited", drain_in_c()
+
+
+def small_wait(handler: list[object]) -> float:
+    """Milliseconds from a small tenant's accept to its handler, which prints what it is given."""
+    waits = []
+    with subprocess.Popen(["inbox-process", "--", *map(str, handler)], text=True,
+                          stdout=subprocess.PIPE) as worker, \
+         subprocess.Popen(["psql", "-XAtq", "-o", os.devnull, os.environ["INBOX_DB"]], text=True,
+                          stdin=subprocess.PIPE) as application:
+        time.sleep(1)
+        for _ in range(21):
+            envelope = json.dumps(new_id(0) | {"tenant": "small", "payload": 0})
+            start = time.perf_counter()
+            print(f"SELECT inbox.accept('default', '{envelope}');", file=application.stdin, flush=True)
+            expect("the tenant handled", '"small"' in worker.stdout.readline(), True)
+            waits.append(1000 * (time.perf_counter() - start))
+            time.sleep(0.13)
+        worker.terminate()
+    return statistics.median(waits)
+
+
+def fairness() -> Figures:
+    handler = ["sed", "-n", '/"tenant":"small"/p']
+    start_afresh()
+    yield "alone wait", small_wait(handler)
+    ingest(rewrite("large.ndjson", lambda _: new_id(0) | {"tenant": "large"}, 5), 5 * COUNT)
+    yield "small wait", small_wait(handler)
+
+
 def latency() -> Figures:
     """The machine's pace drifts within seconds, so the two take several short turns."""
     for _ in range(3):

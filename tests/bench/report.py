@@ -9,7 +9,8 @@ from collections import defaultdict
 import measures
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-INTERLEAVED = ["peers", "pgq", "plain", "scattered", "latency", "processes", "broker", "memory"]
+INTERLEAVED = ["peers", "pgq", "plain", "scattered", "limited", "fairness", "latency", "processes",
+               "broker", "memory"]
 
 # What is measured, our figure, the figure beside it, and the unit of both.
 ROWS = [
@@ -25,6 +26,8 @@ ROWS = [
     ("Drain, accepted one at a time", "drain singles", "graphile drain", "/s"),
     ("Drain, in order over 10,000 keys", "drain keys", "graphile drain", "/s"),
     ("Drain, snapshot held", "drain snapshot", "drain c", "/s"),
+    ("Drain, under limits that are not reached", "drain limited", "drain unlimited", "/s"),
+    ("A small tenant's wait behind a million", "small wait", "alone wait", " ms"),
     ("`inbox.accept` to handler, median", "latency", "graphile latency", " ms"),
     ("One process a message, `-j 2`", "processes", "xargs", "/s"),
     ("RabbitMQ into the store", "amqp", "acker", "/s"),
@@ -36,7 +39,8 @@ ROWS = [
 ]
 
 NAMES = {"graphile": "graphile-worker", "pgboss": "pg-boss", "pgq": "PgQ",
-         "drain": "ourselves", "ingest": "ourselves", "xargs": "`xargs -P2 -n1`",
+         "drain": "ourselves", "ingest": "ourselves", "alone": "ourselves, with no backlog",
+         "xargs": "`xargs -P2 -n1`",
          "acker": "a consumer that only acknowledges", "psql": "`psql -c 'select 1'`"}
 
 

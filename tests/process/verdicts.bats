@@ -65,9 +65,9 @@ load helpers
 @test "a verdict with hold is a snooze, unless it says retry" {
     for way in "${WAYS[@]}"; do
         enter "$way"
-        put 2
+        put 2 '"tenant":"t&"'
         drain --retry-delay 1h -- each 'case $id in
-            m1) say \"hold\":\"inbox\" ;; m2) say \"hold\":\"tenant\",\"outcome\":\"retry\" ;; esac'
+            m1) say \"hold\":\"tenant\" ;; m2) say \"hold\":\"tenant\",\"outcome\":\"retry\" ;; esac'
         assert_equal "$(fates)" "m1:scheduled m2:retrying"
     done
 }

@@ -29,8 +29,10 @@ bool bars_stop(const struct bars *bars, const struct item *item)
     int64_t own = item->outcome.serial;
     const int64_t *barred;
 
-    if (own > bars->latest || own <= bars->for_all)
-        return own <= bars->for_all;
+    if (!bars->latest || own > bars->latest)
+        return false;
+    if (own <= bars->for_all)
+        return true;
     barred = g_hash_table_lookup(bars->tenants, item_tenant(item));
     return barred && own <= *barred;
 }
