@@ -40,8 +40,9 @@ leased_by_tenant() {
     use_way many
     spread 100000 2
     join_worker
-    assert [ "$(lease_cost 1)" -lt $((2 * few)) ]
-    assert [ "$(lease_cost 10)" -lt $((2 * few_in_bulk)) ]
+    # Each index is two levels deeper.
+    assert [ "$(lease_cost 1)" -lt $((3 * few)) ]
+    assert [ "$(lease_cost 10)" -lt $((3 * few_in_bulk)) ]
 }
 
 @test "a few tenants share a lease evenly, and what one lacks goes to the others" {
@@ -96,6 +97,15 @@ leased_by_tenant() {
     drain --limit 1 -- each
     drain --stream --verdict-fd 1 -- jq -c --unbuffered '{seq}'
     assert_equal "$(ran) $(depths)" "other1 other2 other3 m3000 done=3003"
+}
+
+@test "a lease does not open every priority of a tenant that is at its concurrency" {
+    inbox-ctl set --tenant t concurrency=1
+    put 3000 '"tenant":"t","priority":&'
+    put_for other 3
+    join_worker
+    assert [ "$(lease_cost 1)" -lt 3000 ]
+    assert_equal "$(lease_all) $(ids_in leased)" "t m3000 other1 other2 other3"
 }
 
 @test "a drain waits for many tenants' rates, and ends when all is done" {

@@ -32,9 +32,9 @@ void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item)
 {
     const struct outcome *outcome = &item->outcome;
 
-    if (outcome->step == OUTCOME_RELEASE || outcome->step == OUTCOME_EXPIRED) {
+    if (outcome->step == OUTCOME_RELEASE || outcome->step == OUTCOME_EXPIRED)
         prefetch->taken -= !item->started_us;
-    } else if (outcome->step != OUTCOME_AGAIN) {
+    if (outcome->step != OUTCOME_RELEASE && outcome->step != OUTCOME_AGAIN) {
         throughput_add(&prefetch->finished, 1);
         prefetch->finished_ms = prefetch->turn->now_ms;
     }

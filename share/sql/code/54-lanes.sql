@@ -20,13 +20,14 @@ CREATE TYPE inbox.haul AS (
     is_limited boolean, -- something that is due waits for a limit or a scout
     opens_at timestamptz, -- when what it has passed over is worth another look
     closed_lanes integer, -- how many it has passed over
+    busy text[], -- the tenants of those that will open when a message ends, and so are not parked
     parked integer -- tickets
 );
 
 CREATE FUNCTION inbox.new_haul(p_count integer, p_bytes bigint, p_poor_scouts int8multirange)
 RETURNS inbox.haul LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(0, p_count, p_bytes, false, NULL, 0, NULL, false, p_poor_scouts, NULL, '{}', NULL,
-               false, NULL, 0, 0)::inbox.haul
+               false, NULL, 0, '{}', 0)::inbox.haul
 $$;
 
 -- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
@@ -100,7 +101,10 @@ BEGIN
     h.is_limited := h.is_limited OR room.cause NOT IN ('hold', 'pause');
     h.opens_at := least(h.opens_at, room.opens_at);
     h.closed_lanes := h.closed_lanes + 1;
-    IF h.closed_lanes > most_closed AND room.cause IN ('rate', 'hold', 'pause') THEN
+    IF room.cause IN ('concurrency', 'scout') THEN
+        h.busy := array_append(h.busy, t.tenant);
+    ELSIF h.closed_lanes > most_closed THEN
+        -- The look itself costs as much as several tickets.
         h.parked := h.parked + 10 + inbox.park(r.inbox, t.priority, t.tenant, room.opens_at,
                                                room.cause = 'rate', most_parked - h.parked);
         h.is_full := h.parked >= most_parked;

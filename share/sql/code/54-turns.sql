@@ -78,6 +78,8 @@ CREATE FUNCTION inbox.pick(r inbox.request, INOUT h inbox.haul, OUT taken inbox.
 LANGUAGE plpgsql AS $$
 DECLARE
     below bigint := 1::bigint << 31;
+    fruitless integer := 0; -- priorities. After many, it is cheaper to read past busy tenants' tickets
+    skipped text[] := '{}';
     level record;
     got record;
     t inbox.ticket;
@@ -101,6 +103,7 @@ BEGIN
         FROM (SELECT priority, tenant FROM inbox.ticket
               WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox AND priority < below
                 AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
+                AND tenant <> ALL (skipped)
               ORDER BY priority DESC, tenant LIMIT 1) first;
         EXIT WHEN NOT FOUND;
         below := level.priority;
@@ -109,9 +112,14 @@ BEGIN
             WHEN h.count_left <= 2 THEN 2
             ELSE inbox.count_lanes(r.inbox, level.priority, level.tenant, 17) END, h);
         h := got.h;
-        IF taken IS NULL THEN
+        IF got.taken IS NULL THEN
+            fruitless := fruitless + 1;
+            IF fruitless % 32 = 0 THEN
+                skipped := ARRAY(SELECT DISTINCT unnest(h.busy));
+            END IF;
+        ELSIF taken IS NULL THEN
             taken := got.taken;
-        ELSIF got.taken IS NOT NULL THEN
+        ELSE
             FOREACH t IN ARRAY got.taken LOOP -- this appends in place, where || would copy them all
                 taken := array_append(taken, t);
             END LOOP;
