@@ -1,6 +1,6 @@
 #include "process/dispatch/hooks.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 #include "message/envelope.h"
 #include "os/program.h"
 
@@ -56,8 +56,8 @@ static void judge_failure(struct hooks *hooks, const struct ending *ending)
     } else if (context->options->hook_failure == HOOK_FAILURE_DEAD) {
         judge_dead(context->judge, take_first(hooks), "hook", error);
     } else {
-        log_about(item_subject(item), LOG_LEVEL_WARNING, "hook_failed",
-                  "%s completes despite %.200s", item_message(item)->id, error);
+        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "hook_failed",
+                      "%s completes despite %.200s", item_message(item)->id, error);
         hooks->next++;
     }
 }

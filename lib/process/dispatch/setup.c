@@ -1,6 +1,6 @@
 #include "process/dispatch/setup.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 
 #define LEAST_WAIT_MS 500
 #define MOST_WAIT_MS 30000
@@ -73,8 +73,8 @@ void setup_set_aside(struct setup *setup, struct item *item, const GError *error
 void setup_fail_item(struct setup *setup, struct item *item, const GError *error)
 {
     if (!error_is(error, INBOX_ERROR_SETUP)) {
-        log_about(item_subject(item), LOG_LEVEL_WARNING, "spawn_failed", "%s waits: %s",
-                  item_message(item)->id, error->message);
+        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "spawn_failed", "%s waits: %s",
+                      item_message(item)->id, error->message);
         judge_postpone(setup->judge, item, SHORTAGE_DELAY_MS, 0, 0);
     } else if (item->handler && commands_check(setup->commands, NULL, NULL)) {
         setup_set_aside(setup, item, error);

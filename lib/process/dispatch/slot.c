@@ -1,6 +1,6 @@
 #include "process/dispatch/slot.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 #include "process/work/permits.h"
 #include "process/work/sends.h"
 
@@ -89,9 +89,9 @@ void slot_report_failure(struct slot *slot, GPtrArray *items, const struct failu
         return;
     slot->running -= items->len;
     if (has_a_culprit && failure->had_company) {
-        log_warn("group_failed",
-                 "the handler failed with %u unanswered, which run again apart: %.200s", items->len,
-                 failure->error);
+        repeats_warn("group_failed",
+                     "the handler failed with %u unanswered, which run again apart: %.200s",
+                     items->len, failure->error);
         blame_suspects(slot->context->blame, items, g_steal_pointer(&slot->trial));
         return;
     }

@@ -1,5 +1,5 @@
 /* --sql: a job slot's own connection, on which a statement and its message commit together. */
-#include "base/log.h"
+#include "base/repeats.h"
 #include "os/async.h"
 #include "process/dispatch/ways.h"
 
@@ -66,8 +66,8 @@ static struct failure explain_interruption(const struct applier *applier)
 
     if (cut_off && item->leased->suspicion)
         return (struct failure){FAILURE_CRASHED, .error = applier->error->message};
-    log_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted", "%s waits: %s",
-              item_message(item)->id, applier->error->message);
+    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted", "%s waits: %s",
+                  item_message(item)->id, applier->error->message);
     return (struct failure){FAILURE_INTERRUPTED, .suspected = cut_off};
 }
 

@@ -2,7 +2,7 @@
  * --stream: each slot keeps one process, which starts when there is work for it, is written
  * envelopes as they come, and answers each with a verdict.
  */
-#include "base/log.h"
+#include "base/repeats.h"
 #include "base/scan.h"
 #include "process/dispatch/stream_input.h"
 #include "process/dispatch/ways.h"
@@ -91,9 +91,9 @@ static bool apply(struct stream *stream, const struct verdict *verdict, GError *
     if (!item && verdict->outcome == VERDICT_SEND)
         return error_set(error, INBOX_ERROR_DATA, "a send must come before its message's verdict");
     if (!item)
-        log_warn("verdict_ignored",
-                 "the handler answered seq %" G_GINT64_FORMAT ", which it does not have",
-                 verdict->seq);
+        repeats_warn("verdict_ignored",
+                     "the handler answered seq %" G_GINT64_FORMAT ", which it does not have",
+                     verdict->seq);
     else if (verdict->outcome == VERDICT_SEND)
         keep_send(stream, item, verdict->send);
     else
@@ -171,8 +171,8 @@ static void on_ended(void *data, const struct ending *ending)
         stream->context->turn->is_stopping)
         failure.kind = FAILURE_CANCELLED;
     else if (ending->error && !stream->closed_ms && !stream->input.unanswered.length)
-        log_warn("stream_ended", "the handler ended while it had no message: %.200s",
-                 ending->error);
+        repeats_warn("stream_ended", "the handler ended while it had no message: %.200s",
+                     ending->error);
     while ((item = item_pop(&stream->input.unanswered)))
         g_ptr_array_add(unanswered, item);
     pipeline_note_failures(&stream->pipeline, unanswered->len);

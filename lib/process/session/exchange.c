@@ -1,6 +1,6 @@
 #include "process/session/exchange.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 #include "process/work/item.h"
 
 #define DEADLINE_MS 10000
@@ -47,9 +47,9 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
     if (!error_is(cause, INBOX_ERROR_NOT_FOUND)) {
         const struct item *first = (const struct item *)outcomes[0];
 
-        log_about(item_subject(first), LOG_LEVEL_ERROR, "persist_failed",
-                  "cannot record the outcome of %s, which will be delivered again: %s",
-                  item_message(first)->id, cause->message);
+        repeats_about(item_subject(first), LOG_LEVEL_ERROR, "persist_failed",
+                      "cannot record the outcome of %s, which will be delivered again: %s",
+                      item_message(first)->id, cause->message);
         exchange->tally.counts[TALLY_PERSIST_FAILED] += (int64_t)count;
     }
     for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 #include "process/session/session.h"
 
-#include "base/log.h"
+#include "base/repeats.h"
 #include "os/async.h"
 #include "process/session/exchange.h"
 
@@ -158,10 +158,10 @@ static void drop_outcomes(struct session *session)
                   "%d outcomes were not recorded: those messages will be delivered again",
                   (int)results);
     else if (results)
-        log_warn("persist_rejected",
-                 "%d outcomes were refused, since the lease was lost: those messages will be "
-                 "delivered again",
-                 (int)results);
+        repeats_warn("persist_rejected",
+                     "%d outcomes were refused, since the lease was lost: those messages will be "
+                     "delivered again",
+                     (int)results);
     session->tally.counts[TALLY_PERSIST_REJECTED] += results;
 }
 
