@@ -32,6 +32,15 @@ c holds the inbox for 10s or more: down'
     assert prints 3 figure .counters.held
 }
 
+@test "a message that expires in the worker's hands is noted when verbose" {
+    printf '%s\n' '{"id":"first","payload":1}' '{"id":"second","ttl":"8s","payload":1}' | inbox-ingest
+    hold worker --verbose --lease-size 2
+    wait_until prints 2 figure .leased
+    wait_until sql_is t "SELECT expires_at < now() - interval '1s' FROM inbox.message WHERE id = 'second'"
+    touch go
+    wait_until grep -q 'second has expired' worker.err
+}
+
 @test "an idle worker writes the sum when its time comes" {
     put_many 15
     start worker inbox-process --log-format json --stream --verdict-fd 1 -- \
