@@ -1,8 +1,8 @@
 -- What limits, holds and paused tenants keep from starting, as inbox-stat reports it.
 
 -- A rate that is in full use has a little room now and then, as its period moves on.
-CREATE FUNCTION inbox.rate_is_reached(used numeric, starts integer) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT used >= starts * 0.9 $$;
+CREATE FUNCTION inbox.rate_is_reached(used bigint, starts integer) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT used * 10 >= starts::bigint * 9 $$;
 
 -- The holds that have not ended, and those that wait for their scout, which is running. The hold of
 -- a worker that is gone keeps nothing waiting. `p_leased` is all that is in flight.
@@ -26,29 +26,30 @@ CREATE FUNCTION inbox.tenant_of_scope(scope text) RETURNS text LANGUAGE sql IMMU
     SELECT CASE WHEN starts_with(scope, 'tenant:') THEN substr(scope, 8) END
 $$;
 
--- The tenants that have used up their rates. Only those with enough starts on record to reach the
--- lowest rate get a closer look.
+-- The tenants that have used up their rates. Those with the common rate may be very many, so their
+-- starts are summed in one pass, in which a NULL marks a tenant that has a rate of its own.
 CREATE FUNCTION inbox.tenants_at_rate(i inbox.inbox) RETURNS SETOF text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    lowest integer := least(i.tenant_rate_starts,
-                            (SELECT min(rate_starts) FROM inbox.tenant_limit WHERE inbox = i.name));
+    present timestamptz := statement_timestamp();
+    since timestamptz := present - inbox.ms(i.tenant_rate_ms);
 BEGIN
     RETURN QUERY
-    SELECT tenant::text
-    FROM (SELECT scope, inbox.tenant_of_scope(scope) AS tenant, array_agg(at) AS times,
-                 array_agg(size) AS sizes
-          FROM (SELECT scope, at, size FROM inbox.start WHERE inbox = i.name AND scope > 'inbox'
-                UNION ALL
-                SELECT scope, 'infinity', size FROM inbox.permit
-                WHERE inbox = i.name AND scope > 'inbox') recorded
-          WHERE lowest IS NOT NULL
-          GROUP BY scope HAVING inbox.rate_is_reached(sum(size), lowest)) busy,
-         LATERAL (SELECT coalesce(min(rate_starts), i.tenant_rate_starts) AS starts,
-                         coalesce(min(rate_ms), i.tenant_rate_ms) AS ms
-                  FROM inbox.tenant_limit own
-                  WHERE (own.inbox, own.tenant) = (i.name, busy.tenant)) rate
-    WHERE inbox.rate_is_reached((SELECT sum(size) FROM unnest(times, sizes) AS start (at, size)
-                                 WHERE at > statement_timestamp() - inbox.ms(ms)), starts);
+    SELECT inbox.tenant_of_scope(scope)::text
+    FROM (SELECT scope, size FROM inbox.start WHERE inbox = i.name AND scope > 'inbox' AND at > since
+          UNION ALL
+          SELECT scope, size FROM inbox.permit WHERE inbox = i.name AND scope > 'inbox'
+          UNION ALL
+          SELECT inbox.tenant_scope(tenant), NULL FROM inbox.tenant_limit
+          WHERE inbox = i.name AND rate_starts IS NOT NULL) starts
+    WHERE since IS NOT NULL GROUP BY scope
+    HAVING count(size) = count(*)
+       AND inbox.rate_is_reached(sum(size)::bigint, i.tenant_rate_starts);
+
+    RETURN QUERY
+    SELECT tenant::text FROM inbox.tenant_limit own
+    WHERE inbox = i.name AND rate_starts IS NOT NULL AND inbox.rate_is_reached(
+        (SELECT used FROM inbox.rate_use(i.name, inbox.tenant_scope(tenant), own.rate_ms, present)),
+        rate_starts);
 END $$;
 
 CREATE FUNCTION inbox.tenants_at_concurrency(i inbox.inbox) RETURNS SETOF text
