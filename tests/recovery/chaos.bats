@@ -31,3 +31,8 @@ chaos_until() {
 @test "with the ack before the commit, messages are lost" {
     chaos_until 'FAILED lost' --faults 30 --only 'kill ingester' --sabotage ack
 }
+
+@test "with limits that are not set, the load passes each of them" {
+    chaos_until "FAILED concurrency passed.*FAILED rate passed.*tenant's concurrency.*tenant's rate" \
+        --faults 30 --only 'freeze proxy' --sabotage limits
+}

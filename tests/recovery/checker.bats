@@ -6,7 +6,6 @@ load ../process/helpers
 
 # A small history in which every promise was kept.
 sound() {
-    rm -f ./*
     cat >published <<-END
 		{"id":"a:1","act":"ok","key":"k","ordered":true}
 		{"id":"a:2","act":"flaky","key":"k","ordered":true}
@@ -24,6 +23,44 @@ sound() {
     echo sql:4 >effects
     echo sql >slow-inboxes
     add_applications
+    add_endings
+    add_limits
+    sed -i 's/^{/{"accepted_at":"1970-01-01T00:00:08Z",/' stored
+}
+
+# All are accepted at 8 s. 9 expires after its second, 10 is superseded by 11, and 11 starts in time.
+add_endings() {
+    cat >>published <<-END
+		{"id":"a:9","act":"ok","ttl":1}
+		{"id":"a:10","act":"ok","key":"s"}
+		{"id":"a:11","act":"ok","key":"s","supersede":true,"ttl":2,"tenant":"t"}
+	END
+    tail -n 3 published | jq -c '{"a:9": "expired", "a:10": "superseded"}[.id] as $reason |
+        {inbox: "a", seq: (.id[2:] | tonumber), id, payload: ., done_at: "1970-01-01T00:00:09Z"} +
+        if $reason then {state: "removed", $reason} else {state: "done"} end' >>stored
+    echo '{"inbox":"out","id":"a:11 1 7","payload":{"id":"a:11"}}' >>stored
+    printf '%s a:11 1 7\n' begin ok >>runs
+    echo 'offered a:11' >>timeline
+    echo '{"inbox":"a","counters":{"expired":1,"superseded":1}}' >counters
+}
+
+# Each limit is reached. 6 may have started a whole second after 1, and 11 comes as a hold ends.
+add_limits() {
+    cat >limits <<-END
+		{"inbox":"a","tenant":null,"concurrency":2,"rate":"2/1s","tenant-concurrency":2,"tenant-rate":"2/1s"}
+		{"inbox":"a","tenant":"t","concurrency":1,"rate":"1/1s"}
+	END
+    cat >'times' <<-END
+		started a:1 1000000 1010000
+		started a:2 1500000 1510000
+		started a:6 1900000 2000000
+		started a:11 9000000 9000000
+		ran a:1 1010000 2000000
+		ran a:2 1510000 2100000
+		ran a:6 2000000 2100000
+		ran a:11 9000000 9100000
+	END
+    echo '{"inbox":"a","scope":"tenant:t","seen_at":"1970-01-01T00:00:07Z","until":"1970-01-01T00:00:09Z"}' >holds
 }
 
 # The messages 5 and 6 are in open transactions at once, so 6 may run first. The answer to the
@@ -42,12 +79,12 @@ add_applications() {
 @test "a sound history passes, and each kind of damage is named" {
     sound
     run -0 "$BATS_TEST_DIRNAME/chaos/check"
-    assert_line '24 checks passed, 0 failed'
+    assert_line '34 checks passed, 0 failed'
     while IFS='|' read -r finding file damage; do
-        sound
-        sed -i "$damage" "$file"
+        sed -i.sound "$damage" "$file"
         run -1 "$BATS_TEST_DIRNAME/chaos/check"
         assert_line --partial "FAILED $finding:"
+        mv "$file.sound" "$file"
     done <<-'END'
 		lost|stored|3d
 		stored twice|stored|1p
@@ -80,5 +117,22 @@ add_applications() {
 		application deadlocked|timeline|s/error-none/error-40P01/
 		application refused|timeline|s/error-none/error-55P03/
 		no large message over a slow link|stored|4s/,"padding":"x"//
+		concurrency passed|times|s/^ran a:6 2000000/ran a:6 1999999/
+		concurrency passed|limits|1s/"concurrency":2/"concurrency":1/
+		rate passed|times|s/1900000 2000000/1900000 1999999/
+		tenant's concurrency passed|limits|s/"tenant-concurrency":2/"tenant-concurrency":1/
+		tenant's concurrency passed|times|/^ran a:11/p
+		tenant's rate passed|limits|s/"tenant-rate":"2/"tenant-rate":"1/
+		tenant's rate passed|times|/^started a:11/p
+		started during a hold|holds|s/09Z/10Z/
+		started during a hold|holds|s/09Z/10Z/;s/tenant:t/inbox/
+		expired with time left|stored|/"expired"/s/09Z/08.999Z/
+		expired with time left|published|s/,"ttl":1//
+		started after its expiry|times|s/9000000 9000000/11000000 11000000/
+		last of its key superseded|stored|/"seq":11/s/"done"/"removed","reason":"superseded"/
+		superseded unasked|published|s/"supersede":true,//
+		unfinished|stored|s/"expired"/"purged"/
+		endings miscounted|counters|s/"expired":1/"expired":2/
+		endings miscounted|counters|s/"superseded":1/"superseded":0/
 	END
 }

@@ -7,10 +7,10 @@ import threading
 import time
 from pathlib import Path
 
-from load import LEASE_SECONDS, append, key_name, new_payload, record
+from load import LEASE_SECONDS, append, endings, envelope_of, in_key, new_payload, record
 
 HERE = Path(__file__).parent
-WITNESS = ["--", "witness", "runs"]
+WITNESS = ["--", "witness", "runs", "times"]
 
 # An inbox for each way to run. Each has two ingesters, and two workers with a proxy before one.
 WAYS = {
@@ -19,7 +19,16 @@ WAYS = {
     "stream": ["--stream", "-j", "2", *WITNESS],
     "sql": ["--sql", "CALL apply($1)"],
     "forward": ["--to", "inbox:out"],
+    "limited": ["-j", "6", "--immediate-retries", "1", *WITNESS],
 }
+
+# The last inbox has these limits, and two more workers, so that three ways to run share them.
+LIMITS = {
+    None: {"concurrency": 6, "rate": "24/0.5s",
+           "tenant-concurrency": 2, "tenant-rate": "7/0.5s"},
+    "large": {"concurrency": 4, "rate": "14/0.5s"},
+}
+MORE_WAYS = {"limited": ["batch", "stream"]}
 
 # Both workers of these inboxes, and the journal's ingester, reach the database over a slow link. A
 # worker with a fast link would take nearly every message. One message in a hundred is large.
@@ -73,7 +82,7 @@ def queue_url(inbox):
 
 
 def ingest_argv(inbox):
-    return ["inbox-ingest", "-i", inbox, "--key-from", ".key"]
+    return ["inbox-ingest", "-i", inbox, "--key-from", ".key", "--tenant-from", ".tenant"]
 
 
 def new_proxy(name, options):
@@ -109,6 +118,8 @@ def services_of(inbox, acks_early):
         *proxies,
         Service("worker", inbox, [*process, "--db", db, *WAYS[inbox]]),
         Service("worker", inbox + "-proxied", [*process, "--db", proxied, *WAYS[inbox]]),
+        *(Service("worker", f"{inbox}-{way}", [*process, "--db", db, *WAYS[way]])
+          for way in MORE_WAYS.get(inbox, [])),
         Service("ingester", inbox + "-broker", ingest + broker,
                 {**os.environ, "INBOX_URL": queue_url(inbox)}),
         Service("ingester", inbox + "-journal",
@@ -116,8 +127,21 @@ def services_of(inbox, acks_early):
     ]
 
 
+def set_limits(only_on_paper):
+    for tenant, limits in LIMITS.items():
+        append("limits", [json.dumps({"inbox": "limited", "tenant": tenant, **limits})])
+        if not only_on_paper:
+            helper("inbox-ctl", "set", "-i", "limited", *(["--tenant", tenant] if tenant else []),
+                   *(f"{name}={value}" for name, value in limits.items()))
+
+
 class Operator(threading.Thread):
-    """Releases the keys that dead letters hold. It may fail while the database is down."""
+    """Releases the keys that dead letters hold, and notes the holds that are in force. It may fail
+    while the database is down."""
+
+    HOLDS = """SELECT json_build_object('inbox', inbox, 'scope', scope, 'until', ends_at,
+                                        'seen_at', clock_timestamp())
+               FROM inbox.hold WHERE ends_at > now()"""
 
     def __init__(self):
         super().__init__(daemon=True)
@@ -126,7 +150,10 @@ class Operator(threading.Thread):
         while True:
             subprocess.run(["inbox-ctl", "cancel", "--all-inboxes", "--state", "dead"],
                            stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
-            time.sleep(0.5)
+            holds = subprocess.run(["psql", "-XAtc", self.HOLDS, os.environ["INBOX_DB"]], text=True,
+                                   stdin=subprocess.DEVNULL, capture_output=True, check=False)
+            append("holds", holds.stdout.splitlines())
+            time.sleep(0.4)
 
 
 class Feeder(threading.Thread):
@@ -146,9 +173,10 @@ class Feeder(threading.Thread):
         if self.inbox in SLOW_LINKS and self.count % 100 == 1:
             payload |= {"act": "ok", "padding": self.chance.randbytes(LARGE_BYTES // 2).hex()}
         if self.chance.random() < 0.5:
-            key = key_name("journal" if ordered else "broker", self.chance.randrange(8))
-            payload |= {"key": key, "ordered": ordered}
-        return payload
+            payload |= in_key("journal" if ordered else "broker", self.chance.randrange(8))
+            payload["ordered"] = ordered
+        # Only the journal carries envelopes.
+        return payload | endings(payload, self.chance) if ordered else payload
 
     def burst(self, ordered):
         payloads = [self.payload(ordered) for _ in range(10)]
@@ -166,8 +194,7 @@ class Feeder(threading.Thread):
 
     def run(self):
         while not self.stopping.wait(0.5):
-            append(self.inbox + ".journal", [json.dumps({"id": payload["id"], "payload": payload})
-                                             for payload in self.burst(True)])
+            append(self.inbox + ".journal", map(envelope_of, self.burst(True)))
             self.unconfirmed += self.burst(False)
             self.publish()
         while self.unconfirmed:

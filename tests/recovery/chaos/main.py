@@ -14,7 +14,7 @@ from pathlib import Path
 
 from faults import DECK, Faults
 from fleet import (HERE, WAYS, Feeder, Operator, applications, helper, ingest_argv, queue_url,
-                   services_of)
+                   services_of, set_limits)
 
 PAUSE_SECONDS = 0.4  # between faults, on average
 GIVE_UP_SECONDS = 90  # with no progress
@@ -23,7 +23,8 @@ UNFINISHED = ("ready", "scheduled", "blocked", "leased", "retrying")
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--faults", type=int, required=True)
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--sabotage", choices=["fence", "ack"], help="break a promise on purpose")
+parser.add_argument("--sabotage", choices=["fence", "ack", "limits"],
+                    help="break a promise on purpose")
 parser.add_argument("--only", choices=DECK, help="inflict this kind of fault alone")
 parser.add_argument("--keep", type=Path, help="copy the logs and the checker's input here")
 options = parser.parse_args()
@@ -53,6 +54,7 @@ def prepare():
     helper("sql", "SET synchronous_commit = on;" + (HERE / "apply.sql").read_text())
     if options.sabotage == "fence":
         helper("sql", "SET synchronous_commit = on;" + (HERE / "unfence.sql").read_text())
+    set_limits(only_on_paper=options.sabotage == "limits")
     for inbox in WAYS:
         services.extend(services_of(inbox, options.sabotage == "ack"))
     services.extend(applications(options.seed))
@@ -136,6 +138,10 @@ def main():
     if not count_lines("rivals"):
         problems.append("no conflict was sent")
     Path("stored").write_text(helper("inbox-stat", "--messages"), encoding="utf-8")
+    Path("counters").write_text(helper("inbox-stat", "--json"), encoding="utf-8")
+    for ending in ("expired", "superseded"):
+        if not helper("inbox-stat", "--messages", "--reason", ending, "--limit", "1"):
+            problems.append(f"no message was {ending}")
     Path("effects").write_text(helper("sql", "SELECT id FROM effect ORDER BY number"))
     Path("business").write_text(helper("sql", "TABLE business"))
     seconds = time.monotonic() - began
