@@ -209,7 +209,8 @@ gzipped() {
     jq -r --arg prefix "$prefix" '[.content_type // .headers["content-type"], .body,
         .headers[$prefix + ("specversion", "id", "source", "type", "time", "subject")]] | join("|")' <event >got
     prints 'application/vnd.shop+json|{"id":"1"}|1.0|1|/shop|placed|2030-01-31T09:00:00Z|é 1' cat got
-    prints 2100-01-01T00:00:00.000000Z jq -r --arg prefix "$prefix" '.headers[$prefix + "expirytime"]' event
+    # SQS has no room for more attributes.
+    [[ $BROKER == sqs ]] || prints 2100-01-01T00:00:00.000000Z jq -r ".headers.${prefix}expirytime" event
 }
 
 @test "duplicates are stored once, and all are acknowledged" {
@@ -350,17 +351,21 @@ gzipped() {
     grep -q broker_reconnected ingest.err
 }
 
-@test "an outage of the broker spends no attempts" {
+@test "an outage of the broker spends no attempts, and leaves the backlog alone" {
     broker_use_relay
     start worker inbox-process -i outbox --to "$BROKER_URL" --max-attempts 1 --retry-delay 200ms
     envelopes 1 | inbox-ingest -i outbox
     wait_until sql_is 1 "SELECT count(*) FROM inbox.messages WHERE state = 'done'"
     broker_cut
-    envelopes 20 | inbox-ingest -i outbox
+    envelopes 2 | inbox-ingest -i outbox
     wait_until -t 60 sql_is t "SELECT max(attempt) > 1 FROM inbox.messages"
+    envelopes 50 | inbox-ingest -i outbox
+    tried="SELECT count(error) FROM inbox.messages"
+    wait_until sql_is t "SELECT ($tried) >= 3"
+    assert [ "$(sql "$tried")" -lt 10 ]
     broker_restore
-    wait_until -t 90 sql_is 'done|20' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
-    wait_until backlog_at_least 20
+    wait_until -t 90 sql_is 'done|50' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
+    wait_until backlog_at_least 50
 }
 
 @test "a run that ends by itself gives up on an absent broker with 69" {

@@ -1,5 +1,5 @@
 -- Superseding: a new message ends the earlier ones of its key and type that still wait. It does so
--- once, as it joins its key's line, which an application's message does when its arrival is enqueued.
+-- once, as it joins its key's line, which for an arrival is when it is enqueued.
 
 -- A message supersedes only those of its own kind. That includes an untrusted `tenant-id` header,
 -- since tenants that are not told apart may have the same keys.

@@ -133,7 +133,8 @@ BEGIN
         b.expires_at_us := array_replace(ARRAY[inbox.member_time_us(name, token)], '0', '1');
     WHEN 'ttl' THEN b.ttl_ms := ARRAY[inbox.member_duration_ms(name, token)];
     WHEN 'supersede' THEN
-        PERFORM inbox.refuse('supersede must be true or false') WHERE token NOT IN ('true', 'false');
+        PERFORM inbox.refuse('supersede must be true or false')
+        WHERE token NOT IN ('true', 'false');
         b.supersedes := ARRAY[CASE token WHEN 'true' THEN 1 END];
     WHEN 'on_conflict' THEN
         b.on_conflicts := ARRAY[inbox.member_text(name, token, 1024)];
