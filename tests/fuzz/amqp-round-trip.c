@@ -14,6 +14,9 @@ static void assert_same(const struct message *sent, const struct message *arrive
     }
     g_assert_cmpstr(arrived->version, ==, sent->version);
     g_assert_cmpint(arrived->priority, ==, sent->priority);
+    g_assert_cmpint(arrived->expires_at_us, ==, sent->expires_at_us);
+    g_assert_cmpint(arrived->ttl_ms, ==, sent->ttl_ms);
+    g_assert_cmpint(arrived->supersede, ==, sent->supersede);
     g_assert_cmpint(arrived->payload_kind, ==, sent->payload_kind);
     g_assert_cmpmem(arrived->payload.data, arrived->payload.length, sent->payload.data,
                     sent->payload.length);

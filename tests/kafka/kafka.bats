@@ -34,11 +34,13 @@ topics() {
 
 @test "offset_id=1 keeps records apart whose headers were copied from one message" {
     for key in a b; do
-        echo "$key" | produce -k "$key" -H litebus-message-id=copied -H 'inbox-envelope={"key":"old"}'
+        echo "$key" | produce -k "$key" -H litebus-message-id=copied \
+            -H 'inbox-envelope={"key":"old","supersede":true,"expires_at":"2020-01-01T00:00:00Z"}'
     done
     ingest 2 offset_id=1
     sql_is $'orders/0/0|a|copied|ready\norders/0/1|b|copied|ready' "SELECT left(id, 10), key,
         headers->>'litebus-message-id', state FROM inbox.messages ORDER BY seq"
+    sql_is 0 'SELECT count(*) FROM inbox.messages WHERE supersede OR expires_at IS NOT NULL'
     run -64 ingest 1 'offset_id=1&id_header=event'
 }
 
