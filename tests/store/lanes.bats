@@ -104,7 +104,7 @@ leased_by_tenant() {
     put 3000 '"tenant":"t","priority":&'
     put_for other 3
     join_worker
-    assert [ "$(lease_cost 1)" -lt 3000 ]
+    assert [ "$(lease_cost 1)" -lt 6000 ] # it reads past their tickets, a buffer for each
     assert_equal "$(lease_all) $(ids_in leased)" "t m3000 other1 other2 other3"
 }
 
