@@ -129,18 +129,19 @@ BEGIN
         FROM unnest(tenants, sizes) counts (tenant, size));
 END $$;
 
--- The ready tickets at one priority from the tenant `p_from` on, each locked as it is fetched. A
--- worker of one tenant gets all of that tenant's.
-CREATE FUNCTION inbox.open_lanes(r inbox.request, p_priority integer, p_from text) RETURNS refcursor
-LANGUAGE plpgsql AS $$
+-- The ready tickets of these priorities, each locked as it is fetched, from the tenant `p_from` on.
+-- A worker of one tenant gets all of that tenant's.
+CREATE FUNCTION inbox.open_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text)
+RETURNS refcursor LANGUAGE plpgsql AS $$
 DECLARE
     due refcursor;
 BEGIN
     IF r.tenant IS NULL THEN
         OPEN due FOR SELECT * FROM inbox.ticket
-        WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox AND priority = p_priority
-          AND tenant >= p_from AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
-        ORDER BY tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
+        WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
+          AND priority <= p_highest AND priority >= p_lowest AND tenant >= p_from
+          AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
+        ORDER BY priority DESC, tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
     ELSE
         OPEN due FOR SELECT * FROM inbox.ticket
         WHERE ready AND tenant = r.tenant AND tenant <> '' AND inbox = r.inbox
@@ -168,14 +169,14 @@ BEGIN
     END IF;
 END $$;
 
--- Take up to `p_share` messages from each lane of a priority, from the tenant `p_from` through
+-- Take up to `p_share` messages from each lane of these priorities, from the tenant `p_from` through
 -- `p_through`, which is NULL for the last. Under rules it goes on to the first message that it could
 -- have had, since a ready ticket is then no proof that there is one.
-CREATE FUNCTION inbox.take_lanes(r inbox.request, p_priority integer, p_from text, p_through text,
-                                 p_share integer, INOUT h inbox.haul, OUT taken inbox.ticket[])
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.take_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text,
+                                 p_through text, p_share integer, INOUT h inbox.haul,
+                                 OUT taken inbox.ticket[]) LANGUAGE plpgsql AS $$
 DECLARE
-    due refcursor := inbox.open_lanes(r, p_priority, p_from);
+    due refcursor := inbox.open_lanes(r, p_highest, p_lowest, p_from);
     t inbox.ticket;
     lane text;
     share_left bigint;
@@ -187,7 +188,7 @@ BEGIN
         IF share_left = 0 THEN
             EXIT WHEN r.tenant IS NOT NULL;
             CLOSE due;
-            due := inbox.open_lanes(r, p_priority, lane || chr(1));
+            due := inbox.open_lanes(r, p_highest, p_lowest, lane || chr(1));
             share_left := NULL;
         END IF;
         FETCH due INTO t;

@@ -57,11 +57,12 @@ BEGIN
         share := greatest(CASE WHEN p_lanes <= 16 THEN h.count_left / p_lanes
                                ELSE least(h.count_left / 16, 64) END, 1);
         h.unfinished_lanes := 0;
-        got := inbox.take_lanes(r, p_priority, coalesce(last || chr(1), ''), NULL, share, h);
+        got := inbox.take_lanes(r, p_priority, p_priority, coalesce(last || chr(1), ''), NULL,
+                                share, h);
         h := got.h;
         taken := taken || got.taken;
         IF last IS NOT NULL AND NOT h.is_full THEN
-            got := inbox.take_lanes(r, p_priority, '', last, share, h);
+            got := inbox.take_lanes(r, p_priority, p_priority, '', last, share, h);
             h := got.h;
             taken := taken || got.taken;
         END IF;
@@ -70,6 +71,30 @@ BEGIN
     END LOOP;
     IF h.turn IS NOT NULL AND (h.is_full OR r.has_rules OR p_before IS NOT NULL) THEN
         PERFORM inbox.keep_turn(r.inbox, p_priority, p_before, h.turn);
+    END IF;
+END $$;
+
+-- Take all of the priorities from `p_highest` down that fit in the lease whole. They need no turns,
+-- which matters where each message has a priority of its own. `lowest` is the last of them.
+CREATE FUNCTION inbox.take_whole(r inbox.request, p_highest integer, INOUT h inbox.haul,
+                                 OUT taken inbox.ticket[], OUT lowest bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    got record;
+BEGIN
+    SELECT priority + 1::bigint INTO lowest FROM (
+        SELECT priority, sum(size) OVER (ORDER BY priority DESC ROWS UNBOUNDED PRECEDING) AS through
+        FROM inbox.ticket
+        WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox AND priority <= p_highest) sums
+    WHERE through > h.count_left LIMIT 1;
+    lowest := coalesce(lowest, -2147483648);
+    IF lowest <= p_highest THEN
+        got := inbox.take_lanes(r, p_highest, lowest::integer, '', NULL, h.count_left + 1, h);
+        h := got.h;
+        taken := got.taken;
+        DELETE FROM inbox.turn WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM inbox.turn
+            WHERE inbox = r.inbox AND priority <= p_highest AND priority >= lowest
+            FOR UPDATE SKIP LOCKED));
     END IF;
 END $$;
 
@@ -86,7 +111,7 @@ DECLARE
 BEGIN
     WHILE r.tenant IS NOT NULL AND NOT h.is_full LOOP
         h.unfinished_lanes := 0;
-        got := inbox.take_lanes(r, NULL, NULL, NULL, greatest(h.count_left, 1), h);
+        got := inbox.take_lanes(r, NULL, NULL, NULL, NULL, greatest(h.count_left, 1), h);
         h := got.h;
         taken := taken || got.taken;
         EXIT WHEN h.unfinished_lanes = 0;
@@ -106,6 +131,13 @@ BEGIN
                 AND tenant <> ALL (skipped)
               ORDER BY priority DESC, tenant LIMIT 1) first;
         EXIT WHEN NOT FOUND;
+        IF h.size > 0 AND NOT r.has_tenant_rules THEN
+            got := inbox.take_whole(r, level.priority, h);
+            h := got.h;
+            taken := taken || got.taken;
+            below := got.lowest;
+            CONTINUE WHEN got.lowest <= level.priority;
+        END IF;
         below := level.priority;
         got := inbox.take_turns(r, level.priority, level.before, CASE
             WHEN level.is_shared IS NULL THEN 1

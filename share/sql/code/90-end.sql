@@ -27,7 +27,7 @@ BEGIN
               'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
-              'mark_due', 'pick', 'take_turns', 'take_lanes', 'open_lanes', 'count_lanes',
+              'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes', 'count_lanes',
               'keep_turn', 'cut_front', 'enter_lane', 'meet_suspects', 'spend', 'room_in',
               'room_for_worker', 'places_owed', 'note_refusal', 'forget_holds', 'park', 'unpark',
               'next_unparking', 'pick_within', 'lease_by_rules', 'lease_freely', 'grant_lease',
