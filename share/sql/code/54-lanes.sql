@@ -10,11 +10,13 @@ CREATE TYPE inbox.haul AS (
     turn text, -- the last tenant that had its turn
     unfinished_lanes integer, -- how many have had their share in this round, and may have more
     own_cohort bigint,
+    solo boolean, -- it is one suspect of a crash
     passed_suspect boolean,
 
     -- Where there are rules.
     poor_scouts int8multirange, -- of the inbox's or the worker's hold
-    in_flight jsonb, -- for each tenant, before this lease; NULL until it is needed
+    scout bigint, -- the message, if it has taken only one
+    in_flight jsonb, -- for each tenant with a limit, before this lease; NULL until it is needed
     taken jsonb, -- for each tenant, by this lease
     capped text[], -- tenants whose room this lease has used up
     is_limited boolean, -- something that is due waits for a limit or a scout
@@ -26,9 +28,21 @@ CREATE TYPE inbox.haul AS (
 
 CREATE FUNCTION inbox.new_haul(p_count integer, p_bytes bigint, p_poor_scouts int8multirange)
 RETURNS inbox.haul LANGUAGE sql IMMUTABLE AS $$
-    SELECT ROW(0, p_count, p_bytes, false, NULL, 0, NULL, false, p_poor_scouts, NULL, '{}', NULL,
-               false, NULL, 0, '{}', 0)::inbox.haul
+    SELECT ROW(0, p_count, p_bytes, false, NULL, 0, NULL, false, false, p_poor_scouts, NULL, NULL,
+               '{}', NULL, false, NULL, 0, '{}', 0)::inbox.haul
 $$;
+
+-- As much of a ticket as a lease reads to choose it.
+CREATE TYPE inbox.stub AS (
+    at tid,
+    tenant text COLLATE "C",
+    priority integer,
+    size integer,
+    weight bigint,
+    crashes integer,
+    cohort bigint,
+    seqs int8multirange
+);
 
 -- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
 CREATE FUNCTION inbox.first_seqs(t inbox.ticket, p_count integer, p_bytes bigint)
@@ -55,12 +69,14 @@ END $$;
 
 -- Cut those off a locked ticket, and return them as one. The rest stays under another first_seq. With
 -- `p_weighs`, the part gets its true weight, and not that of the whole, which is only a bound.
-CREATE FUNCTION inbox.cut_front(t inbox.ticket, p_count integer, p_bytes bigint, p_weighs boolean)
+CREATE FUNCTION inbox.cut_front(p_row tid, p_count integer, p_bytes bigint, p_weighs boolean)
 RETURNS inbox.ticket LANGUAGE plpgsql AS $$
 DECLARE
+    t inbox.ticket := (SELECT whole FROM inbox.ticket whole WHERE ctid = p_row);
     front int8multirange := inbox.first_seqs(t, p_count, p_bytes);
 BEGIN
     IF front = t.seqs THEN
+        DELETE FROM inbox.ticket WHERE ctid = p_row;
         RETURN t;
     END IF;
     t.seqs := front;
@@ -71,14 +87,14 @@ BEGIN
             WHERE seq >= lower(r) AND seq < upper(r) OFFSET 0) m);
     END IF;
     UPDATE inbox.ticket SET seqs = seqs - front, first_seq = lower(seqs - front), size = size - t.size
-    WHERE first_seq = t.first_seq;
+    WHERE ctid = p_row;
     RETURN t;
 END $$;
 
 -- Find the room of the tenant whose lane begins with `t`, and how much of it this lease may use. Near
 -- a limit, that is what the worker starts at once, or else one, which is next in its own turns. If it
 -- is none, note why.
-CREATE FUNCTION inbox.enter_lane(r inbox.request, t inbox.ticket, INOUT h inbox.haul,
+CREATE FUNCTION inbox.enter_lane(r inbox.request, t inbox.stub, INOUT h inbox.haul,
                                  OUT room inbox.room, OUT allowed bigint) LANGUAGE plpgsql AS $$
 DECLARE
     most_closed constant integer := 32;
@@ -111,15 +127,39 @@ BEGIN
     END IF;
 END $$;
 
--- Count what was just taken against the rules. Returns the counts of all that the lease has taken.
-CREATE FUNCTION inbox.spend(r inbox.request, p_taken inbox.ticket[], p_earlier jsonb) RETURNS jsonb
-LANGUAGE plpgsql AS $$
+-- Move into leases the locked tickets in the rows `p_whole`, and the fronts that were cut off others.
+CREATE FUNCTION inbox.grant_lease(r inbox.request, p_whole tid[], p_fronts inbox.ticket[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF r.serial <= (inbox.fence(r.worker)).voided THEN
+        RAISE 'the call was given up' USING ERRCODE = 'IB001';
+    END IF;
+    WITH gone AS (
+        DELETE FROM inbox.ticket WHERE ctid = ANY (p_whole)
+        RETURNING due_at, due_since, cohort, attempt, charges, suspicion, crashes, seqs)
+    INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
+                             inbox, seqs, due_since)
+    SELECT r.worker, r.serial, min(due_at), cohort, attempt + 1, charges, suspicion, crashes,
+           r.inbox, range_agg(part), min(least(due_since, due_at))
+    FROM (SELECT *, unnest(seqs) AS part
+          FROM (TABLE gone UNION ALL
+                SELECT due_at, due_since, cohort, attempt, charges, suspicion, crashes, seqs
+                FROM unnest(p_fronts)) taken) ranges
+    GROUP BY cohort, attempt, charges, suspicion, crashes;
+END $$;
+
+-- Count the same against the rules, beforehand. Returns the counts of all that the lease has taken.
+CREATE FUNCTION inbox.spend(r inbox.request, p_whole tid[], p_fronts inbox.ticket[], p_earlier jsonb)
+RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     tenants text[];
     sizes bigint[];
 BEGIN
     SELECT array_agg(tenant), array_agg(size) INTO tenants, sizes
-    FROM (SELECT tenant, sum(size) AS size FROM unnest(p_taken) GROUP BY tenant) counts;
+    FROM (SELECT tenant, sum(size) AS size
+          FROM (SELECT tenant, size FROM inbox.ticket WHERE ctid = ANY (p_whole)
+                UNION ALL SELECT tenant, size FROM unnest(p_fronts)) taken
+          GROUP BY tenant) counts;
     INSERT INTO inbox.permit AS known (worker, serial, rate_ms, size, waiting, inbox, scope)
     SELECT r.worker, r.serial, rate_ms, size, false, r.inbox, scope
     FROM inbox.rates_for(r.inbox, tenants, sizes)
@@ -129,21 +169,23 @@ BEGIN
         FROM unnest(tenants, sizes) counts (tenant, size));
 END $$;
 
--- The ready tickets of these priorities, each locked as it is fetched, from the tenant `p_from` on.
--- A worker of one tenant gets all of that tenant's.
+-- The stubs of these priorities' ready tickets, each locked as it is fetched, from the tenant `p_from`
+-- on. A worker of one tenant gets all of that tenant's.
 CREATE FUNCTION inbox.open_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text)
 RETURNS refcursor LANGUAGE plpgsql AS $$
 DECLARE
     due refcursor;
 BEGIN
     IF r.tenant IS NULL THEN
-        OPEN due FOR SELECT * FROM inbox.ticket
+        OPEN due FOR
+        SELECT ctid, tenant, priority, size, weight, crashes, cohort, seqs FROM inbox.ticket
         WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
           AND priority <= p_highest AND priority >= p_lowest AND tenant >= p_from
           AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
         ORDER BY priority DESC, tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
     ELSE
-        OPEN due FOR SELECT * FROM inbox.ticket
+        OPEN due FOR
+        SELECT ctid, tenant, priority, size, weight, crashes, cohort, seqs FROM inbox.ticket
         WHERE ready AND tenant = r.tenant AND tenant <> '' AND inbox = r.inbox
           AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
         ORDER BY priority DESC, due_at, first_seq FOR UPDATE SKIP LOCKED;
@@ -154,7 +196,7 @@ END $$;
 -- Whether the lease passes over this ticket of a crash's suspects; see 51-crashes.sql. One that runs
 -- solo comes by itself, and only to a worker that is idle. If it lacks only an empty lease, this one
 -- ends, so that the next begins with its tenant's turn.
-CREATE FUNCTION inbox.meet_suspects(r inbox.request, t inbox.ticket, INOUT h inbox.haul,
+CREATE FUNCTION inbox.meet_suspects(r inbox.request, t inbox.stub, INOUT h inbox.haul,
                                     OUT passes boolean) LANGUAGE plpgsql AS $$
 BEGIN
     IF inbox.in_crash_cohort(t.crashes, t.cohort) THEN
@@ -173,13 +215,17 @@ END $$;
 -- `p_through`, which is NULL for the last. Under rules it goes on to the first message that it could
 -- have had, since a ready ticket is then no proof that there is one.
 CREATE FUNCTION inbox.take_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text,
-                                 p_through text, p_share integer, INOUT h inbox.haul,
-                                 OUT taken inbox.ticket[]) LANGUAGE plpgsql AS $$
+                                 p_through text, p_share integer, INOUT h inbox.haul)
+LANGUAGE plpgsql AS $$
 DECLARE
     due refcursor := inbox.open_lanes(r, p_highest, p_lowest, p_from);
-    t inbox.ticket;
+    t inbox.stub;
+    whole tid[];
+    fronts inbox.ticket[];
     lane text;
     share_left bigint;
+    most integer;
+    run integer;
     room inbox.room;
     poor_scouts int8multirange := h.poor_scouts;
     met record;
@@ -192,7 +238,24 @@ BEGIN
             share_left := NULL;
         END IF;
         FETCH due INTO t;
-        EXIT WHEN NOT FOUND OR t.tenant > p_through;
+
+        -- In the middle of a turn, a ticket that leaves room for more is only counted.
+        IF h.turn = lane AND poor_scouts = '{}' THEN
+            most := least(coalesce(share_left, 0), h.count_left);
+            run := 0;
+            WHILE t.tenant = lane AND run + t.size < most AND t.weight < h.bytes_left AND t.crashes < 2
+            LOOP
+                whole := array_append(whole, t.at);
+                run := run + t.size;
+                h.bytes_left := h.bytes_left - t.weight;
+                FETCH due INTO t;
+            END LOOP;
+            h.size := h.size + run;
+            h.count_left := h.count_left - run;
+            share_left := share_left - run;
+            room.free := room.free - run;
+        END IF;
+        EXIT WHEN t.at IS NULL OR t.tenant > p_through;
 
         IF t.tenant IS DISTINCT FROM lane THEN
             lane := t.tenant;
@@ -221,12 +284,18 @@ BEGIN
         END IF;
 
         IF t.size > least(share_left, h.count_left) OR t.weight > h.bytes_left THEN
-            t := inbox.cut_front(t, least(share_left, h.count_left)::integer, h.bytes_left,
-                                 share_left < h.count_left AND t.weight * 32 > h.bytes_left);
+            fronts := array_append(fronts, inbox.cut_front(
+                t.at, least(share_left, h.count_left)::integer, h.bytes_left,
+                share_left < h.count_left AND t.weight * 32 > h.bytes_left));
+            t.size := fronts[cardinality(fronts)].size;
+            t.weight := fronts[cardinality(fronts)].weight;
             h.is_full := t.size = h.count_left AND t.size < share_left;
+        ELSE
+            whole := array_append(whole, t.at);
         END IF;
-        taken := array_append(taken, t);
         h.turn := lane;
+        h.solo := inbox.runs_solo(t.crashes, t.cohort);
+        h.scout := lower(t.seqs);
         h.size := h.size + t.size;
         h.count_left := h.count_left - t.size;
         h.bytes_left := h.bytes_left - t.weight;
@@ -237,16 +306,16 @@ BEGIN
         room.free := room.free - t.size;
         IF room.free = 0 THEN
             h.capped := array_append(h.capped, lane);
-            UPDATE inbox.hold SET scout = t.first_seq
+            UPDATE inbox.hold SET scout = h.scout
             WHERE (inbox, scope) = (r.inbox, (room.hold).scope);
         END IF;
     END LOOP;
     CLOSE due;
 
-    IF taken IS NOT NULL THEN
-        DELETE FROM inbox.ticket WHERE first_seq = ANY (ARRAY(SELECT first_seq FROM unnest(taken)));
+    IF whole IS NOT NULL OR fronts IS NOT NULL THEN
         IF r.has_rules THEN
-            h.taken := inbox.spend(r, taken, h.taken);
+            h.taken := inbox.spend(r, whole, fronts, h.taken);
         END IF;
+        PERFORM inbox.grant_lease(r, whole, fronts);
     END IF;
 END $$;

@@ -45,26 +45,19 @@ END $$;
 -- turn. Up to 16 lanes share a lease evenly. Where there are more, a turn is a sixteenth of the lease
 -- and at most 64 messages, so that a lease of a given size opens no more lanes however many wait.
 CREATE FUNCTION inbox.take_turns(r inbox.request, p_priority integer, p_before text, p_lanes integer,
-                                 INOUT h inbox.haul, OUT taken inbox.ticket[])
-LANGUAGE plpgsql AS $$
+                                 INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
     last text := CASE WHEN p_lanes > 1 THEN p_before END;
     share integer;
-    got record;
 BEGIN
     h.turn := NULL;
     WHILE p_lanes > 0 AND NOT h.is_full LOOP
         share := greatest(CASE WHEN p_lanes <= 16 THEN h.count_left / p_lanes
                                ELSE least(h.count_left / 16, 64) END, 1);
         h.unfinished_lanes := 0;
-        got := inbox.take_lanes(r, p_priority, p_priority, coalesce(last || chr(1), ''), NULL,
-                                share, h);
-        h := got.h;
-        taken := taken || got.taken;
+        h := inbox.take_lanes(r, p_priority, p_priority, coalesce(last || chr(1), ''), NULL, share, h);
         IF last IS NOT NULL AND NOT h.is_full THEN
-            got := inbox.take_lanes(r, p_priority, p_priority, '', last, share, h);
-            h := got.h;
-            taken := taken || got.taken;
+            h := inbox.take_lanes(r, p_priority, p_priority, '', last, share, h);
         END IF;
         last := CASE WHEN h.unfinished_lanes > 1 THEN h.turn END;
         p_lanes := h.unfinished_lanes;
@@ -77,9 +70,7 @@ END $$;
 -- Take all of the priorities from `p_highest` down that fit in the lease whole. They need no turns,
 -- which matters where each message has a priority of its own. `lowest` is the last of them.
 CREATE FUNCTION inbox.take_whole(r inbox.request, p_highest integer, INOUT h inbox.haul,
-                                 OUT taken inbox.ticket[], OUT lowest bigint) LANGUAGE plpgsql AS $$
-DECLARE
-    got record;
+                                 OUT lowest bigint) LANGUAGE plpgsql AS $$
 BEGIN
     SELECT priority + 1::bigint INTO lowest FROM (
         SELECT priority, sum(size) OVER (ORDER BY priority DESC ROWS UNBOUNDED PRECEDING) AS through
@@ -88,9 +79,7 @@ BEGIN
     WHERE through > h.count_left LIMIT 1;
     lowest := coalesce(lowest, -2147483648);
     IF lowest <= p_highest THEN
-        got := inbox.take_lanes(r, p_highest, lowest::integer, '', NULL, h.count_left + 1, h);
-        h := got.h;
-        taken := got.taken;
+        h := inbox.take_lanes(r, p_highest, lowest::integer, '', NULL, h.count_left + 1, h);
         DELETE FROM inbox.turn WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM inbox.turn
             WHERE inbox = r.inbox AND priority <= p_highest AND priority >= lowest
@@ -98,22 +87,19 @@ BEGIN
     END IF;
 END $$;
 
--- Take ready tickets, the highest priority first. They are then in no place until inbox.grant_lease.
-CREATE FUNCTION inbox.pick(r inbox.request, INOUT h inbox.haul, OUT taken inbox.ticket[])
-LANGUAGE plpgsql AS $$
+-- Lease ready tickets, the highest priority first.
+CREATE FUNCTION inbox.pick(r inbox.request, INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
     below bigint := 1::bigint << 31;
     fruitless integer := 0; -- priorities. After many, it is cheaper to read past busy tenants' tickets
     skipped text[] := '{}';
     level record;
     got record;
-    t inbox.ticket;
+    size_before integer;
 BEGIN
     WHILE r.tenant IS NOT NULL AND NOT h.is_full LOOP
         h.unfinished_lanes := 0;
-        got := inbox.take_lanes(r, NULL, NULL, NULL, NULL, greatest(h.count_left, 1), h);
-        h := got.h;
-        taken := taken || got.taken;
+        h := inbox.take_lanes(r, NULL, NULL, NULL, NULL, greatest(h.count_left, 1), h);
         EXIT WHEN h.unfinished_lanes = 0;
     END LOOP;
     WHILE r.tenant IS NULL AND NOT h.is_full LOOP
@@ -134,27 +120,20 @@ BEGIN
         IF h.size > 0 AND NOT r.has_tenant_rules THEN
             got := inbox.take_whole(r, level.priority, h);
             h := got.h;
-            taken := taken || got.taken;
             below := got.lowest;
             CONTINUE WHEN got.lowest <= level.priority;
         END IF;
         below := level.priority;
-        got := inbox.take_turns(r, level.priority, level.before, CASE
+        size_before := h.size;
+        h := inbox.take_turns(r, level.priority, level.before, CASE
             WHEN level.is_shared IS NULL THEN 1
             WHEN h.count_left <= 2 THEN 2
             ELSE inbox.count_lanes(r.inbox, level.priority, level.tenant, 17) END, h);
-        h := got.h;
-        IF got.taken IS NULL THEN
+        IF h.size = size_before THEN
             fruitless := fruitless + 1;
             IF fruitless % 32 = 0 THEN
                 skipped := ARRAY(SELECT DISTINCT unnest(h.busy));
             END IF;
-        ELSIF taken IS NULL THEN
-            taken := got.taken;
-        ELSE
-            FOREACH t IN ARRAY got.taken LOOP -- this appends in place, where || would copy them all
-                taken := array_append(taken, t);
-            END LOOP;
         END IF;
     END LOOP;
 END $$;

@@ -1,29 +1,29 @@
 -- Leasing: from tickets to a worker.
 
--- Put what inbox.pick has taken into leases.
-CREATE FUNCTION inbox.grant_lease(r inbox.request, taken inbox.ticket[]) RETURNS void
+-- The usual case for a worker that keeps up, and the one whose latency shows: one ticket is ready at
+-- most, and no turn is to be kept. Returns whether that was so, and the ticket is leased.
+CREATE FUNCTION inbox.lease_lone(r inbox.request, p_count integer, p_bytes bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    t inbox.ticket := taken[1];
+    firsts tid[] := ARRAY(SELECT ctid FROM inbox.ticket
+                          WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
+                          ORDER BY priority DESC, tenant LIMIT 2);
 BEGIN
-    IF r.serial <= (inbox.fence(r.worker)).voided THEN
-        RAISE 'the call was given up' USING ERRCODE = 'IB001';
+    IF cardinality(firsts) <> 1 THEN
+        RETURN firsts = '{}';
     END IF;
-    -- The usual case for a worker that keeps up, and the one whose latency shows.
-    IF cardinality(taken) = 1 THEN
-        INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion,
-                                 crashes, inbox, seqs, due_since)
-        VALUES (r.worker, r.serial, t.due_at, t.cohort, t.attempt + 1, t.charges, t.suspicion,
-                t.crashes, r.inbox, t.seqs, least(t.due_since, t.due_at));
-        RETURN;
+    firsts := ARRAY(
+        SELECT ctid FROM inbox.ticket t
+        WHERE ctid = firsts[1] AND size <= p_count AND weight <= p_bytes AND crashes < 2
+          AND (ready AND inbox = r.inbox AND due_at <= r.cutoff) IS TRUE
+          AND (tenant = r.tenant) IS NOT FALSE AND snoozed_by IS NULL
+          AND (SELECT at FROM inbox.turn WHERE inbox = r.inbox AND priority = t.priority
+               ORDER BY at DESC LIMIT 1) IS NULL
+        FOR UPDATE SKIP LOCKED);
+    IF firsts <> '{}' THEN
+        PERFORM inbox.grant_lease(r, firsts, NULL);
     END IF;
-    INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
-                             inbox, seqs, due_since)
-    SELECT r.worker, r.serial, min(due_at), cohort, attempt + 1, charges, suspicion, crashes,
-           r.inbox, range_agg(part), min(least(due_since, due_at))
-    FROM (SELECT due_at, due_since, cohort, attempt, charges, suspicion, crashes, unnest(seqs) AS part
-          FROM unnest(taken)) ranges
-    GROUP BY cohort, attempt, charges, suspicion, crashes;
+    RETURN firsts <> '{}';
 END $$;
 
 -- What a worker is told with its lease.
@@ -44,37 +44,30 @@ CREATE TYPE inbox.lease_answer AS (
 CREATE FUNCTION inbox.lease_freely(r inbox.request, p_count integer, p_bytes bigint)
 RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
 DECLARE
-    got record := inbox.pick(r, inbox.new_haul(p_count, p_bytes, '{}'));
+    h inbox.haul := inbox.pick(r, inbox.new_haul(p_count, p_bytes, '{}'));
     answer inbox.lease_answer;
 BEGIN
-    IF got.taken IS NOT NULL THEN
-        PERFORM inbox.grant_lease(r, got.taken);
-        answer.solo := inbox.runs_solo(got.taken[1].crashes, got.taken[1].cohort);
-    END IF;
-    answer.passed_suspect := (got.h).passed_suspect;
+    answer.solo := h.solo;
+    answer.passed_suspect := h.passed_suspect;
     answer.wait_ms := inbox.wait_for_ready(r.worker, r.inbox, r.tenant, r.run, r.idle, r.cutoff);
     RETURN answer;
 END $$;
 
 -- Take what `room` allows. Near a limit, that is only what the worker starts at once.
 CREATE FUNCTION inbox.pick_within(r inbox.request, room inbox.room, p_count integer, p_bytes bigint,
-                                  OUT h inbox.haul, OUT taken inbox.ticket[])
-LANGUAGE plpgsql AS $$
+                                  OUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
     needs_scout boolean := (room.hold).scope IS NOT NULL AND room.free > 0;
     poor int8multirange;
-    got record;
 BEGIN
     p_count := least(p_count, room.free, greatest(r.at_once, room.ahead));
     FOREACH poor IN ARRAY CASE WHEN needs_scout THEN inbox.poor_scouts(room.hold) ELSE '{"{}"}' END
     LOOP
-        got := inbox.pick(r, inbox.new_haul(p_count, p_bytes, poor));
-        h := got.h;
-        taken := got.taken;
-        EXIT WHEN taken IS NOT NULL OR h.is_full;
+        h := inbox.pick(r, inbox.new_haul(p_count, p_bytes, poor));
+        EXIT WHEN h.size > 0 OR h.is_full;
     END LOOP;
-    IF needs_scout AND taken IS NOT NULL THEN
-        UPDATE inbox.hold SET scout = taken[1].first_seq
+    IF needs_scout AND h.size > 0 THEN
+        UPDATE inbox.hold SET scout = h.scout
         WHERE inbox = r.inbox AND scope IN ('inbox', inbox.worker_scope(r.worker));
         h.is_full := true; -- whatever was passed over is next
     END IF;
@@ -86,7 +79,6 @@ DECLARE
     has_limit boolean := num_nonnulls(i.concurrency, i.rate_starts) > 0;
     room inbox.room;
     owed bigint := 0;
-    got record;
     h inbox.haul;
     parked record;
     answer inbox.lease_answer;
@@ -102,14 +94,10 @@ BEGIN
         room.free := room.free - owed;
     END IF;
 
-    got := inbox.pick_within(r, room, p_count, p_bytes);
-    h := got.h;
-    IF h.size > 0 THEN
-        PERFORM inbox.grant_lease(r, got.taken);
-        answer.solo := inbox.runs_solo(got.taken[1].crashes, got.taken[1].cohort);
-        answer.rate_ms := (SELECT min(rate_ms) FROM inbox.permit
-                           WHERE (worker, serial) = (r.worker, r.serial));
-    END IF;
+    h := inbox.pick_within(r, room, p_count, p_bytes);
+    answer.rate_ms := (SELECT min(rate_ms) FROM inbox.permit
+                       WHERE (worker, serial) = (r.worker, r.serial));
+    answer.solo := h.solo;
     answer.passed_suspect := h.passed_suspect;
     answer.is_capped := h.size = room.free;
     answer.capped := h.capped;
@@ -178,8 +166,11 @@ BEGIN
         IF seen.ruled THEN
             PERFORM inbox.unpark(p_inbox, step);
         END IF;
-        answer := CASE WHEN r.has_rules THEN inbox.lease_by_rules(r, i, p_count, p_bytes)
-                       ELSE inbox.lease_freely(r, p_count, p_bytes) END;
+        IF r.has_rules THEN
+            answer := inbox.lease_by_rules(r, i, p_count, p_bytes);
+        ELSIF NOT inbox.lease_lone(r, p_count, p_bytes) THEN
+            answer := inbox.lease_freely(r, p_count, p_bytes);
+        END IF;
     END IF;
 
     answer.state := i.state;

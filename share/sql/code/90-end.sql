@@ -27,12 +27,13 @@ BEGIN
               'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
-              'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes', 'count_lanes',
-              'keep_turn', 'cut_front', 'enter_lane', 'meet_suspects', 'spend', 'room_in',
-              'room_for_worker', 'places_owed', 'note_refusal', 'forget_holds', 'park', 'unpark',
-              'next_unparking', 'pick_within', 'lease_by_rules', 'lease_freely', 'grant_lease',
-              'lift_holds', 'set_back', 'head_state', 'mend_sequence', 'count_repeats',
-              'insert_batch', 'insert_promptly', 'admit_one', 'store_one', 'wake_workers')
+              'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes',
+              'count_lanes', 'keep_turn', 'cut_front', 'enter_lane', 'meet_suspects', 'spend',
+              'room_in', 'room_for_worker', 'places_owed', 'note_refusal', 'forget_holds', 'park',
+              'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_lone',
+              'lease_freely', 'grant_lease', 'lift_holds', 'set_back',
+              'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
+              'admit_one', 'store_one', 'wake_workers')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off

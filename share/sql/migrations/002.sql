@@ -75,6 +75,14 @@ CREATE INDEX conflict_claim_id ON inbox.conflict_claim (id);
 ALTER TABLE inbox.ticket ADD due_since timestamptz;
 ALTER TABLE inbox.lease ADD due_since timestamptz;
 
+-- Where tenants take turns, a lease has many ranges. It is too short-lived to be worth compressing.
+ALTER TABLE inbox.lease ALTER seqs SET STORAGE EXTERNAL;
+DO $$ BEGIN
+    ALTER TABLE inbox.finished ALTER seqs SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL; -- the server was built without it
+END $$;
+
 -- Messages that were taken out of a lease, and whose handlers may still be running.
 CREATE TABLE inbox.recalled_lease (
     seq bigint PRIMARY KEY,
