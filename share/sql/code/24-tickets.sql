@@ -64,5 +64,6 @@ BEGIN
                          greatest(accepted_at, visible_at) AS first_due
                   FROM inbox.message WHERE seq = e.seq OFFSET 0) m
     GROUP BY m.tenant, m.priority, greatest(e.due_at, merge_until), e.due_at <= ready_until,
-             e.attempt, e.charges, e.suspicion, e.crashes, e.cohort, e.snoozed_by;
+             e.attempt, e.charges, e.suspicion, e.crashes, e.cohort, e.snoozed_by
+    ORDER BY m.tenant, min(e.seq); -- so that neighbours in a lease share pages
 END $$;

@@ -169,18 +169,21 @@ BEGIN
         FROM unnest(tenants, sizes) counts (tenant, size));
 END $$;
 
--- The stubs of these priorities' ready tickets, each locked as it is fetched, from the tenant `p_from`
--- on. A worker of one tenant gets all of that tenant's.
-CREATE FUNCTION inbox.open_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text)
-RETURNS refcursor LANGUAGE plpgsql AS $$
+-- The stubs of these priorities' ready tickets, each locked as it is fetched, from the tenant after
+-- `p_after` on. A worker of one tenant gets all of that tenant's. What `due` had open is closed.
+CREATE FUNCTION inbox.open_lanes(r inbox.request, p_highest integer, p_lowest integer, p_after text,
+                                 INOUT due refcursor) LANGUAGE plpgsql AS $$
 DECLARE
-    due refcursor;
+    first text := coalesce(p_after || chr(1), '');
 BEGIN
+    IF due IS NOT NULL THEN
+        CLOSE due;
+    END IF;
     IF r.tenant IS NULL THEN
         OPEN due FOR
         SELECT ctid, tenant, priority, size, weight, crashes, cohort, seqs FROM inbox.ticket
         WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
-          AND priority <= p_highest AND priority >= p_lowest AND tenant >= p_from
+          AND priority <= p_highest AND priority >= p_lowest AND tenant >= first
           AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
         ORDER BY priority DESC, tenant, due_at, first_seq FOR UPDATE SKIP LOCKED;
     ELSE
@@ -190,7 +193,6 @@ BEGIN
           AND due_at <= r.cutoff AND (snoozed_by = r.run) IS NOT TRUE
         ORDER BY priority DESC, due_at, first_seq FOR UPDATE SKIP LOCKED;
     END IF;
-    RETURN due;
 END $$;
 
 -- Whether the lease passes over this ticket of a crash's suspects; see 51-crashes.sql. One that runs
@@ -211,14 +213,14 @@ BEGIN
     END IF;
 END $$;
 
--- Take up to `p_share` messages from each lane of these priorities, from the tenant `p_from` through
--- `p_through`, which is NULL for the last. Under rules it goes on to the first message that it could
--- have had, since a ready ticket is then no proof that there is one.
-CREATE FUNCTION inbox.take_lanes(r inbox.request, p_highest integer, p_lowest integer, p_from text,
-                                 p_through text, p_share integer, INOUT h inbox.haul)
-LANGUAGE plpgsql AS $$
+-- Take up to `p_share` messages from each lane of these priorities: first those after the tenant
+-- `p_last`, if there is one, and then the others. Under rules it goes on to the first message that it
+-- could have had, since a ready ticket is then no proof that there is one.
+CREATE FUNCTION inbox.take_lanes(r inbox.request, p_highest integer, p_lowest integer, p_last text,
+                                 p_share integer, INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
-    due refcursor := inbox.open_lanes(r, p_highest, p_lowest, p_from);
+    through text; -- p_last, once it has come round to the first lane
+    due refcursor := inbox.open_lanes(r, p_highest, p_lowest, p_last, NULL);
     t inbox.stub;
     whole tid[];
     fronts inbox.ticket[];
@@ -233,8 +235,7 @@ BEGIN
     WHILE NOT h.is_full LOOP
         IF share_left = 0 THEN
             EXIT WHEN r.tenant IS NOT NULL;
-            CLOSE due;
-            due := inbox.open_lanes(r, p_highest, p_lowest, lane || chr(1));
+            due := inbox.open_lanes(r, p_highest, p_lowest, lane, due);
             share_left := NULL;
         END IF;
         FETCH due INTO t;
@@ -255,7 +256,12 @@ BEGIN
             share_left := share_left - run;
             room.free := room.free - run;
         END IF;
-        EXIT WHEN t.at IS NULL OR t.tenant > p_through;
+        IF t.at IS NULL AND p_last IS NOT NULL AND through IS NULL THEN
+            through := p_last;
+            due := inbox.open_lanes(r, p_highest, p_lowest, NULL, due);
+            FETCH due INTO t;
+        END IF;
+        EXIT WHEN t.at IS NULL OR t.tenant > through;
 
         IF t.tenant IS DISTINCT FROM lane THEN
             lane := t.tenant;

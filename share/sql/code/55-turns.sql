@@ -55,10 +55,7 @@ BEGIN
         share := greatest(CASE WHEN p_lanes <= 16 THEN h.count_left / p_lanes
                                ELSE least(h.count_left / 16, 64) END, 1);
         h.unfinished_lanes := 0;
-        h := inbox.take_lanes(r, p_priority, p_priority, coalesce(last || chr(1), ''), NULL, share, h);
-        IF last IS NOT NULL AND NOT h.is_full THEN
-            h := inbox.take_lanes(r, p_priority, p_priority, '', last, share, h);
-        END IF;
+        h := inbox.take_lanes(r, p_priority, p_priority, last, share, h);
         last := CASE WHEN h.unfinished_lanes > 1 THEN h.turn END;
         p_lanes := h.unfinished_lanes;
     END LOOP;
@@ -79,7 +76,7 @@ BEGIN
     WHERE through > h.count_left LIMIT 1;
     lowest := coalesce(lowest, -2147483648);
     IF lowest <= p_highest THEN
-        h := inbox.take_lanes(r, p_highest, lowest::integer, '', NULL, h.count_left + 1, h);
+        h := inbox.take_lanes(r, p_highest, lowest::integer, NULL, h.count_left + 1, h);
         DELETE FROM inbox.turn WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM inbox.turn
             WHERE inbox = r.inbox AND priority <= p_highest AND priority >= lowest
@@ -99,7 +96,7 @@ DECLARE
 BEGIN
     WHILE r.tenant IS NOT NULL AND NOT h.is_full LOOP
         h.unfinished_lanes := 0;
-        h := inbox.take_lanes(r, NULL, NULL, NULL, NULL, greatest(h.count_left, 1), h);
+        h := inbox.take_lanes(r, NULL, NULL, NULL, greatest(h.count_left, 1), h);
         EXIT WHEN h.unfinished_lanes = 0;
     END LOOP;
     WHILE r.tenant IS NULL AND NOT h.is_full LOOP

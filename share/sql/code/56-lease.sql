@@ -95,8 +95,10 @@ BEGIN
     END IF;
 
     h := inbox.pick_within(r, room, p_count, p_bytes);
-    answer.rate_ms := (SELECT min(rate_ms) FROM inbox.permit
-                       WHERE (worker, serial) = (r.worker, r.serial));
+    IF h.size > 0 THEN
+        answer.rate_ms := (SELECT min(rate_ms) FROM inbox.permit
+                           WHERE (worker, serial) = (r.worker, r.serial));
+    END IF;
     answer.solo := h.solo;
     answer.passed_suspect := h.passed_suspect;
     answer.is_capped := h.size = room.free;
