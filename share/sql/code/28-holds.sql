@@ -42,19 +42,22 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY[(h).holders, multirange(inbox.one((h).holder)), '{}']
 $$;
 
--- Whether the last hold that this message asked for has been lifted, and others have succeeded
--- since. If it asks again, the trouble is its own. It returns a table so that it is inlined.
-CREATE FUNCTION inbox.holds_in_vain(p_inbox text, p_seq bigint) RETURNS TABLE (in_vain boolean)
-LANGUAGE sql STABLE AS $$
-    SELECT true
-    FROM (SELECT hold, at FROM inbox.failure WHERE seq = p_seq AND hold IS NOT NULL
-          ORDER BY number DESC LIMIT 1) f
-    WHERE (SELECT began_at <= f.at FROM inbox.hold h
-           WHERE (h.inbox, h.scope) = (p_inbox, f.hold)) IS NOT TRUE
-      AND (SELECT true FROM inbox.finished
-           WHERE inbox = p_inbox AND NOT stripped AND done_at > f.at AND outcome = 'done'
-           ORDER BY done_at DESC LIMIT 1)
-$$;
+-- Those of these messages whose last hold has been lifted, with others having succeeded since. If
+-- one asks again, the trouble is its own.
+CREATE FUNCTION inbox.holds_in_vain(p_inbox text, p_seqs int8multirange) RETURNS int8multirange
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT range_agg(inbox.one(member))
+        FROM inbox.members(p_seqs) member,
+             LATERAL (SELECT hold, at FROM inbox.failure WHERE seq = member AND hold IS NOT NULL
+                      ORDER BY number DESC LIMIT 1) f
+        WHERE (SELECT began_at <= f.at FROM inbox.hold h
+               WHERE (h.inbox, h.scope) = (p_inbox, f.hold)) IS NOT TRUE
+          AND (SELECT true FROM inbox.finished
+               WHERE inbox = p_inbox AND NOT stripped AND done_at > f.at AND outcome = 'done'
+               ORDER BY done_at DESC LIMIT 1));
+END $$;
 
 -- The tenants that are held, among those of the messages that a worker has.
 CREATE FUNCTION inbox.held_tenants_of(p_worker uuid, p_inbox text) RETURNS SETOF text

@@ -133,3 +133,28 @@ BEGIN
                          (array_agg(scope))[:p_most] AS scopes
                   FROM inbox.holds_in_force(p_inbox, leased) GROUP BY 1) kinds);
 END $$;
+
+-- All of this for one inbox. `p_causes` is from inbox.restrained_tenants. Each of `p_tenants` is in
+-- it, and has so many ready messages. Of each cause, `p_most` tenants are named.
+CREATE FUNCTION inbox.describe_restraints(i inbox.inbox, p_causes jsonb, p_tenants text[],
+                                          p_sizes bigint[], p_most integer) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    waiting json;
+BEGIN
+    SELECT json_object_agg(cause, json_build_object('count', size, 'ready', ready, 'first', ARRAY(
+               SELECT json_build_object('name', tenant,
+                                        'limit', inbox.reached_limit(i.name, tenant, cause))
+               FROM unnest(tenants) tenant)))
+    INTO waiting
+    FROM (SELECT p_causes ->> tenant AS cause, count(*) AS size, sum(ready) AS ready,
+                 (array_agg(tenant ORDER BY ready DESC, tenant COLLATE "C"))[:p_most] AS tenants
+          FROM (SELECT tenant, sum(size) AS ready FROM unnest(p_tenants, p_sizes) given (tenant, size)
+                GROUP BY tenant) by_tenant
+          GROUP BY 1) by_cause;
+    RETURN json_build_object(
+        'limits', inbox.describe_limits(i), 'holds', inbox.describe_holds(i.name, p_most),
+        'waiting', waiting,
+        'tenants', (SELECT json_object_agg(value, size) FROM (
+            SELECT value, count(*) AS size FROM jsonb_each_text(p_causes) GROUP BY value) counts));
+END $$;

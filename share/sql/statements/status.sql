@@ -1,7 +1,11 @@
 -- A row an inbox, from one snapshot, and with no look at finished messages. $1 names one, or is
 -- NULL. $2 is how many tenants or holds of each kind to name.
 WITH inboxes AS MATERIALIZED (
-    SELECT name, state, inbox.restrained_tenants(i) AS causes, inbox.describe_limits(i) AS limits
+    SELECT name, state, i AS own,
+           CASE WHEN num_nonnulls(concurrency, rate_starts, tenant_concurrency, tenant_rate_starts) > 0
+                     OR (SELECT true FROM inbox.tenant_limit WHERE inbox = name LIMIT 1)
+                     OR (SELECT true FROM inbox.hold WHERE inbox = name LIMIT 1)
+                THEN inbox.restrained_tenants(i) END AS causes -- NULL where there are no rules
     FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE
 ), waiting AS MATERIALIZED (
     SELECT inbox, tenant, inbox.ticket_state(due_at, charges, suspicion) AS state,
@@ -30,10 +34,8 @@ SELECT i.name, i.state,
        (SELECT count((SELECT true FROM inbox.dead WHERE seq = k.head))
         FROM inbox.key k WHERE inbox = i.name AND d.size > 0),
        t.snoozed::bigint, t.oldest_free, least(t.unpaused_since, b.unpaused_since, l.due_since),
-       json_build_object(
-           'limits', i.limits, 'holds', inbox.describe_holds(i.name, $2::integer), 'waiting', r.waiting,
-           'tenants', (SELECT json_object_agg(value, size) FROM (
-               SELECT value, count(*) AS size FROM jsonb_each_text(i.causes) GROUP BY value) counts))
+       CASE WHEN i.causes IS NOT NULL THEN
+           inbox.describe_restraints(i.own, i.causes, t.restrained, t.restrained_sizes, $2::integer) END
 FROM inboxes i,
      LATERAL (SELECT count(*) AS size, min(due_at) AS due_since,
                      min(due_at) FILTER (WHERE i.causes ->> tenant IS DISTINCT FROM 'tenant_paused')
@@ -54,7 +56,11 @@ FROM inboxes i,
                      min(due_since) FILTER (WHERE cause IS DISTINCT FROM 'tenant_paused')
                          AS unpaused_since,
                      sum(size) FILTER (WHERE unserved) AS unserved,
-                     min(tenant) FILTER (WHERE unserved) AS unserved_tenant
+                     min(tenant) FILTER (WHERE unserved) AS unserved_tenant,
+                     array_agg(tenant) FILTER (WHERE state = 'ready' AND cause IS NOT NULL)
+                         AS restrained,
+                     array_agg(size::bigint) FILTER (WHERE state = 'ready' AND cause IS NOT NULL)
+                         AS restrained_sizes
               -- A worker would not help a tenant that is paused or held.
               FROM (SELECT *, state = 'ready'
                               AND (cause IN ('tenant_paused', 'tenant_held')) IS NOT TRUE
@@ -62,18 +68,6 @@ FROM inboxes i,
                                               AND (tenant = w.tenant) IS NOT FALSE) AS unserved
                     FROM (SELECT *, i.causes ->> tenant AS cause
                           FROM waiting WHERE inbox = i.name OFFSET 0) w OFFSET 0) own) t,
-     LATERAL (SELECT json_object_agg(cause, json_build_object(
-                         'count', size, 'ready', ready, 'first', ARRAY(
-                             SELECT json_build_object(
-                                 'name', tenant,
-                                 'limit', inbox.reached_limit(i.name, tenant, cause))
-                             FROM unnest(tenants) tenant))) AS waiting
-              FROM (SELECT cause, count(*) AS size, sum(ready) AS ready,
-                           (array_agg(tenant ORDER BY ready DESC, tenant))[:$2::integer] AS tenants
-                    FROM (SELECT tenant, i.causes ->> tenant AS cause, sum(size) AS ready
-                          FROM waiting WHERE i.causes <> '{}' AND inbox = i.name AND state = 'ready'
-                          GROUP BY tenant) by_tenant
-                    WHERE cause IS NOT NULL GROUP BY cause) by_cause) r,
      LATERAL (SELECT sum(in_flight) AS leased, sum(in_flight) FILTER (WHERE NOT live) AS stranded,
                      json_agg(json_build_array(
                          host, pid, tenant, in_flight,
