@@ -100,11 +100,22 @@ place_of() {
 
 @test "a small tenant's retry is not kept waiting by many tickets that fell due before it" {
     put_for small 1 '"delay":"2h"'
+    put_one none '"delay":"2h"'
+    put 300 '"tenant":"later&","delay":"9h"'
     sql "SELECT count(inbox.accept('default', json_build_object(
              'id', n, 'tenant', 'big', 'payload', 0, 'delay', '1h'))) FROM generate_series(1, 9000) n"
     sql "UPDATE inbox.ticket SET due_at = due_at - interval '3 hours'"
-    drain --limit 2 --lease-size 1 -- each
-    assert_equal "$(ran)" "1 small1"
+    drain --limit 3 --lease-size 1 -- each
+    assert_equal "$(ran)" "none 1 small1"
+}
+
+@test "a small tenant's accept with a key is not kept waiting by a large one's" {
+    inbox-ctl migrate
+    sql "SELECT count(inbox.accept('default', json_build_object(
+             'id', n, 'tenant', CASE n WHEN 9000 THEN 'a' WHEN 9001 THEN 'c' ELSE 'big' END,
+             'key', n::text, 'payload', 0))) FROM generate_series(1, 9001) n"
+    drain --limit 3 --lease-size 1 -- each
+    assert_equal "$(ran)" "9000 1 9001"
 }
 
 @test "a suspect that must run solo gets its turn between other tenants' backlogs" {

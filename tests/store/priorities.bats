@@ -8,6 +8,7 @@ lease_cost() {
     sql <<-END | sed -n '/^\[/,$p' | jq '.[0].Plan | ."Shared Hit Blocks" + ."Shared Read Blocks"'
 		SELECT FROM $(lease_call 1 "$@");
 		SELECT FROM $(lease_call 1 "$@");
+		BEGIN; SELECT FROM $(lease_call 1 "$@"); ROLLBACK;
 		EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT FROM $(lease_call 1 "$@");
 	END
 }

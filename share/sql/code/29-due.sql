@@ -10,7 +10,7 @@ BEGIN
                 ORDER BY due_at LIMIT 1);
     END IF;
     RETURN (SELECT due_at FROM inbox.ticket
-            WHERE NOT ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox
+            WHERE NOT ready AND weight >= 0 AND inbox = p_inbox AND tenant = p_tenant
             ORDER BY due_at LIMIT 1);
 END $$;
 
@@ -28,26 +28,31 @@ BEGIN
     ELSE
         fallen := ARRAY(
             SELECT first_seq FROM inbox.ticket
-            WHERE NOT ready AND tenant = p_tenant AND tenant <> '' AND inbox = p_inbox
+            WHERE NOT ready AND weight >= 0 AND inbox = p_inbox AND tenant = p_tenant
               AND due_at <= p_until
             ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
     END IF;
     UPDATE inbox.ticket SET ready = true WHERE first_seq = ANY (fallen);
 END $$;
 
--- More have fallen due than one call marks, and they may all be one tenant's. So mark some for each of
--- the first hundred tenants that have tickets which are not ready.
+-- More have fallen due than one call marks, and they may all be one tenant's. So share as many again
+-- among the tenants that have some. It looks at `p_most` tenants at most.
 CREATE FUNCTION inbox.mark_ready_for_each(p_inbox text, p_until timestamptz, p_most integer)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    v_tenant text := '';
+    tenants text[] := ARRAY(
+        WITH RECURSIVE first (name, at) AS (
+            (SELECT tenant, due_at FROM inbox.ticket WHERE NOT ready AND weight >= 0 AND inbox = p_inbox
+             ORDER BY tenant, due_at LIMIT 1)
+            UNION ALL
+            SELECT tenant, due_at FROM first, LATERAL (
+                SELECT tenant, due_at FROM inbox.ticket
+                WHERE NOT ready AND weight >= 0 AND inbox = p_inbox AND tenant > name
+                ORDER BY tenant, due_at LIMIT 1) next)
+        SELECT name FROM (TABLE first LIMIT p_most) seen WHERE at <= p_until);
 BEGIN
-    FOR nth IN 1..100 LOOP
-        SELECT tenant INTO v_tenant FROM inbox.ticket
-        WHERE NOT ready AND tenant > v_tenant AND tenant <> '' ORDER BY tenant LIMIT 1;
-        EXIT WHEN NOT FOUND;
-        PERFORM inbox.mark_ready(p_inbox, v_tenant, p_until, p_most / 100);
-    END LOOP;
+    PERFORM inbox.mark_ready(p_inbox, tenant, p_until, p_most / cardinality(tenants))
+    FROM unnest(tenants) tenant;
 END $$;
 
 -- Mark what has fallen due. Returns when the next ticket does, or NULL if none does by `p_cutoff`.

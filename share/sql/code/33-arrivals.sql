@@ -43,9 +43,38 @@ BEGIN
     PERFORM inbox.enqueue_new(p_inbox, taken.entries, taken.superseding, taken.tenants, taken.keys);
 END $$;
 
--- Enqueue the `p_count` most urgent arrivals, and as many again that are ahead of them in their keys.
--- Returns whether some may be left. It gives way to whoever keeps one of the keys locked, since the
--- worker may have other messages to lease.
+-- The first `p_count` arrivals, by priority and then by tenant. If there are more, the tenants that
+-- follow at the last one's priority share as many again, so that none waits for another's backlog.
+CREATE FUNCTION inbox.next_arrivals(p_inbox text, p_count integer) RETURNS inbox.arrival[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    firsts inbox.arrival[] := ARRAY(SELECT a FROM inbox.arrival a WHERE inbox = p_inbox AND inbox <> ''
+                                    ORDER BY priority DESC, tenant, due_at LIMIT p_count);
+    last inbox.arrival := firsts[p_count];
+    tenants text[];
+BEGIN
+    IF last.seq IS NULL THEN
+        RETURN firsts;
+    END IF;
+    tenants := ARRAY(
+        WITH RECURSIVE lane (name) AS (
+            SELECT last.tenant
+            UNION ALL
+            SELECT tenant FROM lane, LATERAL (
+                SELECT tenant FROM inbox.arrival
+                WHERE inbox = p_inbox AND inbox <> '' AND priority = last.priority AND tenant > name
+                ORDER BY tenant LIMIT 1) next)
+        SELECT name FROM lane OFFSET 1 LIMIT p_count);
+    RETURN firsts || ARRAY(
+        SELECT a FROM unnest(tenants) name, LATERAL (
+            SELECT a FROM inbox.arrival a
+            WHERE inbox = p_inbox AND inbox <> '' AND priority = last.priority AND tenant = name
+            ORDER BY due_at LIMIT p_count / cardinality(tenants)) own);
+END $$;
+
+-- Enqueue those, and as many again that are ahead of them in their keys. Returns whether some may be
+-- left. It gives way to whoever keeps one of the keys locked, since the worker may have other
+-- messages to lease.
 CREATE FUNCTION inbox.enqueue_arrivals(p_inbox text, p_count integer) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
@@ -55,17 +84,15 @@ BEGIN
     SELECT array_agg(tenant ORDER BY best) AS tenants, array_agg(key ORDER BY best) AS keys,
            array_agg(through ORDER BY best) AS through, coalesce(sum(size), 0) AS size
     INTO chosen
-    FROM (SELECT tenant, key, min(nth) AS best, max(seq) AS through, count(*) AS size
-          FROM (SELECT *, row_number() OVER () AS nth
-                FROM (SELECT tenant, key, seq FROM inbox.arrival
-                      WHERE inbox = p_inbox AND inbox <> ''
-                      ORDER BY priority DESC, due_at LIMIT p_count) urgent) numbered
+    FROM (SELECT tenant, key, min(ordinality) AS best, max(seq) AS through, count(*) AS size
+          FROM unnest(inbox.next_arrivals(p_inbox, p_count)) WITH ORDINALITY
           GROUP BY tenant, key) lines;
     PERFORM inbox.lock_key_rows(p_inbox, chosen.tenants, chosen.keys);
-    taken := inbox.take_arrivals(p_inbox, chosen.tenants, chosen.keys, chosen.through, 2 * p_count);
+    taken := inbox.take_arrivals(p_inbox, chosen.tenants, chosen.keys, chosen.through,
+                                 2 * chosen.size::integer);
     PERFORM inbox.enqueue_new(p_inbox, taken.entries, taken.superseding, chosen.tenants,
                               chosen.keys);
-    RETURN chosen.size = p_count;
+    RETURN chosen.size >= p_count;
 EXCEPTION WHEN lock_not_available THEN
     RETURN true;
 END $$;

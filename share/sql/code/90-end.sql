@@ -31,7 +31,7 @@ BEGIN
               'count_lanes', 'keep_turn', 'cut_front', 'enter_lane', 'meet_suspects', 'spend',
               'room_in', 'room_for_worker', 'places_owed', 'note_refusal', 'forget_holds', 'park',
               'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_lone',
-              'lease_freely', 'grant_lease', 'lift_holds', 'set_back',
+              'lease_freely', 'grant_lease', 'next_arrivals', 'lift_holds', 'set_back',
               'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
               'admit_one', 'store_one', 'wake_workers')
     LOOP

@@ -109,7 +109,7 @@ CREATE TABLE inbox.arrival (
     key text COLLATE "C" NOT NULL,
     PRIMARY KEY (key, tenant, inbox, seq)
 );
-CREATE INDEX arrival_urgency ON inbox.arrival (inbox, priority DESC, due_at) WHERE inbox <> '';
+CREATE INDEX arrival_urgency ON inbox.arrival (inbox, priority DESC, tenant, due_at) WHERE inbox <> '';
 CREATE INDEX arrival_seq ON inbox.arrival (seq) WHERE key <> '';
 
 -- The commit of such a row wakes the inbox's workers.
@@ -281,7 +281,7 @@ ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true,
     ADD parked boolean NOT NULL DEFAULT false; -- it is ready, but its tenant cannot start anything
 ALTER TABLE inbox.ticket ALTER ready DROP DEFAULT;
 UPDATE inbox.ticket SET ready = false WHERE due_at > now();
--- Every size is above 0. As in version 1, that condition only keeps other queries from an index.
+-- Every size is above 0, and no weight below. Those conditions only keep other queries from an index.
 CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, tenant, due_at, first_seq)
     WHERE ready AND NOT parked AND size > 0;
 CREATE INDEX ticket_parked ON inbox.ticket (inbox, tenant, priority DESC, due_at, first_seq)
@@ -291,5 +291,4 @@ CREATE INDEX ticket_ready_by_tenant ON inbox.ticket (tenant, inbox, priority DES
 CREATE INDEX ticket_scheduled ON inbox.ticket (inbox, due_at, priority DESC, first_seq)
     WHERE NOT ready AND size > 0;
 CREATE INDEX ticket_scheduled_by_tenant
-    ON inbox.ticket (tenant, inbox, due_at, priority DESC, first_seq)
-    WHERE NOT ready AND tenant <> '';
+    ON inbox.ticket (inbox, tenant, due_at, priority DESC, first_seq) WHERE NOT ready AND weight >= 0;
