@@ -7,6 +7,7 @@
 #include "process/worker.h"
 
 #include "base/log.h"
+#include "os/child.h"
 #include "os/signals.h"
 #include "os/watchdog.h"
 #include "process/dispatch/dispatcher.h"
@@ -16,7 +17,6 @@
 #include "process/session/session.h"
 
 #include <glib-unix.h>
-#include <sys/resource.h>
 
 /* After the grace, which a supervisor's usual ten seconds leave room for: KILL, then giving up. */
 #define KILL_AFTER_MS 700
@@ -377,20 +377,6 @@ static void loop(struct worker *worker)
     g_source_unref(alarm);
 }
 
-/* Each slot has up to three processes, and each of those four pipes. */
-static bool make_room_for_children(const struct process_options *options, char **argv,
-                                   GError **error)
-{
-    size_t children = (size_t)options->jobs * 3 + 1;
-    struct rlimit files;
-
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < children * 4 + 64) {
-        files.rlim_cur = MIN(files.rlim_max, children * 4 + 64);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    return watchdog_start(argv, children, error);
-}
-
 static bool open_parts(struct worker *worker, GError **error)
 {
     const struct process_options *options = worker->options;
@@ -443,11 +429,13 @@ int worker_run(const struct process_options *options, const struct cli *cli, cha
         .options = options,
         .phase_ends_ms = options->max_time_ms ? clock_ms() + options->max_time_ms : 0,
     };
+    size_t children = (size_t)options->jobs * 3 + 1; /* a slot has up to three processes */
     bool has_begun = open_parts(&worker, &worker.trouble.failure) &&
-                     make_room_for_children(options, argv, &worker.trouble.failure);
+                     watchdog_start(argv, children, &worker.trouble.failure);
     int status;
 
     if (has_begun) {
+        child_make_room(children);
         relay_set_grace(options->grace_ms);
         loop(&worker);
         trouble_move(&worker.trouble, session_trouble(worker.session));
