@@ -184,7 +184,8 @@ def small_wait(handler: list[object]) -> float:
         for _ in range(21):
             envelope = json.dumps(new_id(0) | {"tenant": "small", "payload": 0})
             start = time.perf_counter()
-            print(f"SELECT inbox.accept('default', '{envelope}');", file=application.stdin, flush=True)
+            print(f"SELECT inbox.accept('default', '{envelope}');", file=application.stdin,
+                  flush=True)
             expect("the tenant handled", '"small"' in worker.stdout.readline(), True)
             waits.append(1000 * (time.perf_counter() - start))
             time.sleep(0.13)
