@@ -72,6 +72,15 @@ setup() {
     assert_equal "$(field waiting .state) $(tallied superseded)" "ready 0"
 }
 
+@test "the copy of a retried letter does not supersede a newer message" {
+    put_one stale "$LATEST"
+    inbox-ctl cancel --id stale
+    put_one fresh "$LATEST"
+    inbox-dlq retry --id stale
+    inbox-process --drain --to inbox:copies
+    assert_equal "$(INBOX_NAME=copies field fresh .state)" ready
+}
+
 @test "with a delay it is due when the first that it replaced was, from either entrance" {
     put_one a "$LATEST"',"delay":"1h"'
     due=$(sql 'SELECT due_at FROM inbox.messages')

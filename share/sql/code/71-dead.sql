@@ -21,7 +21,8 @@ BEGIN
     RETURN cardinality(taken);
 END $$;
 
--- Each is due its delay after `p_start`, and never before its own visible_at. It expires no more.
+-- Each is due its delay after `p_start`, and never before its own visible_at. It expires no more,
+-- and its copies supersede nothing.
 CREATE FUNCTION inbox.retry(p_inbox text, p_seqs bigint[], p_start timestamptz,
                             p_delays_ms bigint[], p_priority integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
@@ -38,9 +39,10 @@ BEGIN
                    p_start + inbox.ms(p_delays_ms[array_position(p_seqs, seq)]),
                    (SELECT visible_at FROM inbox.message WHERE seq = revived.seq)), attempt)
         FROM revived ORDER BY seq) INTO entries;
-    UPDATE inbox.message SET priority = coalesce(p_priority, priority), expires_at = NULL
+    UPDATE inbox.message SET priority = coalesce(p_priority, priority), expires_at = NULL,
+                             supersede = NULL
     WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries)))
-      AND (priority <> p_priority OR expires_at IS NOT NULL);
+      AND (priority <> p_priority OR expires_at IS NOT NULL OR supersede);
     PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
     RETURN cardinality(entries);
 END $$;
@@ -92,7 +94,7 @@ BEGIN
             version = new.version, key = new.key, content_type = new.content_type,
             correlation_id = new.correlation_id, causation_id = new.causation_id,
             traceparent = new.traceparent, tracestate = new.tracestate, headers = new.headers,
-            payload_kind = new.payload_kind, payload = new.payload, supersede = new.supersede,
+            payload_kind = new.payload_kind, payload = new.payload,
             digests = ARRAY(SELECT DISTINCT unnest(inbox.digests(old)))
         WHERE seq = new.seq;
         revised := revised + multirange(inbox.one(new.seq));
