@@ -23,7 +23,7 @@ int64_t retry_delay_ms(const struct retry_policy *policy, int64_t failures, doub
 enum retry_step retry_decide(const struct retry_policy *policy, int64_t charges, int64_t immediate,
                              bool asked_to_wait)
 {
-    if (immediate < policy->immediate_retries && !asked_to_wait)
+    if (immediate < policy->immediate_retries && charges < policy->max_attempts && !asked_to_wait)
         return RETRY_AT_ONCE;
     return charges + 1 < policy->max_attempts ? RETRY_LATER : RETRY_NEVER;
 }

@@ -53,10 +53,10 @@ bool store_leave(struct store *store, const struct worker_identity *worker, stru
 struct lease_request {
     int64_t serial; /* greater with each call */
     int64_t count;
-    int64_t
-        at_once;   /* how many of them it would start at once, which is all it gets near a limit */
-    int64_t bytes; /* the first message may be heavier */
-    bool idle;     /* it holds nothing, so it may be given the suspects of a crash */
+    int64_t at_once; /* how many it would start at once, which is all it gets near a limit */
+    int64_t turn;    /* a tenant's share of them is a multiple of this */
+    int64_t bytes;   /* the first message may be heavier */
+    bool idle;       /* it holds nothing, so it may be given the suspects of a crash */
 };
 
 /* The columns of inbox.ticket say what these mean. */

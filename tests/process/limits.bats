@@ -252,17 +252,69 @@ drain_thrice() {
     assert [ "$(most_within 400)" -le 8 ]
 }
 
-@test "a retry that waits for its tenant's rate leaves the slot to others, and goes back at a stop" {
+# Make it an hour later, as far as the rates know.
+an_hour_passes() {
+    sql "UPDATE inbox.start SET at = at - interval '61 minutes'"
+}
+
+@test "an immediate retry that its rate will not soon allow is a later one, and holds no place" {
+    inbox-ctl set concurrency=1
     inbox-ctl set --tenant a rate=1/1h
     put_for a 1
     # shellcheck disable=SC2016
-    serve worker --immediate-retries 3 -- each '[[ $id != a1 ]] || say \"outcome\":\"retry\"'
+    serve worker --immediate-retries 3 --retry-delay 1h -- each \
+        '[[ $id != a1 ]] || say \"outcome\":\"retry\"'
     wait_until has_lines 1 runs
     put_for b 3
-    wait_until prints "done=3 leased=1" depths
-    stop worker
-    assert_equal "$status $(depths) $(attempts_of a1)" "0 done=3 ready=1 1"
+    wait_until prints "done=3 retrying=1" depths
+    assert_equal "$(attempts_of a1)" 1
     assert sql_is '0|1' 'SELECT (SELECT count(*) FROM inbox.permit), sum(size) FROM inbox.start'
+}
+
+@test "a message whose immediate retries never have room still ends as a dead letter" {
+    inbox-ctl set rate=1/1h
+    put 1
+    for _ in 1 2 3; do
+        inbox-process --one-pass --immediate-retries 5 --max-attempts 2 --retry-delay 0 -- each 'exit 1'
+        an_hour_passes
+    done
+    assert_equal "$(depths) $(attempts_of m1)" "dead=1 1 2 3"
+}
+
+@test "suspects that a rate will not soon allow go back in their halves, so the guilty is found" {
+    inbox-ctl set rate=4/1h
+    put 4
+    # Each message has been with a worker that died.
+    sql 'UPDATE inbox.ticket SET crashes = 1, cohort = 1'
+    for _ in 1 2 3; do
+        inbox-process --one-pass --batch-size 4 --max-attempts 1 -- sh -c '
+            jq -r .id | paste -s | tee -a batches | grep -qv m2'
+        an_hour_passes
+    done
+    assert_equal "$(depths)" "dead=1 done=3"
+    assert_equal "$(tr '\t\n' ' |' <batches)" "m1 m2 m3 m4|m1 m2|m3 m4|m1|m2|"
+}
+
+@test "under a limit, a tenant's turn is a whole batch when batches are by tenant" {
+    inbox-ctl set concurrency=10
+    for tenant in {a..t}; do
+        put_for "$tenant" 20
+    done
+    drain --batch-size 10 --group-by tenant -- sh -c 'wc -l >>sizes'
+    assert_equal "$(sort sizes | uniq -c | xargs)" "40 10"
+}
+
+@test "a drain does not wait for the rates of tenants whose messages have gone" {
+    inbox-ctl set tenant-rate=1/1h
+    put 500 '"tenant":"t&"'
+    seq 500 | sed 's/.*/{"id":"later&","tenant":"t&","payload":0}/' | inbox-ingest
+    serve worker --stream -- each
+    wait_until prints "done=500 ready=500" depths
+    wait_until sql_is t 'SELECT count(*) > 400 FROM inbox.parked_tenant'
+    stop worker
+    inbox-ctl cancel --all
+    drain -- each
+    assert sql_is 0 'SELECT count(*) FROM inbox.parked_tenant'
 }
 
 @test "what was leased and never started is not counted against the rate" {

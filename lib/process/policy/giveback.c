@@ -8,6 +8,22 @@ static void release_group(const struct giveback *giveback, struct group *group)
     group_free(group);
 }
 
+/* A trial's part stays apart, or else the same batch would fail in every period of the rate. */
+static void defer_group(const struct giveback *giveback, struct group *group)
+{
+    int64_t cohort = 0;
+
+    for (guint i = 0; i < group->items->len; i++) {
+        struct item *item = group->items->pdata[i];
+
+        if (i == 0 && group->trial)
+            cohort = item->outcome.seq;
+        judge_defer(giveback->blame->judge, item, cohort);
+    }
+    blame_report(giveback->blame, group->trial, false);
+    group_free(group);
+}
+
 void giveback_all(const struct giveback *giveback)
 {
     struct judge *judge = giveback->blame->judge;
@@ -47,7 +63,9 @@ void giveback_unpermitted(const struct giveback *giveback, bool all)
     while ((group = permits_take_rerun(giveback->permits, all, &is_granted))) {
         if (is_granted)
             backlog_add_rerun(giveback->backlog, group);
-        else
+        else if (all)
             release_group(giveback, group);
+        else
+            defer_group(giveback, group);
     }
 }

@@ -1,4 +1,4 @@
-/* Giving items back that are not in a slot. They go to the judge, with no attempt spent. */
+/* Giving items back that are not in a slot. They go to the judge. */
 #pragma once
 
 #include "process/policy/blame.h"

@@ -69,15 +69,18 @@ static void retry_at_once(struct judge *judge, struct item *item, const char *er
     judge_again(judge, group);
 }
 
-static void retry_later(struct judge *judge, struct item *item, const char *error, int64_t after_ms)
+static void schedule_retry(struct judge *judge, struct outcome *outcome, int64_t after_ms)
 {
-    struct outcome *outcome = &item->outcome;
-
-    decide(judge, item, OUTCOME_RETRY);
-    keep_error(item, error);
     outcome->charges++;
     outcome->delay_ms = after_ms >= 0 ? after_ms : judge_delay_ms(judge, outcome->charges);
     judge->retries++;
+}
+
+static void retry_later(struct judge *judge, struct item *item, const char *error, int64_t after_ms)
+{
+    decide(judge, item, OUTCOME_RETRY);
+    keep_error(item, error);
+    schedule_retry(judge, &item->outcome, after_ms);
 }
 
 static void charge(struct judge *judge, struct item *item, const char *reason, const char *error,
@@ -163,6 +166,18 @@ void judge_release(struct judge *judge, struct item *item)
     item->outcome.suspicion = item->leased->suspicion;
     item->outcome.cohort = item->leased->cohort;
     give_back(judge, item, OUTCOME_RELEASE);
+}
+
+void judge_defer(struct judge *judge, struct item *item, int64_t cohort)
+{
+    if (item->immediate) {
+        give_back(judge, item, OUTCOME_RETRY);
+        schedule_retry(judge, &item->outcome, -1);
+        return;
+    }
+    judge_release(judge, item);
+    if (cohort)
+        item->outcome.cohort = cohort;
 }
 
 /* Only the database's clock can end a message, so one that expired after its lease goes back. */

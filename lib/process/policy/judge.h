@@ -41,6 +41,12 @@ bool judge_verdict(struct judge *judge, struct item *item, const struct verdict 
 /* It goes back as it came, with no attempt spent. */
 void judge_release(struct judge *judge, struct item *item);
 
+/*
+ * It was to run again, and a rate has no room. An immediate retry becomes a later one, and is
+ * charged, or it could fail for ever. Any other goes back, in `cohort` unless that is 0.
+ */
+void judge_defer(struct judge *judge, struct item *item, int64_t cohort);
+
 /* Its time has passed, so it does not start. */
 void judge_expired(struct judge *judge, struct item *item);
 

@@ -107,6 +107,12 @@ static int64_t room_in_slots(const struct prefetch *prefetch, const struct load 
     return CLAMP(load->spare - waiting + backlog_gathering(prefetch->backlog), 0, G_MAXINT32);
 }
 
+/* A limit may leave room for only one batch, which several tenants must then not share. */
+static int64_t turn_size(const struct process_options *options)
+{
+    return g_strcmp0(options->group_by, "tenant") == 0 ? MAX(options->batch.size, 1) : 1;
+}
+
 static int64_t room_for_bytes(const struct prefetch *prefetch, const struct load *load)
 {
     int64_t room = (prefetch->options->batch.size ? MOST_BYTES_IN_BATCHES : MOST_BYTES) -
@@ -160,6 +166,7 @@ bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum r
         !is_time(prefetch, load, state, request->count))
         return false;
     request->at_once = room_in_slots(prefetch, load);
+    request->turn = turn_size(prefetch->options);
     prefetch->was_idle = request->idle;
     prefetch->asked_ms = prefetch->turn->now_ms;
     prefetch->supply = MIN(prefetch->supply, SUPPLY_DRY);

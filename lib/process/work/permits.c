@@ -5,6 +5,9 @@
 #define LEAST_START_UP_MS 30
 #define MOST_START_UP_MS 1000
 
+/* A group that waits for a permit keeps its lease, and so its places under a concurrency. */
+#define LONGEST_WAIT_MS 2000
+
 /* It is counted by reference: `open` has one, and each of its items that has no outcome. */
 struct permit {
     int64_t serial; /* 0 until it is asked for */
@@ -16,6 +19,7 @@ struct permit {
 
     struct group *group; /* that waits for it */
     int64_t ask_ms;      /* when to ask; 0 once it is answered */
+    int64_t last_ask_ms; /* it goes back rather than ask any later */
     bool is_granted;
 };
 
@@ -84,6 +88,7 @@ bool permits_keep_rerun(struct permits *permits, struct group *group)
     permit = open_permit(permits, rated);
     permit->group = group;
     permit->ask_ms = permits->turn->now_ms;
+    permit->last_ask_ms = permit->ask_ms + LONGEST_WAIT_MS;
     for (guint i = 0; i < group->items->len; i++)
         cover(permit, group->items->pdata[i]);
     permits->waiting += group->items->len;
@@ -196,13 +201,15 @@ GPtrArray *permits_take_question(struct permits *permits, int64_t *serial)
 
 void permits_note_answer(struct permits *permits, int64_t serial, int64_t wait_ms)
 {
+    int64_t ask_ms = permits->turn->now_ms + wait_ms;
+
     for (const GList *link = permits->open.head; link; link = link->next) {
         struct permit *permit = link->data;
 
         if (permit->serial != serial || !permit->ask_ms)
             continue;
         permit->is_granted = wait_ms == PERMIT_GRANTED;
-        permit->ask_ms = wait_ms > 0 ? permits->turn->now_ms + wait_ms : 0;
+        permit->ask_ms = wait_ms > 0 && ask_ms <= permit->last_ask_ms ? ask_ms : 0;
         if (!permit->ask_ms)
             g_queue_push_tail(&permits->answered, permit);
     }

@@ -1,7 +1,7 @@
 /*
  * The worker's permits to start messages under the stored rates. Each is reported once its messages
  * have surely begun: when they have ended, or a while after they reached their handlers. A lease
- * brings its own permit, but a group that runs again waits here until it is granted another.
+ * brings its own permit, but a group that runs again waits here, briefly, to be granted another.
  */
 #pragma once
 

@@ -51,8 +51,7 @@ BEGIN
     SELECT p_worker, p_serial, rate_ms, size, need.opens_at IS NOT NULL, v_inbox, scope
     FROM inbox.rates_for(v_inbox, tenants, sizes)
     ON CONFLICT (worker, serial, scope) DO UPDATE SET waiting = excluded.waiting;
-    RETURN CASE WHEN need.opens_at IS NULL THEN 0
-                ELSE least(greatest(inbox.ms_until(need.opens_at), 1), 1000) END;
+    RETURN CASE WHEN need.opens_at IS NULL THEN 0 ELSE greatest(inbox.ms_until(need.opens_at), 1) END;
 END $$;
 
 -- The worker is through with its permits up to `p_through`, except for those in `p_open`. For each

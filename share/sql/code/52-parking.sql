@@ -54,12 +54,25 @@ BEGIN
     END LOOP;
 END $$;
 
--- When tickets are next put back, and whether some wait only for a rate.
+-- When tickets are next put back, and whether some wait only for a rate. On the way it forgets tenants
+-- whose parked tickets have gone, as by expiry; if those are many, the time is now.
 CREATE FUNCTION inbox.next_unparking(p_inbox text, OUT o_at timestamptz, OUT o_is_limited boolean)
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql AS $$
+DECLARE
+    kind boolean;
+    first inbox.parked_tenant;
 BEGIN
-    SELECT min(until), coalesce(bool_or(kind), false) INTO o_at, o_is_limited
-    FROM unnest('{false,true}'::boolean[]) kind,
-         LATERAL (SELECT until FROM inbox.parked_tenant WHERE inbox = p_inbox AND is_limited = kind
-                  ORDER BY until LIMIT 1) first;
+    o_is_limited := false;
+    FOREACH kind IN ARRAY '{false,true}'::boolean[] LOOP
+        FOR nth IN 1..200 LOOP
+            SELECT * INTO first FROM inbox.parked_tenant WHERE inbox = p_inbox AND is_limited = kind
+            ORDER BY until LIMIT 1;
+            EXIT WHEN NOT FOUND OR EXISTS (SELECT FROM inbox.ticket
+                                           WHERE parked AND inbox = p_inbox AND tenant = first.tenant);
+            DELETE FROM inbox.parked_tenant WHERE (inbox, tenant) = (p_inbox, first.tenant);
+            first.until := now();
+        END LOOP;
+        o_at := least(o_at, first.until);
+        o_is_limited := kind AND first.until IS NOT NULL;
+    END LOOP;
 END $$;

@@ -9,6 +9,7 @@ CREATE TYPE inbox.request AS (
     run uuid,
     idle boolean,
     at_once integer, -- how many messages the worker would start at once
+    turn integer, -- a tenant's share of the lease is a multiple of this
     cutoff timestamptz,
     has_rules boolean, -- the lock of inbox.limit_lock is then held
     has_tenant_rules boolean

@@ -53,7 +53,7 @@ BEGIN
     h.turn := NULL;
     WHILE p_lanes > 0 AND NOT h.is_full LOOP
         share := greatest(CASE WHEN p_lanes <= 16 THEN h.count_left / p_lanes
-                               ELSE least(h.count_left / 16, 64) END, 1);
+                               ELSE least(h.count_left / 16, 64) END / r.turn, 1) * r.turn;
         h.unfinished_lanes := 0;
         h := inbox.take_lanes(r, p_priority, p_priority, last, share, h);
         last := CASE WHEN h.unfinished_lanes > 1 THEN h.turn END;

@@ -122,11 +122,11 @@ BEGIN
 END $$;
 
 -- Lease what is due; the worker then reads the messages of (p_worker, p_serial). It would start
--- `p_at_once` of them at once, and NULL is all.
+-- `p_at_once` of them at once, and NULL is all. `p_turn` is the size of a batch of one tenant.
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_run uuid, p_idle boolean, p_count integer, p_bytes bigint,
-                                p_at_once integer = NULL) RETURNS inbox.lease_answer
-LANGUAGE plpgsql AS $$
+                                p_at_once integer = NULL, p_turn integer = 1)
+RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
 DECLARE
     step constant integer := least(greatest(p_count, 2000), 20000); -- bounds one call's upkeep
     seen record;
@@ -147,7 +147,7 @@ BEGIN
     INTO seen FROM inbox.inbox own WHERE name = p_inbox;
     i := seen.own;
     r := ROW(p_worker, p_serial, p_inbox, p_tenant, p_run, p_idle, coalesce(p_at_once, p_count),
-             coalesce(i.drain_cutoff, 'infinity'), NULL,
+             p_turn, coalesce(i.drain_cutoff, 'infinity'), NULL,
              seen.ruled OR num_nonnulls(i.tenant_concurrency, i.tenant_rate_starts) > 0);
     r.has_rules := r.has_tenant_rules OR num_nonnulls(i.concurrency, i.rate_starts) > 0;
     IF r.has_rules THEN

@@ -18,7 +18,8 @@ CREATE TYPE inbox.setback AS (
 );
 
 -- Settle the messages of one lease row that are not done. A snooze with no error is the handler's
--- own plan, so the message's age begins again.
+-- own plan, so the message's age begins again. A crash's suspect that is released stays one, unless
+-- it has run since, and is in a cohort of its handler's.
 CREATE FUNCTION inbox.set_back(l inbox.lease, p_run uuid, setbacks inbox.setback[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -29,11 +30,13 @@ BEGIN
 
     PERFORM inbox.issue(l.inbox, ARRAY(
         SELECT ROW(seq, coalesce(present + inbox.ms(delay_ms), l.due_at), attempt, charges,
-                   suspicion, CASE step WHEN 'release' THEN l.crashes ELSE 0 END,
-                   CASE WHEN step = 'release' AND l.crashes > 0 THEN l.cohort ELSE cohort END,
+                   suspicion, CASE WHEN keeps_crashes THEN l.crashes ELSE 0 END,
+                   CASE WHEN keeps_crashes THEN l.cohort ELSE cohort END,
                    CASE step WHEN 'snooze' THEN p_run END,
                    CASE WHEN step <> 'snooze' OR error IS NOT NULL THEN l.due_since END)::inbox.entry
-        FROM unnest(setbacks) WHERE step IN ('retry', 'snooze', 'release')));
+        FROM unnest(setbacks),
+             LATERAL (SELECT l.crashes > 0 AND step = 'release' AND cohort = 0 AS keeps_crashes) own
+        WHERE step IN ('retry', 'snooze', 'release')));
 
     INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
     SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks) WHERE step = 'dead';
