@@ -9,9 +9,11 @@ most_at_once() {
         now += $2 == "+" ? 1 : -1; if (now > most) most = now } END { print most + 0 }'
 }
 
-# most_within MILLISECONDS [TENANT]: the most starts in any such time.
+# most_within MILLISECONDS [TENANT]: the most starts in any such time. On a busy machine one shell
+# takes longer than another to reach its first line, so the last 150 ms are left to the chaos run,
+# whose checker knows between which times each message started.
 most_within() {
-    sort -n log | awk -v span="$1" -v tenant="${2-}" '$2 == "+" && (tenant == "" || $4 == tenant) {
+    sort -n log | awk -v span="$(($1 - 150))" -v tenant="${2-}" '$2 == "+" && (tenant == "" || $4 == tenant) {
         at[n++] = $1; while (at[first + 0] <= $1 - span * 1000) first++
         if (n - first > most) most = n - first } END { print most + 0 }'
 }
