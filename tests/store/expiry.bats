@@ -81,7 +81,7 @@ comes_to() {
     inbox-dlq list | jq -c '.supersede = true | if .id == "m2" then del(.expires_at) | .ttl = "1h"
         elif .id == "m3" then .expires_at = "2021-01-01T00:00:00Z" else . end' | inbox-dlq retry --replace -
     comes_to "m1:ready m2:ready m3:expired"
-    sql_is $'m1||t\nm2|t|t' "SELECT id, expires_at > now() + '59 min', supersede FROM inbox.messages
+    sql_is $'m1||f\nm2|t|f' "SELECT id, expires_at > now() + '59 min', supersede FROM inbox.messages
                              WHERE state = 'ready' ORDER BY id"
 }
 
