@@ -14,11 +14,12 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 CORE_MODULES := glib-2.0 jansson libpq zlib
 MODULE_amqp := librabbitmq
 MODULE_serve := libmicrohttpd
+MODULE_http := libmicrohttpd libcurl
 MODULE_kafka := rdkafka
 MODULE_sqs := libcurl
 MODULE_servicebus := libqpid-proton
 REQUIRED := amqp serve
-OPTIONAL := kafka sqs servicebus
+OPTIONAL := http kafka sqs servicebus
 
 # $(call files_under,FOLDERS,PATTERN): the files that match, at any depth.
 files_under = $(sort $(foreach entry,$(filter-out %/node_modules,$(wildcard $(1:=/*))), \
@@ -49,6 +50,9 @@ PROGRAMS := $(TOOLS:%=$(BIN)/%)
 LIB_SOURCES := $(filter-out $(call own_sources,$(REQUIRED) $(OPTIONAL)),$(call files_under,lib,%.c))
 SOURCES := $(LIB_SOURCES) $(call own_sources,$(SEPARATE)) $(TOOLS:%=bin/%.c)
 TEST_C_SOURCES := $(call files_under,tests,%.c)
+# $(call tested_sources,PROGRAM): a test whose name begins with a transport's is linked with that.
+tested_sources = $(foreach name,$(SEPARATE), \
+	$(if $(filter $(name)%,$(notdir $1)),$(call own_sources,$(name))))
 objects = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 INBOX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DINBOX_VERSION='"$(VERSION)"' -Ilib -I$(BUILD) \

@@ -68,6 +68,15 @@ bool text_is_name(const char *text, size_t most)
     return *text && strlen(text) <= most && g_utf8_validate(text, -1, NULL);
 }
 
+bool text_is_secret(struct span given, struct span secret)
+{
+    volatile unsigned difference = given.length != secret.length;
+
+    for (size_t i = 0; i < given.length && secret.length; i++)
+        difference |= (unsigned char)(given.data[i] ^ secret.data[i % secret.length]);
+    return !difference;
+}
+
 static bool changes_direction(gunichar character)
 {
     return (character >= 0x202a && character <= 0x202e) ||

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Append `text`, which must be UTF-8 and may hold NUL, as a JSON string. */
 void text_append_json(GString *out, struct span text);
 
@@ -15,6 +17,9 @@ bool text_is_utf8(struct span text);
 
 /* True for 1 to `most` bytes of UTF-8. */
 bool text_is_name(const char *text, size_t most);
+
+/* Whether two texts are the same, in a time that depends only on the length of the first. */
+bool text_is_secret(struct span given, struct span secret);
 
 /* Append any bytes with controls, direction overrides and bad UTF-8 spelt out, as in \x1b. */
 void text_append_printable(GString *out, struct span text);

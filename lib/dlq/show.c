@@ -119,6 +119,8 @@ static void append_listing(GString *out, const struct listing *listing, int64_t 
     append_field(out, "headers", message->headers);
     append_payload(out, "payload", message->payload_kind, message->payload);
     append_payload(out, "first payload", listing->original_kind, listing->original);
+    if (listing->result)
+        append_payload(out, "result", PAYLOAD_JSON, span_of(listing->result));
     append_errors(out, listing->errors, arena);
 }
 

@@ -215,6 +215,8 @@ bool extractor_apply(struct extractor *extractor, struct message *message, GStri
     struct extract_input in = {extractor->has_paths ? json_of(message) : span_of(""), *message,
                                arena};
 
+    /* Its source vouched for the id that it came with, and for no other. */
+    message->drops_conflict &= !extractor->id_part_count;
     /* The id comes after the other members, so that a letter with no id can be selected by them. */
     return take_text(&extractor->type, &in, &message->type, error) &&
            take_text(&extractor->tenant, &in, &message->tenant, error) &&

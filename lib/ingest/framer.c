@@ -1,8 +1,8 @@
 #include "ingest/framer.h"
 
 #include "base/scan.h"
+#include "base/text.h"
 
-#define BOM "\xef\xbb\xbf"
 #define RECORD_SEPARATOR '\x1e' /* RFC 7464, and jq --seq */
 #define CRLF_BYTES 2
 #define MAX_TRAILING_BLANKS 64
@@ -258,7 +258,7 @@ static bool step_scalar(struct framer *framer, char byte)
 /* A value followed by rubbish is a piece of a damaged line, and must not pass for a message. */
 static bool step_trailing(struct framer *framer, char byte)
 {
-    if (framer->array_line || is_one_of(byte, "\n{[") || byte == BOM[0] ||
+    if (framer->array_line || is_one_of(byte, "\n{[") || byte == BYTE_ORDER_MARK[0] ||
         byte == RECORD_SEPARATOR || (framer->raw && is_one_of(byte, "\"-0123456789tfn")))
         return true;
     if (scan_is_space(byte))
@@ -312,11 +312,11 @@ static bool find_end(struct framer *framer)
     while (bytes_ahead(framer) > 0) {
         const char *at = byte_at(framer, framer->at.offset);
 
-        if (framer->state == BETWEEN && *at == BOM[0]) {
-            if (bytes_ahead(framer) < (int64_t)strlen(BOM) && !framer->ended)
+        if (framer->state == BETWEEN && *at == BYTE_ORDER_MARK[0]) {
+            if (bytes_ahead(framer) < (int64_t)strlen(BYTE_ORDER_MARK) && !framer->ended)
                 return false;
-            if (g_str_has_prefix(at, BOM)) {
-                framer->at.offset += (int64_t)strlen(BOM);
+            if (g_str_has_prefix(at, BYTE_ORDER_MARK)) {
+                framer->at.offset += (int64_t)strlen(BYTE_ORDER_MARK);
                 continue;
             }
         }

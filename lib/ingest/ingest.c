@@ -13,7 +13,7 @@
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct cli_option options[] = {
-    {"from", 0, CLI_TEXT, FIELD(url), "URL", "Consume from a broker (INBOX_FROM)"},
+    {"from", 0, CLI_TEXT, FIELD(url), "URL", "Receive webhooks, or consume a broker (INBOX_FROM)"},
     {"format", 0, CLI_CHOICE, FIELD(format), "envelope|raw|cloudevents|masstransit",
      "What each input is (envelope)"},
     {"raw", 0, CLI_FLAG, FIELD(raw), NULL, "Each JSON value is one payload: --format raw"},

@@ -258,9 +258,9 @@ void intake_flush(struct intake *intake)
     intake->filling->urgent = batch_length(intake->filling) > 0;
 }
 
-void intake_count(struct intake *intake, enum tally_counter counter)
+void intake_count(struct intake *intake, enum tally_counter counter, int64_t count)
 {
-    intake->filling->tally.counts[counter]++;
+    intake->filling->tally.counts[counter] += count;
     intake->has_counts = true;
 }
 

@@ -63,7 +63,7 @@ void intake_refuse(struct intake *intake, struct origin origin, const GError *fa
 /* Store what has been added without waiting for more. */
 void intake_flush(struct intake *intake);
 
-void intake_count(struct intake *intake, enum tally_counter counter);
+void intake_count(struct intake *intake, enum tally_counter counter, int64_t count);
 
 /* It decides whether intake_wait() checks in, and starts or stops the clock of --idle-exit. */
 void intake_observe(struct intake *intake, enum source_activity activity);

@@ -60,6 +60,7 @@ static void apply_defaults(const struct settings *settings, struct message *mess
         message->supersede = settings->supersede;
     message->inbox = NULL;
     message->seq = 0;
+    message->attempt = 0;
 }
 
 static char *digest(const struct message *message)

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/scan.h"
-#include "ingest/source_event.h"
+#include "message/source_event.h"
 #include "os/child.h"
 #include "os/lines.h"
 #include "os/signals.h"
@@ -154,14 +154,18 @@ static void take_input(struct source_child *source, struct span line)
 
 static void take_line(struct source_child *source, struct span line)
 {
-    int64_t count = 0;
+    struct source_event event = source_event_parse(line);
 
-    switch (source_event_parse(line, &count)) {
+    switch (event.kind) {
     case SOURCE_EVENT_FLUSH:
         intake_flush(source->intake);
         break;
     case SOURCE_EVENT_ACK_FAILED:
-        intake_count(source->intake, TALLY_ACK_FAILED_AFTER_ACCEPT);
+        intake_count(source->intake, TALLY_ACK_FAILED_AFTER_ACCEPT, 1);
+        break;
+    case SOURCE_EVENT_REFUSED:
+        intake_count(source->intake, (enum tally_counter)(TALLY_REFUSED + event.reason),
+                     event.count);
         break;
     case SOURCE_EVENT_WAITING:
         intake_observe(source->intake, SOURCE_ABSENT);
@@ -171,7 +175,7 @@ static void take_line(struct source_child *source, struct span line)
         intake_observe(source->intake, SOURCE_READY);
         break;
     case SOURCE_EVENT_GROUP:
-        intake_expect(source->intake, count);
+        intake_expect(source->intake, event.count);
         break;
     default:
         if (line.length)
@@ -309,8 +313,8 @@ static void judge_partial_line(struct source_child *source)
 /* These are sure to say when they are ready, whether --from chose them or they follow --. */
 static bool is_our_transport(const struct source_child *source)
 {
-    static const char *const names[] = {"inbox-amqp", "inbox-kafka", "inbox-servicebus",
-                                        "inbox-sqs", NULL};
+    static const char *const names[] = {"inbox-amqp",       "inbox-http", "inbox-kafka",
+                                        "inbox-servicebus", "inbox-sqs",  NULL};
 
     return g_strv_contains(names, source->name);
 }

@@ -3,8 +3,6 @@
 #include "base/scan.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* How many times JSON may have been put in a string. The bound keeps the cost linear. */
 #define MAX_ESCAPINGS 8
 
@@ -143,7 +141,7 @@ bool content_holds(const struct listing *listing, const char *text)
     return member_holds(message->version, text) || member_holds(message->headers, text) ||
            payload_holds(message->payload_kind, message->payload, text) ||
            payload_holds(listing->original_kind, listing->original, text) ||
-           some_error_holds(listing->errors, text);
+           member_holds(listing->result, text) || some_error_holds(listing->errors, text);
 }
 
 bool content_identity_holds(const struct message *message, const char *text)

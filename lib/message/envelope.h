@@ -8,8 +8,8 @@
  * message_check(). After an error, `message` still has every member that could be read.
  *
  * Unknown members join the headers, and their names, as JSON strings in `arena`, are added to
- * `unknown` unless that is NULL. An empty string is an absent member. `inbox`, `seq` and
- * `accepted_at` are read when they make sense; the other members that tools add are skipped.
+ * `unknown` unless that is NULL. An empty string is an absent member. `inbox`, `seq`, `attempt`
+ * and `accepted_at` are read when they make sense; the other members that tools add are skipped.
  */
 bool envelope_parse(struct span text, GStringChunk *arena, struct message *message,
                     GPtrArray *unknown, GError **error);

@@ -189,6 +189,17 @@ static bool read_seq(struct parser *parser, struct span value, G_GNUC_UNUSED GEr
     return true;
 }
 
+static bool read_attempt(struct parser *parser, struct span value, G_GNUC_UNUSED GError **error)
+{
+    const char *text = scan_text(value, parser->arena, NULL);
+    int64_t attempt = 0;
+
+    if (text)
+        g_ascii_string_to_signed(text, 10, 0, G_MAXINT32, &attempt, NULL);
+    parser->message->attempt = (int32_t)attempt;
+    return true;
+}
+
 static bool read_accepted_at(struct parser *parser, struct span value, G_GNUC_UNUSED GError **error)
 {
     const char *text = scan_text(value, parser->arena, NULL);
@@ -218,12 +229,13 @@ static const struct member {
     {"inbox", read_inbox},
     {"seq", read_seq},
     {"accepted_at", read_accepted_at},
-    {"attempt", NULL},
+    {"attempt", read_attempt},
     {"state", NULL},
     {"reason", NULL},
     {"dead_at", NULL},
     {"done_at", NULL},
     {"errors", NULL},
+    {"result", NULL},
     {"original_payload", NULL},
     {"original_payload_text", NULL},
     {"original_payload_base64", NULL},

@@ -10,7 +10,6 @@
 #define MASSTRANSIT_URN "urn:message:"
 #define TIMESPAN_MAX_DAYS 10675199
 #define TICKS_PER_SECOND 1e7
-#define BOM "\xef\xbb\xbf"
 #define RECORD_SEPARATOR '\x1e' /* RFC 7464, and jq --seq */
 
 /* A foreign member that is one of ours under another name. A table ends with an empty one. */
@@ -93,8 +92,9 @@ struct span foreign_skip_marks(struct span text)
     for (const char *at = text.data;;) {
         if (at < end && (scan_is_space(*at) || *at == RECORD_SEPARATOR))
             at++;
-        else if ((size_t)(end - at) >= strlen(BOM) && memcmp(at, BOM, strlen(BOM)) == 0)
-            at += strlen(BOM);
+        else if ((size_t)(end - at) >= strlen(BYTE_ORDER_MARK) &&
+                 memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            at += strlen(BYTE_ORDER_MARK);
         else
             return span_between(at, end);
     }

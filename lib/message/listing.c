@@ -43,6 +43,8 @@ void listing_append(GString *out, const struct listing *listing)
         time_append(out, listing->at_us);
         g_string_append_c(out, '"');
     }
+    if (listing->result)
+        g_string_append(g_string_append(out, ",\"result\":"), listing->result);
     g_string_append(out, ",\"errors\":");
     g_string_append(out, listing->errors ? listing->errors : "[]");
     g_string_append_c(out, '}');

@@ -25,6 +25,7 @@ struct listing {
     const char *reason; /* of a dead or removed one */
     int64_t at_us;      /* when it is due, died or finished; 0 while it is leased */
     const char *errors; /* a JSON array, oldest first; NULL if it has none */
+    const char *result; /* JSON: what the handler answered, if it is done and gave one */
     enum payload_kind original_kind;
     struct span original;   /* its first payload, if that was replaced */
     const char *claimed_id; /* the id that it came with, if it is or was a conflict */

@@ -1,6 +1,7 @@
 #include "message/verdict.h"
 
 #include "base/scan.h"
+#include "base/text.h"
 
 static const char *const outcomes[] = {
     [VERDICT_DONE] = "done",
@@ -145,6 +146,28 @@ bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdic
             verdict->error = read_error(value, arena);
         else if (scan_string_is(name, "send"))
             verdict->send = value;
+        else if (scan_string_is(name, "result"))
+            verdict->result = value;
     }
     return sound && scan_finish(&scan, error) && conclude(verdict, error);
+}
+
+void verdict_append(GString *out, const struct verdict *verdict)
+{
+    g_autofree char *error = verdict->error ? g_utf8_make_valid(verdict->error, -1) : NULL;
+
+    g_string_append(out, "{\"seq\":");
+    text_append_integer(out, verdict->seq);
+    g_string_append(out, ",\"outcome\":\"");
+    g_string_append(out, outcomes[verdict->outcome]);
+    g_string_append_c(out, '"');
+    if (verdict->hold)
+        g_string_append_printf(out, ",\"hold\":\"%s\"", holds[verdict->hold]);
+    if (verdict->after_ms >= 0)
+        g_string_append_printf(out, ",\"after\":\"%" G_GINT64_FORMAT "ms\"", verdict->after_ms);
+    if (error)
+        text_append_json(g_string_append(out, ",\"error\":"), span_of(error));
+    if (verdict->result.data)
+        span_append(g_string_append(out, ",\"result\":"), verdict->result);
+    g_string_append(out, "}\n");
 }

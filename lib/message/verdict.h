@@ -7,6 +7,7 @@
 
 #define VERDICT_MAX_LINE (64 * MIB)
 #define VERDICT_MAX_ERROR (4 * KIB)
+#define VERDICT_MAX_RESULT (64 * KIB)
 
 enum verdict_outcome {
     VERDICT_DONE,
@@ -32,13 +33,17 @@ struct verdict {
     int64_t seq; /* 0 if it names none */
     enum verdict_outcome outcome;
     enum hold_scope hold;
-    int64_t after_ms;  /* -1 if not given */
-    const char *error; /* fit for the store, as from verdict_error_text(); NULL if not given */
-    struct span send;  /* a JSON value within the line, not yet read as an envelope */
+    int64_t after_ms;   /* -1 if not given */
+    const char *error;  /* fit for the store, as from verdict_error_text(); NULL if not given */
+    struct span send;   /* a JSON value within the line, not yet read as an envelope */
+    struct span result; /* a JSON value within the line, of any length; no data if not given */
 };
 
 /* Read a line, with its text in `arena`. One with no data was too long. Fails as DATA. */
 bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdict, GError **error);
+
+/* Append a verdict that has a seq and one of the first four outcomes, and a newline. */
+void verdict_append(GString *out, const struct verdict *verdict);
 
 /* The error for a handler that gave this line, which was refused for `cause`. Free it. */
 char *verdict_complaint(struct span line, const GError *cause);

@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -165,17 +164,6 @@ IN_CHILD static int become(void *data)
 static bool is_shortage(int number)
 {
     return number == EAGAIN || number == ENOMEM || number == EMFILE || number == ENFILE;
-}
-
-void child_make_room(size_t count)
-{
-    rlim_t needed = count * CHILD_FDS + 64;
-    struct rlimit files;
-
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < needed) {
-        files.rlim_cur = MIN(files.rlim_max, needed);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
 }
 
 struct child *child_spawn(const struct child_plan *plan, child_exited *exited, void *data,

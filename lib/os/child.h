@@ -24,9 +24,6 @@ struct child_plan {
 /* Called once, with the status of waitpid(). The child is freed by then. */
 typedef void child_exited(int status, void *data);
 
-/* Raise the limit on open files, as far as it may be, to hold the pipes of `count` children. */
-void child_make_room(size_t count);
-
 /* NULL if it never started: INBOX_ERROR_SETUP if that is the program's fault, else IO. */
 struct child *child_spawn(const struct child_plan *plan, child_exited *exited, void *data,
                           GError **error);

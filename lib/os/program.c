@@ -15,6 +15,9 @@ static const struct url_scheme {
 } transports[] = {
     {"amqp", "amqp", "librabbitmq-dev"},
     {"amqps", "amqp", "librabbitmq-dev"},
+    {"webhook", "http", "libcurl4-openssl-dev"},
+    {"http", "http", "libcurl4-openssl-dev"},
+    {"https", "http", "libcurl4-openssl-dev"},
     {"kafka", "kafka", "librdkafka-dev"},
     {"sqs", "sqs", "libcurl4-openssl-dev"},
     {"servicebus", "servicebus", "libqpid-proton11-dev"},
@@ -137,8 +140,8 @@ static char *find_transport_program(const char *scheme, GError **error)
                   scheme, name, ours->package);
     else if (!path)
         error_set(error, INBOX_ERROR_SETUP,
-                  "no transport for %s:// (no %s on PATH); ours are amqp, amqps, kafka, sqs, "
-                  "servicebus and amqp1",
+                  "no transport for %s:// (no %s on PATH); ours are webhook, http, https, amqp, "
+                  "amqps, kafka, sqs, servicebus and amqp1",
                   scheme, name);
     return path;
 }
@@ -150,7 +153,8 @@ char **program_for_url(const char *url, const char *action, GError **error)
     GPtrArray *argv;
 
     if (!scheme)
-        error_set(error, INBOX_ERROR_USAGE, "a broker's URL begins with a scheme, such as amqp://");
+        error_set(error, INBOX_ERROR_USAGE,
+                  "the URL must begin with a scheme, such as amqp:// or https://");
     if (!path)
         return NULL;
     argv = g_ptr_array_new();

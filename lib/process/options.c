@@ -37,7 +37,7 @@ const struct process_options process_defaults = {
 const struct cli_option process_option_table[] = {
     {"handlers", 0, CLI_FILE, FIELD(handlers), "DIR", "Run DIR/TYPE@VERSION, or else DIR/TYPE"},
     {"to", 0, CLI_TEXT, FIELD(to), "URL",
-     "Publish to a broker, or pass on to inbox:NAME (INBOX_TO)"},
+     "Post to an HTTP URL, publish to a broker, or pass on to inbox:NAME (INBOX_TO)"},
     {"sql", 0, CLI_TEXT, FIELD(sql), "STATEMENT", "Run this with the envelope as $1"},
 
     {"stream", 0, CLI_FLAG, FIELD(stream), NULL, "Keep the handler running; it answers verdicts"},

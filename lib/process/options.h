@@ -62,9 +62,10 @@ struct process_options {
     /* Filled in by process_options_check(). */
     const char *db;
     const char *inbox;
-    const char *to_inbox;  /* the NAME of --to inbox:NAME */
-    const char *to_broker; /* or else its URL, which a transport is run for */
-    char **group_path;     /* --group-by, if it is a path */
+    const char *to_inbox; /* the NAME of --to inbox:NAME */
+    const char *to_url;   /* or else its URL, which a transport is run for */
+    bool to_http;         /* that URL is a web application's, and not a broker's */
+    char **group_path;    /* --group-by, if it is a path */
     bool dead_codes[256];
     int64_t rate_limit;
     int64_t rate_period_ms;

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "message/message.h"
 #include "message/path.h"
+#include "transport/url.h"
 
 #define MAX_JOBS 1024
 #define LEAST_LEASE_MS 100
@@ -57,9 +58,11 @@ static bool check_rules(const struct cli *cli, GError **error)
 static bool check_to(struct process_options *options, GError **error)
 {
     if (!g_str_has_prefix(options->to, "inbox:")) {
-        options->to_broker = options->to;
-        options->stream = true;
-        return true;
+        options->to_url = options->to;
+        options->to_http = url_is_web(options->to);
+        options->stream = !options->to_http;
+        return !options->to_http || !options->recycle ||
+               refuse(error, "--recycle cannot be used with an HTTP URL: no handler is run");
     }
     options->to_inbox = options->to + strlen("inbox:");
     if (!text_is_name(options->to_inbox, MESSAGE_MAX_NAME) ||

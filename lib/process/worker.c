@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "os/child.h"
+#include "os/descriptors.h"
 #include "os/signals.h"
 #include "os/watchdog.h"
 #include "process/dispatch/dispatcher.h"
@@ -435,7 +436,7 @@ int worker_run(const struct process_options *options, const struct cli *cli, cha
     int status;
 
     if (has_begun) {
-        child_make_room(children);
+        descriptors_reserve(children * CHILD_FDS);
         relay_set_grace(options->grace_ms);
         loop(&worker);
         trouble_move(&worker.trouble, session_trouble(worker.session));

@@ -1,11 +1,10 @@
 #include "select/input.h"
 
 #include "base/scan.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 bool input_blame(int64_t number, GError **error)
 {

@@ -1,22 +1,12 @@
 #include "serve/guard.h"
 
-#include <arpa/inet.h>
+#include "base/text.h"
+#include "os/tcp.h"
+
 #include <microhttpd.h>
 #include <string.h>
 
 #define BEARER "Bearer "
-
-bool guard_is_loopback(const char *host)
-{
-    struct in_addr four;
-    struct in6_addr six;
-
-    if (inet_pton(AF_INET, host, &four) == 1)
-        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, host, &six) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&six);
-    return g_ascii_strcasecmp(host, "localhost") == 0;
-}
 
 bool guard_is_proxy_header(const char *name)
 {
@@ -40,7 +30,7 @@ static bool names_loopback(const char *authority)
 
     return authority && !strpbrk(authority, "@/?#") &&
            g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, NULL, NULL) &&
-           guard_is_loopback(host);
+           tcp_is_loopback(host);
 }
 
 /* Browsers send Sec-Fetch-Site to loopback and over TLS, and Origin with every POST. */
@@ -55,17 +45,10 @@ static bool is_cross_site(const struct exchange *exchange)
                                 g_ascii_strcasecmp(authority + 3, exchange->host) != 0);
 }
 
-/* Digests are compared, so the time taken says nothing about the token. */
 static bool has_token(const char *authorization, const char *token)
 {
-    g_autofree char *given = NULL;
-    g_autofree char *wanted = NULL;
-
-    if (!authorization || g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER)) != 0)
-        return false;
-    given = g_compute_checksum_for_string(G_CHECKSUM_SHA256, authorization + strlen(BEARER), -1);
-    wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
-    return g_str_equal(given, wanted);
+    return authorization && g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER)) == 0 &&
+           text_is_secret(span_of(authorization + strlen(BEARER)), span_of(token));
 }
 
 static bool ask_for_token(struct exchange *exchange, const char *variable)

@@ -17,9 +17,6 @@ enum access {
     ACCESS_HEALTH,
 };
 
-/* Whether a host, which has no port and no brackets, can only be this machine. */
-bool guard_is_loopback(const char *host);
-
 /* Whether a header of this name shows that a request came through a proxy. */
 bool guard_is_proxy_header(const char *name);
 

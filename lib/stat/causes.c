@@ -2,8 +2,10 @@
 
 #include "base/units.h"
 #include "cli/table.h"
+#include "message/source_event.h"
 
 #define BEHIND_MS 60000
+#define REFUSALS_SHOWN_MS (24 * 3600 * 1000)
 #define NAME_WIDTH 60
 #define ERROR_WIDTH 120
 
@@ -231,6 +233,26 @@ static void add_snoozed(GArray *causes, const struct status *status)
         error);
 }
 
+static void add_refusals(GArray *causes, const struct status *status)
+{
+    static const char *const whys[REFUSAL_REASONS] = {
+        [REFUSED_SIGNATURE] = "for a bad signature (is the secret right?)",
+        [REFUSED_SIZE] = "for their size",
+        [REFUSED_BUSY] = "because the commit was late",
+        [REFUSED_OTHER] = "for a wrong path or for slowness",
+    };
+    g_autofree char *age = age_format(status->refused_ms);
+    g_autoptr(GString) totals = g_string_new(NULL);
+
+    for (int reason = 0; reason < REFUSAL_REASONS; reason++) {
+        int64_t count = status_counter(status, refusal_names[reason]);
+
+        if (count)
+            g_string_append_printf(totals, ", %" G_GINT64_FORMAT " %s", count, whys[reason]);
+    }
+    add(causes, "refused", "a request was refused %s ago; in all%s", age, totals->str);
+}
+
 static void clear_cause(void *cause)
 {
     g_free(((struct cause *)cause)->text);
@@ -256,6 +278,8 @@ GArray *causes_find(const struct status *status)
     if (status->snoozed && status->snooze_error &&
         !is_error_of_hold(&status->restraints, status->snooze_error))
         add_snoozed(causes, status);
+    if (status->refused_ms >= 0 && status->refused_ms < REFUSALS_SHOWN_MS)
+        add_refusals(causes, status);
     return causes;
 }
 

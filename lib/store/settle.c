@@ -78,6 +78,8 @@ static void settle_query(struct query *query, const struct worker_identity *work
     g_autoptr(GArray) required = g_array_new(false, false, sizeof(int64_t));
     struct array serials = {.type = ARRAY_BIGINT};
     struct array keyed = {.type = ARRAY_BIGINT};
+    struct array answered = {.type = ARRAY_BIGINT};
+    struct array results = {.type = ARRAY_TEXT};
     struct array setbacks[COLUMNS];
 
     for (int i = 0; i < COLUMNS; i++)
@@ -93,6 +95,10 @@ static void settle_query(struct query *query, const struct worker_identity *work
             add_setback(setbacks, worker, outcome);
         if (outcome->keyed && outcome->step == OUTCOME_DONE)
             array_add_integer(&keyed, outcome->seq);
+        if (outcome->result && outcome->step == OUTCOME_DONE) {
+            array_add_integer(&answered, outcome->seq);
+            array_add_text(&results, outcome->result);
+        }
         if (all_required || outcome->sends || outcome->bound)
             g_array_append_val(required, outcome->seq);
     }
@@ -106,6 +112,8 @@ static void settle_query(struct query *query, const struct worker_identity *work
     query_add_seqs(query, required);
     for (int i = 0; i < COLUMNS; i++)
         query_add_array(query, &setbacks[i]);
+    query_add_array(query, &answered);
+    query_add_array(query, &results);
 }
 
 static struct query *add_query(GArray *queries)

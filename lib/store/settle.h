@@ -38,8 +38,9 @@ struct outcome {
     int64_t hold_ms;
     int64_t most_hold_ms;
 
-    /* If it is done: NULL, or the struct arrival to store with it, each naming its inbox. */
-    GArray *sends;
+    /* If it is done. */
+    GArray *sends; /* NULL, or the struct arrival to store with it, each naming its inbox */
+    char *result;  /* NULL, or the JSON that the handler answered */
 };
 
 /*

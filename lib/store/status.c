@@ -16,6 +16,14 @@ static json_t *row_json(struct row *row)
     return text ? json_loads(text, 0, NULL) : NULL;
 }
 
+/* -1 if the row has no time there. */
+static int64_t row_age_ms(struct row *row, int64_t now_us)
+{
+    int64_t then_us = row_time_us(row);
+
+    return then_us ? elapsed_ms(then_us, now_us) : -1;
+}
+
 static void read_workers(struct row *row, struct report *report, struct status *status)
 {
     json_auto_t *workers = row_json(row);
@@ -39,7 +47,6 @@ static void read_depths(struct row *row, struct report *report, struct status *s
 {
     json_auto_t *restraints = NULL;
     int64_t now_us;
-    int64_t seen_us;
 
     for (int state = 0; state < LISTING_DONE; state++)
         status->depths[state] = row_integer(row);
@@ -54,8 +61,8 @@ static void read_depths(struct row *row, struct report *report, struct status *s
     status->stranded = row_integer(row);
     read_workers(row, report, status);
     status->oldest_unfinished_ms = elapsed_ms(row_time_us(row), now_us);
-    seen_us = row_time_us(row);
-    status->source_seen_ms = seen_us ? elapsed_ms(seen_us, now_us) : -1;
+    status->source_seen_ms = row_age_ms(row, now_us);
+    status->refused_ms = row_age_ms(row, now_us);
     status->held_keys = row_integer(row);
     status->snoozed = row_integer(row);
     status->oldest_free_ms = elapsed_ms(row_time_us(row), now_us);
@@ -66,7 +73,8 @@ static void read_depths(struct row *row, struct report *report, struct status *s
 
 static void read_status(struct row row, struct report *report)
 {
-    struct status status = {.inbox = keep(report, row_text(&row)), .source_seen_ms = -1};
+    struct status status = {
+        .inbox = keep(report, row_text(&row)), .source_seen_ms = -1, .refused_ms = -1};
 
     status.state = run_state_parse(row_text(&row));
     status.counters = row_json(&row);

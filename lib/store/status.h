@@ -34,6 +34,7 @@ struct status {
     int64_t oldest_unfinished_ms; /* the longest that a message has been due without ending */
     int64_t oldest_unpaused_ms;   /* the same, without the waiting messages of paused tenants */
     int64_t source_seen_ms;       /* since an ingester with a source checked in; -1 if none has */
+    int64_t refused_ms;           /* since a source last refused input; likewise */
     GArray *workers;              /* of struct status_worker: the live ones */
 
     /* Why work may be stuck. */

@@ -5,7 +5,7 @@
 const int64_t tally_bucket_ms[TALLY_BUCKETS] = {1,   5,    10,   25,   50,    100,   250,
                                                 500, 1000, 2500, 5000, 10000, 60000, 600000};
 
-static const char *const names[TALLY_COUNTERS] = {
+static const char *const names[TALLY_REFUSED] = {
     [TALLY_BATCH_FALLBACK] = "batch_fallback",
     [TALLY_BATCH_FLUSH_FAILED] = "batch_flush_failed",
     [TALLY_ACK_FAILED_AFTER_ACCEPT] = "ack_failed_after_accept",
@@ -51,7 +51,8 @@ char *tally_format(const struct tally *tally)
     GString *json = g_string_new(NULL);
 
     for (int i = 0; i < TALLY_COUNTERS; i++)
-        append_count(json, names[i], tally->counts[i]);
+        append_count(json, i < TALLY_REFUSED ? names[i] : refusal_names[i - TALLY_REFUSED],
+                     tally->counts[i]);
     for (int i = 0; i < TALLY_BUCKETS; i++) {
         char name[32];
 
@@ -65,9 +66,20 @@ char *tally_format(const struct tally *tally)
     return g_string_free(g_string_append_c(json, '}'), false);
 }
 
+static bool has_refusals(const struct tally *tally)
+{
+    int64_t count = 0;
+
+    for (int reason = 0; reason < REFUSAL_REASONS; reason++)
+        count += tally->counts[TALLY_REFUSED + reason];
+    return count;
+}
+
 bool store_count(struct store *store, const char *inbox, struct tally *tally, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.count($1, $2)"};
+    g_auto(query_t) query = {.sql = has_refusals(tally)
+                                        ? "SELECT inbox.count($1, $2), inbox.check_in($1, true)"
+                                        : "SELECT inbox.count($1, $2)"};
     g_autofree char *counts = tally_format(tally);
 
     query_add_text(&query, inbox);

@@ -1,6 +1,7 @@
 /* Counts on their way to the table inbox.tally. What the database sees for itself is not here. */
 #pragma once
 
+#include "message/source_event.h"
 #include "store/store.h"
 
 enum tally_counter {
@@ -12,7 +13,8 @@ enum tally_counter {
     TALLY_LEASES_ACQUIRED,
     TALLY_PERSIST_REJECTED,
     TALLY_PERSIST_FAILED,
-    TALLY_COUNTERS,
+    TALLY_REFUSED, /* the first of as many as there are reasons, in their order */
+    TALLY_COUNTERS = TALLY_REFUSED + REFUSAL_REASONS,
 };
 
 #define TALLY_BUCKETS 14

@@ -19,6 +19,7 @@ struct delivery {
     struct message message;     /* what the broker's own properties say; headers outrank it */
     const char *last_resort_id; /* if nothing else gives one */
     const char *forced_id;      /* outranks every other id, as the broker's key then does too */
+    size_t most_events;         /* of a batch, which is otherwise quarantined whole; 0 for any */
     GStringChunk *arena;        /* emptied by delivery_begin() */
 
     /* Private. */

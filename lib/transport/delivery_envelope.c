@@ -17,6 +17,8 @@ static void append_envelope(struct delivery *delivery, struct span body, enum pa
     delivery_read_body(delivery, body.length ? body : span_of(""), kind);
     delivery->message.headers = delivery_join_headers(delivery);
     envelope_append_open(out, &delivery->message);
+    if (delivery->message.drops_conflict)
+        g_string_append(out, ",\"on_conflict\":\"drop\"");
     if (delivery->fault) {
         g_string_append(out, ",\"quarantine\":");
         text_append_json(out, span_of(delivery->fault));
@@ -147,10 +149,13 @@ static bool append_batch(struct delivery *delivery, struct span array, GString *
     *count = 0;
     for (scan_open(&scan, array, '['); scan_next(&scan, NULL, &element);) {
         append_element(delivery, element, (*count)++, out);
-        if (out->len - start > MAX_BATCH_OUTPUT) {
-            g_string_truncate(out, start);
+        if (delivery->most_events && *count > delivery->most_events)
+            delivery_reject(delivery, "the batch has more than %zu events", delivery->most_events);
+        else if (out->len - start > MAX_BATCH_OUTPUT)
             delivery_reject(delivery, "the batch's events, each with the headers, pass %d MiB",
                             (int)(MAX_BATCH_OUTPUT / MIB));
+        if (delivery->fault) {
+            g_string_truncate(out, start);
             return false;
         }
     }

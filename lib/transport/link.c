@@ -11,11 +11,20 @@
 /* A connection that breaks sooner than this counts as one more failure, and so backs off. */
 #define STEADY_MS 5000
 
+bool link_variable(const char *name, int64_t *value, GError **error)
+{
+    const char *text = g_getenv(name);
+
+    return !text || !*text || g_ascii_string_to_signed(text, 10, 1, G_MAXINT64, value, NULL) ||
+           error_set(error, INBOX_ERROR_USAGE, "%s must be a number from 1 up", name);
+}
+
 void link_init(struct link *link, const struct link_driver *driver, const struct url *url,
                void *owner)
 {
     *link = (struct link){
         .url = url,
+        .peer = "the broker",
         .one_off = g_strcmp0(g_getenv("INBOX_ONE_OFF"), "1") == 0,
         .driver = driver,
         .owner = owner,
@@ -29,10 +38,10 @@ void link_set_up(struct link *link)
 {
     if (link->up)
         return;
-    if (link->outage)
-        log_warn("broker_reconnected", "the broker is back");
-    else if (!link->was_up)
-        log_info("broker_connected", "connected to the broker");
+    if (link->peer && link->outage)
+        log_warn("broker_reconnected", "%s is back", link->peer);
+    else if (link->peer && !link->was_up)
+        log_info("broker_connected", "connected to %s", link->peer);
     g_clear_pointer(&link->outage, g_free);
     link->up = link->was_up = true;
     link->changed_ms = clock_ms();

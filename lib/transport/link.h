@@ -35,7 +35,8 @@ struct link_driver {
 
 struct link {
     const struct url *url;
-    void *state; /* NULL between connections */
+    void *state;      /* NULL between connections */
+    const char *peer; /* what notes call the other side. A driver may change it, or clear it */
     bool up;
     bool failed;
     bool one_off; /* the run ends by itself, so it does not wait long for a broker */
@@ -60,6 +61,9 @@ void link_set_up(struct link *link);
 /* For drivers and owners. These hold for the next link_wait() alone. */
 void link_wake_on(struct link *link, int fd, short events);
 void link_wake_within(struct link *link, int64_t ms);
+
+/* Read a number from 1 up that the environment may have, or else leave `value` alone. */
+bool link_variable(const char *name, int64_t *value, GError **error);
 
 void link_init(struct link *link, const struct link_driver *driver, const struct url *url,
                void *owner);

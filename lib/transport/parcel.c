@@ -200,6 +200,41 @@ static void pack_event(struct packing *packing)
     }
 }
 
+/* Put in the place of the message's headers those that it would have had as an event. */
+static void pose_as_event(struct packing *packing)
+{
+    const struct message *message = &packing->message;
+    g_autoptr(GString) source = g_string_new("/inbox/");
+    g_autoptr(GString) time = g_string_new(NULL);
+
+    g_string_append_uri_escaped(source, message->inbox ? message->inbox : "default", NULL, false);
+    if (message->tenant)
+        g_string_append_uri_escaped(g_string_append_c(source, '/'), message->tenant, NULL, false);
+    if (message->accepted_at_us)
+        time_append(time, message->accepted_at_us);
+    g_array_append_vals(g_array_set_size(packing->own, 0),
+                        ((struct header[]){{"id", quote(packing, message->id)},
+                                           {"source", quote(packing, source->str)},
+                                           {"time", quote(packing, time->str)}}),
+                        3);
+    if (!message->type)
+        packing->message.type = "inbox.message";
+}
+
+GArray *parcel_attributes(struct parcel *parcel)
+{
+    static const struct parcel_rules rules = {.event_prefix = ""};
+    g_autoptr(GArray) own = g_array_new(false, false, sizeof(struct header));
+    struct packing packing = {parcel, &rules, parcel->message, own,
+                              .headers = g_array_new(false, false, sizeof(struct header))};
+
+    header_split(own, parcel->message.headers, parcel->arena);
+    if (!header_is_event(&parcel->message, own, parcel->arena))
+        pose_as_event(&packing);
+    pack_event(&packing);
+    return packing.headers;
+}
+
 static void pack_members(struct packing *packing)
 {
     const struct message *message = &packing->message;

@@ -33,6 +33,12 @@ void parcel_free(struct parcel *parcel);
 /* The headers to send, as struct header. Free the array; its text is the parcel's. */
 GArray *parcel_headers(struct parcel *parcel, const struct parcel_rules *rules);
 
+/*
+ * Likewise its attributes as a CloudEvent, with no prefix. A message that came as no event has its
+ * own id, and its inbox and tenant as the source.
+ */
+GArray *parcel_attributes(struct parcel *parcel);
+
 /* A header for a broker that has only text: a string's own, or else the JSON. */
 struct span parcel_text(struct parcel *parcel, struct span value);
 

@@ -1,7 +1,6 @@
 #include "transport/publisher.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "os/signals.h"
 #include "transport/pipes.h"
 
@@ -23,37 +22,29 @@ struct publisher {
     GQueue sent;
     size_t bytes;        /* of both */
     int64_t progress_ms; /* when one was last answered, or there was none to answer */
+    guint jobs;          /* 0 unless the driver has set it */
     bool stopped;
 };
 
-static void append_verdict(struct publisher *publisher, const struct parcel *parcel,
-                           enum publisher_outcome outcome, const char *error)
+static struct verdict verdict_of(enum publisher_outcome outcome, const char *error)
 {
-    static const char *const outcomes[] = {
-        [PUBLISHER_DONE] = "done",   [PUBLISHER_HOLD] = "snooze", [PUBLISHER_SNOOZE] = "snooze",
-        [PUBLISHER_RETRY] = "retry", [PUBLISHER_DEAD] = "dead",
+    static const enum verdict_outcome outcomes[] = {
+        [PUBLISHER_DONE] = VERDICT_DONE,     [PUBLISHER_HOLD] = VERDICT_SNOOZE,
+        [PUBLISHER_SNOOZE] = VERDICT_SNOOZE, [PUBLISHER_RETRY] = VERDICT_RETRY,
+        [PUBLISHER_DEAD] = VERDICT_DEAD,
     };
-    GString *out = publisher->pipes.out.buffer;
-    g_autofree char *valid = error ? g_utf8_make_valid(error, -1) : NULL;
 
-    g_string_append(out, "{\"seq\":");
-    text_append_integer(out, parcel->message.seq);
-    g_string_append(out, ",\"outcome\":\"");
-    g_string_append(out, outcomes[outcome]);
-    g_string_append_c(out, '"');
-    if (outcome == PUBLISHER_HOLD)
-        g_string_append(out, ",\"hold\":\"worker\"");
-    if (valid) {
-        g_string_append(out, ",\"error\":");
-        text_append_json(out, span_of(valid));
-    }
-    g_string_append(out, "}\n");
+    return (struct verdict){.outcome = outcomes[outcome],
+                            .hold = outcome == PUBLISHER_HOLD ? HOLD_WORKER : HOLD_NONE,
+                            .after_ms = -1,
+                            .error = error};
 }
 
 static void answer(struct publisher *publisher, GQueue *queue, struct parcel *parcel,
-                   enum publisher_outcome outcome, const char *error)
+                   struct verdict verdict)
 {
-    append_verdict(publisher, parcel, outcome, error);
+    verdict.seq = parcel->message.seq;
+    verdict_append(publisher->pipes.out.buffer, &verdict);
     g_queue_unlink(queue, &parcel->place);
     publisher->bytes -= message_weight(&parcel->message);
     publisher->progress_ms = clock_ms();
@@ -65,7 +56,18 @@ static void answer(struct publisher *publisher, GQueue *queue, struct parcel *pa
 void publisher_answer(struct publisher *publisher, struct parcel *parcel,
                       enum publisher_outcome outcome, const char *error)
 {
-    answer(publisher, &publisher->sent, parcel, outcome, error);
+    answer(publisher, &publisher->sent, parcel, verdict_of(outcome, error));
+}
+
+void publisher_give_verdict(struct publisher *publisher, struct parcel *parcel,
+                            struct verdict verdict)
+{
+    answer(publisher, &publisher->sent, parcel, verdict);
+}
+
+void publisher_set_jobs(struct publisher *publisher, guint jobs)
+{
+    publisher->jobs = jobs;
 }
 
 const GList *publisher_sent(const struct publisher *publisher)
@@ -93,7 +95,8 @@ static guint count_parcels(const struct publisher *publisher)
 static bool wants_input(const struct publisher *publisher)
 {
     return !publisher->stopped && !publisher->pipes.in.ended &&
-           count_parcels(publisher) < MAX_PARCELS && publisher->bytes < MAX_BYTES &&
+           count_parcels(publisher) < MAX_PARCELS &&
+           (publisher->bytes < MAX_BYTES || count_parcels(publisher) < publisher->jobs) &&
            writer_backlog(&publisher->pipes.out) < MAX_BYTES;
 }
 
@@ -112,7 +115,7 @@ static bool add_line(struct publisher *publisher, struct span line, GError **err
     g_queue_push_tail_link(&publisher->waiting, &parcel->place);
     publisher->bytes += message_weight(&parcel->message);
     if (fault)
-        answer(publisher, &publisher->waiting, parcel, PUBLISHER_DEAD, fault->message);
+        answer(publisher, &publisher->waiting, parcel, verdict_of(PUBLISHER_DEAD, fault->message));
     return true;
 }
 
@@ -151,7 +154,7 @@ static bool check_progress(struct publisher *publisher, GError **error)
 {
     int64_t left_ms = publisher->progress_ms + STALL_MS - clock_ms();
 
-    if (!count_parcels(publisher))
+    if (!count_parcels(publisher) || publisher->jobs)
         return true;
     link_wake_within(&publisher->link, left_ms);
     return left_ms > 0 || error_set(error, INBOX_ERROR_UNAVAILABLE,
@@ -183,7 +186,7 @@ static void hold_in_outage(struct publisher *publisher)
         return;
     while (publisher->waiting.length)
         answer(publisher, &publisher->waiting, g_queue_peek_head(&publisher->waiting),
-               PUBLISHER_HOLD, publisher->link.outage);
+               verdict_of(PUBLISHER_HOLD, publisher->link.outage));
 }
 
 static bool is_finished(const struct publisher *publisher)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "message/verdict.h"
 #include "transport/link.h"
 #include "transport/parcel.h"
 
@@ -36,3 +37,13 @@ const GList *publisher_sent(const struct publisher *publisher);
  */
 void publisher_answer(struct publisher *publisher, struct parcel *parcel,
                       enum publisher_outcome outcome, const char *error);
+
+/* The same, with any verdict. Its seq is filled in. */
+void publisher_give_verdict(struct publisher *publisher, struct parcel *parcel,
+                            struct verdict verdict);
+
+/*
+ * For a driver that has each parcel answered by itself, within a time limit of its own. It is then
+ * given this many at once however large they are, and is never taken to have stalled.
+ */
+void publisher_set_jobs(struct publisher *publisher, guint jobs);

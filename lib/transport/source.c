@@ -69,24 +69,34 @@ struct delivery *source_begin(struct source *source)
     return &source->delivery;
 }
 
+const struct delivery_rules *source_rules(const struct source *source)
+{
+    return &source->rules;
+}
+
+static void say(struct source *source, enum source_event_kind kind)
+{
+    source_event_append(source->pipes.out.buffer, (struct source_event){.kind = kind});
+}
+
 void source_flush(struct source *source)
 {
     if (source->unflushed)
-        g_string_append(source->pipes.out.buffer, "{\"event\":\"flush\"}\n");
+        say(source, SOURCE_EVENT_FLUSH);
     source->unflushed = false;
 }
 
-void source_emit(struct source *source, struct span body, void *tag)
+/* The output, from `start` on, is so many lines of one delivery. */
+static void await_receipts(struct source *source, size_t start, size_t lines, void *tag)
 {
-    GString *out = source->pipes.out.buffer;
-    size_t start = out->len;
     struct pending *pending = g_new(struct pending, 1);
-    size_t lines = delivery_append(&source->delivery, body, &source->rules, out);
 
     if (lines > 1) {
-        g_autofree char *event = g_strdup_printf("{\"event\":\"group\",\"count\":%zu}\n", lines);
+        g_autoptr(GString) event = g_string_new(NULL);
 
-        g_string_insert(out, (gssize)start, event);
+        source_event_append(event,
+                            (struct source_event){SOURCE_EVENT_GROUP, .count = (int64_t)lines});
+        g_string_insert(source->pipes.out.buffer, (gssize)start, event->str);
     }
     /* An empty batch has no receipt to wake us. */
     if (lines == 0)
@@ -99,9 +109,32 @@ void source_emit(struct source *source, struct span body, void *tag)
         source_flush(source);
 }
 
+void source_emit(struct source *source, struct span body, void *tag)
+{
+    GString *out = source->pipes.out.buffer;
+    size_t start = out->len;
+
+    await_receipts(source, start, delivery_append(&source->delivery, body, &source->rules, out),
+                   tag);
+}
+
+void source_emit_envelopes(struct source *source, struct span lines, size_t count, void *tag)
+{
+    size_t start = source->pipes.out.buffer->len;
+
+    span_append(source->pipes.out.buffer, lines);
+    await_receipts(source, start, count, tag);
+}
+
+void source_refused(struct source *source, enum refusal_reason reason, int64_t count)
+{
+    source_event_append(source->pipes.out.buffer,
+                        (struct source_event){SOURCE_EVENT_REFUSED, count, reason});
+}
+
 void source_ack_failed(struct source *source)
 {
-    g_string_append(source->pipes.out.buffer, "{\"event\":\"ack_failed\"}\n");
+    say(source, SOURCE_EVENT_ACK_FAILED);
 }
 
 void source_set_waiting(struct source *source, bool waiting)
@@ -131,6 +164,8 @@ static bool apply_receipt(struct source *source, struct span line, GError **erro
         source->stale--;
         source_ack_failed(source);
     } else if (oldest) {
+        if (source->driver->receipt)
+            source->driver->receipt(source->link.state, oldest->tag, line);
         oldest->receipts--;
         acknowledge(source);
     } else {
@@ -191,8 +226,7 @@ static void report_readiness(struct source *source)
     if (source_is_ending(source) || source->said_waiting == is_waiting(source))
         return;
     source->said_waiting = is_waiting(source);
-    g_string_append_printf(source->pipes.out.buffer, "{\"event\":\"%s\"}\n",
-                           source->said_waiting ? "waiting" : "ready");
+    say(source, source->said_waiting ? SOURCE_EVENT_WAITING : SOURCE_EVENT_READY);
 }
 
 static void write_output(struct source *source)
@@ -251,20 +285,12 @@ static bool serve(struct source *source, GError **error)
     }
 }
 
-static bool read_variable(const char *name, int64_t *value, GError **error)
-{
-    const char *text = g_getenv(name);
-
-    return !text || !*text || g_ascii_string_to_signed(text, 10, 1, G_MAXINT64, value, NULL) ||
-           error_set(error, INBOX_ERROR_USAGE, "%s must be a number from 1 up", name);
-}
-
 static bool choose_window(struct source *source, const struct url *url, GError **error)
 {
     int most = source->driver->max_window;
     int64_t batch_size = DEFAULT_BATCH_SIZE;
 
-    if (!read_variable("INBOX_BATCH_SIZE", &batch_size, error))
+    if (!link_variable("INBOX_BATCH_SIZE", &batch_size, error))
         return false;
     source->window =
         (int)CLAMP(MIN(batch_size, most) * BATCHES_IN_WINDOW, LEAST_DEFAULT_WINDOW, most);
@@ -292,8 +318,8 @@ bool source_run(const struct source_driver *driver, const struct url *url, GErro
 
     if (!url_flag(url, "trust_headers", &source.rules.trust_headers, error) ||
         !url_flag(url, "exact", &source.rules.exact, error) ||
-        !read_variable("INBOX_MAX_BYTES", &source.rules.max_bytes, error) ||
-        !read_variable("INBOX_LIMIT", &source.left, error) || !choose_window(&source, url, error))
+        !link_variable("INBOX_MAX_BYTES", &source.rules.max_bytes, error) ||
+        !link_variable("INBOX_LIMIT", &source.left, error) || !choose_window(&source, url, error))
         return false;
     signals_init();
     link_init(&source.link, &driver->link, url, &source);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "message/source_event.h"
 #include "transport/delivery.h"
 #include "transport/link.h"
 
@@ -27,6 +28,9 @@ struct source_driver {
      * counted are still arriving. They are then printed too. It must wake the link. May be NULL.
      */
     bool (*is_receiving)(void *state);
+
+    /* Each receipt of that delivery, before stored(). May be NULL. */
+    void (*receipt)(void *state, void *tag, struct span line);
 };
 
 /* Run until stopped, or until the limit. */
@@ -52,6 +56,15 @@ struct delivery *source_begin(struct source *source);
  * source_is_ending(). The driver owns `tag`.
  */
 void source_emit(struct source *source, struct span body, void *tag);
+
+/* The same for a delivery that is `count` envelopes already, each with its newline. */
+void source_emit_envelopes(struct source *source, struct span lines, size_t count, void *tag);
+
+/* What the URL and inbox-ingest ask of deliveries. */
+const struct delivery_rules *source_rules(const struct source *source);
+
+/* So many senders were turned away. */
+void source_refused(struct source *source, enum refusal_reason reason, int64_t count);
 
 /* The broker will send no more until there are receipts, so the batch must not wait to fill. */
 void source_flush(struct source *source);

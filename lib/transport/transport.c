@@ -18,26 +18,6 @@ static const struct cli_command commands[] = {
 const char *const transport_parameters[] = {"prefetch", "trust_headers", "exact", "id_header",
                                             NULL};
 
-static bool check_parameters(const struct transport *transport, const struct url *url,
-                             GError **error)
-{
-    g_autofree char *own = g_strjoinv(", ", (char **)transport->parameters);
-    g_autofree char *common = g_strjoinv(", ", (char **)transport_parameters);
-    GHashTableIter each;
-    void *name;
-
-    for (g_hash_table_iter_init(&each, url->parameters);
-         g_hash_table_iter_next(&each, &name, NULL);) {
-        if (!g_strv_contains(transport->parameters, name) &&
-            !g_strv_contains(transport_parameters, name))
-            return url_may_quote(url, name, error) &&
-                   error_set(error, INBOX_ERROR_USAGE,
-                             "the URL has the unknown parameter '%s'; there are %s, %s",
-                             (char *)name, own, common);
-    }
-    return true;
-}
-
 static bool read_url(const struct transport *transport, const struct cli *cli, struct url *url,
                      GError **error)
 {
@@ -52,7 +32,8 @@ static bool read_url(const struct transport *transport, const struct cli *cli, s
     if (!g_strv_contains(transport->schemes, url->scheme))
         return error_set(error, INBOX_ERROR_USAGE, "the URL must begin with %s://, not %s://",
                          transport->schemes[0], url->scheme);
-    return !transport->parameters || check_parameters(transport, url, error);
+    return !transport->parameters ||
+           url_check_parameters(url, transport->parameters, transport_parameters, error);
 }
 
 static bool run(const struct transport *transport, const struct cli *cli, GError **error)

@@ -8,8 +8,14 @@
 static bool refuse_stray_at(GError **error)
 {
     return error_set(error, INBOX_ERROR_USAGE,
-                     "the URL has an @ after its host: in a user name or password write / as %%2F "
-                     "and ? as %%3F, and elsewhere write @ as %%40");
+                     "the URL has an @ after its host: in a user name or password write / as %%2F, "
+                     "? as %%3F and # as %%23, and elsewhere write @ as %%40");
+}
+
+static bool refuse_port(GError **error)
+{
+    return error_set(error, INBOX_ERROR_USAGE,
+                     "the URL's port is not a number: a login is written USER:PASSWORD@HOST");
 }
 
 /* NAME:WORD, where a host would have a port. */
@@ -46,6 +52,25 @@ bool url_may_quote(const struct url *url, const char *name, GError **error)
                                "parameter %u of the URL is wrong, and is not shown because it may "
                                "be part of a password: in one, write ? as %%3F and & as %%26",
                                place);
+}
+
+bool url_check_parameters(const struct url *url, const char *const *own, const char *const *common,
+                          GError **error)
+{
+    g_autofree char *own_list = g_strjoinv(", ", (char **)own);
+    g_autofree char *common_list = g_strjoinv(", ", (char **)common);
+    GHashTableIter each;
+    void *name;
+
+    for (g_hash_table_iter_init(&each, url->parameters);
+         g_hash_table_iter_next(&each, &name, NULL);) {
+        if (!g_strv_contains(own, name) && !g_strv_contains(common, name))
+            return url_may_quote(url, name, error) &&
+                   error_set(error, INBOX_ERROR_USAGE,
+                             "the URL has the unknown parameter '%s'; there are %s%s%s",
+                             (char *)name, own_list, *common ? ", " : "", common_list);
+    }
+    return true;
 }
 
 /* `place` counts from 1. */
@@ -91,6 +116,31 @@ static bool parse_query(struct url *url, const char *query, GError **error)
     return true;
 }
 
+bool url_is_web(const char *text)
+{
+    const char *scheme = g_uri_peek_scheme(text);
+
+    return scheme && (g_str_equal(scheme, "http") || g_str_equal(scheme, "https"));
+}
+
+/* A raw # or ? in a password may leave digits before it, which would pass for a port. */
+static bool parse_web_address(struct url *url, const char *authority, GError **error)
+{
+    const char *target = authority + strcspn(authority, "/?#");
+    const char *fragment = strchrnul(target, '#');
+    bool has_login = memchr(authority, '@', (size_t)(target - authority));
+    const char *at = strchr(target, '@');
+
+    if (at && !has_login && memchr(authority, ':', (size_t)(target - authority)) &&
+        !memchr(target, '=', (size_t)(at - target)))
+        return refuse_stray_at(error);
+    if (looks_like_login(authority, target))
+        return at ? refuse_stray_at(error) : refuse_port(error);
+    url->target = g_strndup(target, (size_t)(fragment - target));
+    return parse_authority(url, authority, target, error) &&
+           parse_query(url, fragment + (*fragment == '#'), error);
+}
+
 bool url_parse(struct url *url, const char *text, GError **error)
 {
     g_autofree char *trimmed = g_strstrip(g_strdup(text));
@@ -104,14 +154,15 @@ bool url_parse(struct url *url, const char *text, GError **error)
     if (!url->scheme || !g_str_has_prefix(authority, "://"))
         return error_set(error, INBOX_ERROR_USAGE, "a broker's URL begins with SCHEME://");
     authority += strlen("://");
+    if (url_is_web(trimmed))
+        return parse_web_address(url, authority, error);
     path = authority + strcspn(authority, "/?");
     query = strchrnul(path, '?');
     if (memchr(path, '@', (size_t)(query - path)) ||
         (strchr(query, '@') && looks_like_login(authority, path)))
         return refuse_stray_at(error);
     if (looks_like_login(authority, path))
-        return error_set(error, INBOX_ERROR_USAGE,
-                         "the URL's port is not a number: a login is written USER:PASSWORD@HOST");
+        return refuse_port(error);
     return parse_authority(url, authority, path, error) &&
            decode(path + (*path == '/'), query, &url->path, error) &&
            parse_query(url, query + (*query == '?'), error);
@@ -149,6 +200,22 @@ bool url_flag(const struct url *url, const char *name, bool *value, GError **err
            error_set(error, INBOX_ERROR_USAGE, "the URL's %s must be 1 or 0", name);
 }
 
+bool url_choice(const struct url *url, const char *name, const char *const *choices, int *value,
+                GError **error)
+{
+    const char *text = url_text(url, name);
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+
+    for (int i = 0; text && choices[i]; i++) {
+        if (g_ascii_strcasecmp(text, choices[i]) == 0) {
+            *value = i;
+            return true;
+        }
+    }
+    return !text ||
+           error_set(error, INBOX_ERROR_USAGE, "the URL's %s must be one of %s", name, list);
+}
+
 bool url_count(const struct url *url, const char *name, int most, int *value, GError **error)
 {
     const char *text = url_text(url, name);
@@ -182,6 +249,7 @@ void url_clear(struct url *url)
     g_free(url->password);
     g_free(url->hosts);
     g_free(url->path);
+    g_free(url->target);
     g_clear_pointer(&url->parameters, g_hash_table_unref);
     g_clear_pointer(&url->unquotable, g_hash_table_unref);
 }

@@ -12,11 +12,18 @@ typedef struct url {
     char *password; /* likewise */
     char *hosts;    /* as written, with ports and commas; may be empty */
     char *path;     /* without its first slash; may be empty */
+    char *target;   /* in place of that, for http and https: the path and query, not decoded */
     GHashTable *parameters;
     GHashTable *unquotable; /* private: the places of the parameters that may be secret, by name */
 } url_t;
 
-/* A # is an ordinary character, as routing patterns need. */
+/* Whether its scheme is http or https. */
+bool url_is_web(const char *text);
+
+/*
+ * For http and https the query is the server's, and the parameters follow a #. For other schemes a
+ * # is an ordinary character, as routing patterns need.
+ */
 bool url_parse(struct url *url, const char *text, GError **error);
 
 /*
@@ -24,6 +31,10 @@ bool url_parse(struct url *url, const char *text, GError **error);
  * password turns the rest of it into parameters; for one that may be such, this sets the error.
  */
 bool url_may_quote(const struct url *url, const char *name, GError **error);
+
+/* Whether each parameter is in one of two lists, which end with NULL. */
+bool url_check_parameters(const struct url *url, const char *const *own, const char *const *common,
+                          GError **error);
 
 /* Split HOST[:PORT]. `port` keeps its value if there is none; the caller frees `host`. */
 bool url_split_host(const char *text, char **host, int *port, GError **error);
@@ -33,6 +44,8 @@ const char *url_text(const struct url *url, const char *name);
 
 /* These leave `value` alone if the parameter is absent. */
 bool url_flag(const struct url *url, const char *name, bool *value, GError **error);
+bool url_choice(const struct url *url, const char *name, const char *const *choices, int *value,
+                GError **error);
 bool url_count(const struct url *url, const char *name, int most, int *value, GError **error);
 bool url_seconds(const struct url *url, const char *name, int least, int most, int *value,
                  GError **error);

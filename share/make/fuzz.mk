@@ -15,10 +15,6 @@ fuzz:
 $(FUZZ_RUNS): fuzz-%: $(BUILD)/tests/fuzz/%
 	@tests/fuzz/run $< $(FUZZ_SECONDS)
 
-# A target whose name begins with a transport's is linked with that transport.
-fuzzed_sources = $(foreach name,$(SEPARATE), \
-	$(if $(filter $(name)%,$(notdir $1)),$(call own_sources,$(name))))
-
-$(FUZZ_PROGRAMS): %: %.o $$(call objects,$$(call fuzzed_sources,$$@)) $(BUILD)/libinbox.a
+$(FUZZ_PROGRAMS): %: %.o $$(call objects,$$(call tested_sources,$$@)) $(BUILD)/libinbox.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(INBOX_LIBS) \
 		$(shell $(PKG_CONFIG) --libs $(MODULES))

@@ -30,5 +30,5 @@ test-sanitize:
 
 test-programs: $(PROGRAMS) $(TEST_PROGRAMS)
 
-$(TEST_PROGRAMS): %: %.o $(BUILD)/libinbox.a
+$(TEST_PROGRAMS): %: %.o $$(call objects,$$(call tested_sources,$$@)) $(BUILD)/libinbox.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(INBOX_LIBS) $(shell $(PKG_CONFIG) --libs $(MODULES))

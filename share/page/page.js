@@ -78,7 +78,7 @@ class Graph {
 
 function fieldsOf({ errors, ...members }) {
     const fields = Object.entries(members).map(([name, value]) => {
-        const plain = typeof value === "string" && !name.endsWith("payload");
+        const plain = typeof value === "string" && !name.endsWith("payload") && name !== "result";
         return [name, plain ? value : JSON.stringify(value, null, 2)];
     });
     return [...fields, ...errors.map((e) => [`error ${e.attempt}`, `${e.at}\n${e.error}`])];

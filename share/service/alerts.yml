@@ -89,6 +89,24 @@ groups:
         annotations:
           summary: "inbox-ingest could not store or acknowledge messages for {{ $labels.inbox }}."
 
+      # Anybody who finds the address can cause a refusal, so a stray one is let pass.
+      - alert: InboxRefusingSignatures
+        expr: increase(inbox_ingress_refused_signature_total[1h]) > 2.5
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Webhooks for {{ $labels.inbox }} are refused for their signatures.
+            Check the secret and the host's clock. The log of inbox-ingest says which is wrong.
+
+      # The count is kept in the database, so after an outage this fires only once that is back.
+      - alert: InboxRefusingAsBusy
+        expr: increase(inbox_ingress_refused_busy_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Webhooks for {{ $labels.inbox }} got 503, since they could not be stored in time.
+            If their sender does not retry by itself, have it deliver them again.
+
       # Conflicts that are dropped, as the inbox's setting on-conflict asks, are left out.
       - alert: InboxIdConflicts
         expr: >

@@ -94,7 +94,7 @@ source_connection() {
     wait_until store_is_awaited
     wait_until has_passed $((SECONDS + 9))
     prints 1 queue_consumers orders
-    unblock_store
+    release_batches
     wait_until -t 90 prints 48 stored
     stayed_below 40 "$(source_of ingest)"
     stop ingest

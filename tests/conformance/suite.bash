@@ -1,18 +1,20 @@
 #!/usr/bin/env bats
 # bats file_tags=heavy
-# What every transport promises. Each BROKER.bats is a link to this file.
+# What every transport promises. Each TRANSPORT.bats is a link to this file.
+# broker.bash has what only the transports for brokers promise.
 
 BROKER=$(basename "$BATS_TEST_FILENAME" .bats)
 load ../transport/common
 
-# listing INBOX: every member of every message, but for what the brokers add.
+# listing INBOX: every member of every message, but for the headers that it gained on its way.
 listing() {
     sql "SELECT json_build_array(tenant, id, type, version, key, priority, correlation_id,
             causation_id, traceparent, tracestate, expires_at, supersede,
             nullif(content_type, 'application/json'),
             payload IS NULL, encode(payload_bytes, 'hex'), headers)
         FROM inbox.messages WHERE inbox = '$1' ORDER BY tenant, id" |
-        jq -cS '.[-1] |= (. // {} | with_entries(select(.key | test("^(amqp|kafka|sqs)_") | not)))'
+        jq -cS --arg added "$ADDED_HEADERS" \
+            '.[-1] |= (. // {} | with_entries(select(.key | test($added) | not)))'
 }
 
 backlog_at_least() {
@@ -47,6 +49,7 @@ gzipped() {
 }
 
 @test "from inbox to broker to inbox, bodies and members are unchanged" {
+    broker_carry_members
     {
         full_envelope
         echo '{"id":"tokens","version":2,"payload":{"b":19.990,"a":1e400,"b":12345678901234567890}}'
@@ -60,7 +63,7 @@ gzipped() {
         echo '{"id":"text","tenant":"acme","payload":"the same id, of another tenant"}'
         jq -nc '{id: ("long" * 256), key: ("key" * 300), payload_text: ("large " * 30000)}'
     } | inbox-ingest -i outbox
-    inbox-process -i outbox --drain --to "$BROKER_URL"
+    inbox-process -i outbox --drain --to "$(publish_url)"
     sql_is 'done|11' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
     ingest 11 trust_headers=1
     assert_equal "$(listing default)" "$(listing outbox)"
@@ -68,6 +71,7 @@ gzipped() {
 }
 
 @test "a message supersedes and expires beyond the broker" {
+    broker_carry_members
     inbox-ingest <<<'{"id":"old","key":"k","payload":0}'
     publish <<-END
 		{"seq":1,"id":"new","key":"k","supersede":true,"payload":0}
@@ -90,11 +94,11 @@ gzipped() {
 }
 
 @test "another party reads what is published" {
-    echo '{"seq":1,"id":"a","type":"order.placed","correlation_id":"c","traceparent":"00-1-2-01",
-        "headers":{"shop":"north"},"payload":{"order":17}}' | jq -c . | publish
+    echo '{"seq":1,"id":"a","type":"order.placed","traceparent":"00-1-2-01",
+        "payload":{"order":17}}' | jq -c . | publish
     receive 1 >got
-    prints '["{\"order\":17}","a","order.placed","c","00-1-2-01","north"]' jq -c '[.body,
-        .headers["litebus-message-id", "litebus-contract-name", "correlation-id", "traceparent", "shop"]]' got
+    prints '["{\"order\":17}","a","order.placed","00-1-2-01"]' \
+        jq -c "[.body, .headers[\"$ID_HEADER\", \"$TYPE_HEADER\", \"traceparent\"]]" got
 }
 
 @test "exact=1 keeps a JSON body byte for byte" {
@@ -166,7 +170,7 @@ gzipped() {
         FROM inbox.messages WHERE state = 'dead' ORDER BY 1"
     assert_output $'damaged|706c|not valid gzip\nlarge|1f8b|longer than --max-bytes'
     wait_until prints 0 broker_backlog
-    inbox-process --drain --to "$BROKER_URL"
+    inbox-process --drain --to "$(publish_url)"
     receive 1 >got
     prints '{"order":1}' jq -r .body got
     refute grep gzip got
@@ -196,21 +200,21 @@ gzipped() {
 }
 
 @test "a relayed CloudEvent is still one for another party, and comes back as the same message" {
+    broker_carry_events
     event 1 '. + {time: "2030-01-31T09:00:00Z", subject: "é 1", region: "north", partitionkey: "k",
         datacontenttype: "application/vnd.shop+json", expirytime: "2100-01-01T00:00:00Z"}' |
         inbox-ingest -i outbox --format cloudevents
-    inbox-process -i outbox --drain --to "$BROKER_URL"
+    inbox-process -i outbox --drain --to "$(publish_url)"
     ingest 1
     assert_equal "$(listing default)" "$(listing outbox)"
     wait_until prints 0 broker_backlog
-    inbox-process --drain --to "$BROKER_URL"
-    [[ $BROKER == kafka || $BROKER == sqs ]] && prefix=ce_ || prefix=cloudEvents_
-    receive 1 >event
-    jq -r --arg prefix "$prefix" '[.content_type // .headers["content-type"], .body,
-        .headers[$prefix + ("specversion", "id", "source", "type", "time", "subject")]] | join("|")' <event >got
+    inbox-process --drain --to "$(publish_url)"
+    receive_event >event
+    jq -r '[.datacontenttype, .data, .specversion, .id, .source, .type, .time, .subject]
+        | join("|")' <event >got
     prints 'application/vnd.shop+json|{"id":"1"}|1.0|1|/shop|placed|2030-01-31T09:00:00Z|é 1' cat got
     # SQS has no room for more attributes.
-    [[ $BROKER == sqs ]] || prints 2100-01-01T00:00:00.000000Z jq -r ".headers.${prefix}expirytime" event
+    [[ $BROKER == sqs ]] || prints 2100-01-01T00:00:00.000000Z jq -r .expirytime event
 }
 
 @test "duplicates are stored once, and all are acknowledged" {
@@ -239,16 +243,13 @@ gzipped() {
     wait_until prints 0 broker_backlog
 }
 
-@test "two tenants' messages with one id, and a splitter's, are one message and one conflict each" {
-    printf '{"id":"1001","tenant":"%s","payload":{}}\n' north south | inbox-ingest -i outbox
-    inbox-process -i outbox --drain --to "$BROKER_URL"
+@test "a splitter's two messages with one id are one message and one conflict" {
     send '{"body":"1","headers":{"litebus-message-id":"split"}}' \
         '{"body":"2","headers":{"litebus-message-id":"split"}}'
-    ingest 4
-    run -0 sql "SELECT coalesce(headers->>'inbox-claimed-id', id), string_agg(coalesce(reason, state),
-            ' ' ORDER BY seq), count(DISTINCT coalesce(headers->>'tenant-id', payload::text))
-        FROM inbox.messages WHERE inbox = 'default' GROUP BY 1 ORDER BY 1"
-    assert_output $'1001|ready conflict|2\nsplit|ready conflict|2'
+    ingest 2
+    sql_is 'split|ready conflict|2' "SELECT coalesce(headers->>'inbox-claimed-id', id),
+            string_agg(coalesce(reason, state), ' ' ORDER BY seq), count(DISTINCT payload::text)
+        FROM inbox.messages GROUP BY 1"
     wait_until prints 0 broker_backlog
 }
 
@@ -260,8 +261,9 @@ gzipped() {
 
 @test "a partial batch is stored and acknowledged at shutdown" {
     fill 3
+    # A source whose sender is waiting asks for a flush, which would end the batch early.
     INBOX_URL=$BROKER_URL start ingest inbox-ingest --batch-size 100 --batch-wait 1h -- \
-        bash -c "exec inbox-$BROKER consume > >(exec tee printed)"
+        bash -c "exec inbox-$BROKER consume > >(tee printed | sed -u '/^{.event.:.flush/d')"
     wait_until delivered 3 printed
     run stored
     refute_output 3
@@ -288,7 +290,7 @@ gzipped() {
     start ingest inbox-ingest --from "$BROKER_URL" --batch-size 20
     wait_until store_is_awaited
     kill -KILL "$(source_of ingest)"
-    unblock_store
+    release_batches
     wait_until -t 90 prints 200 stored
 }
 
@@ -302,7 +304,7 @@ gzipped() {
     stop ingest KILL
     wait_until is_gone "$source"
     wait_until prints 200 broker_backlog
-    unblock_store
+    release_batches
     start ingest inbox-ingest --from "$BROKER_URL"
     wait_until -t 90 prints 200 stored
 }
@@ -323,37 +325,9 @@ gzipped() {
     wait_until -t 90 prints 50 stored
 }
 
-@test "wrong credentials end the run with one message and no password" {
-    echo '{"id":"a","payload":1}' | inbox-ingest -i outbox
-    broker_refuse hunter2hunter2
-    for command in "inbox-ingest --from" "inbox-process -i outbox --to"; do
-        # shellcheck disable=SC2086
-        run -78 timeout 60 $command "$BROKER_URL"
-        refute_output --partial hunter2
-        assert_equal "$(grep -c "^inbox-$BROKER: " <<<"$output")" 1
-        assert_output --regexp 'ACCESS_REFUSED|[Aa]uthentication failed|InvalidClientTokenId'
-    done
-    sql_is 'ready|' "SELECT state, error FROM inbox.messages"
-}
-
-@test "a source outlasts an outage of its broker" {
-    broker_redeliver_soon
-    direct=$BROKER_URL
-    broker_use_relay
-    fill 1
-    start ingest inbox-ingest --from "$BROKER_URL" --log-format json
-    wait_until prints 1 stored
-    broker_cut
-    wait_until grep -q broker_unavailable ingest.err
-    broker_restore
-    BROKER_URL=$direct wait_until fill 5
-    wait_until -t 90 prints 5 stored
-    grep -q broker_reconnected ingest.err
-}
-
 @test "an outage of the broker spends no attempts, and leaves the backlog alone" {
     broker_use_relay
-    start worker inbox-process -i outbox --to "$BROKER_URL" --max-attempts 1 --retry-delay 200ms
+    start worker inbox-process -i outbox --to "$(publish_url)" --max-attempts 1 --retry-delay 200ms
     envelopes 1 | inbox-ingest -i outbox
     wait_until sql_is 1 "SELECT count(*) FROM inbox.messages WHERE state = 'done'"
     broker_cut
@@ -368,17 +342,10 @@ gzipped() {
     wait_until backlog_at_least 50
 }
 
-@test "a run that ends by itself gives up on an absent broker with 69" {
+@test "a worker that ends by itself gives up on an absent broker with 69" {
     envelopes 3 | inbox-ingest -i outbox
     broker_use_relay
     broker_cut
-    run -69 timeout 60 inbox-process -i outbox --drain --max-attempts 1 --to "$BROKER_URL"
+    run -69 timeout 60 inbox-process -i outbox --drain --max-attempts 1 --to "$(publish_url)"
     sql_is 'ready|3' "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
-    run -69 ingest 1
-    run -69 inbox-ingest --from "$BROKER_URL" --idle-exit 1s
-}
-
-@test "a run with --idle-exit gives up with 69 on a broker that never answers" {
-    broker_freeze
-    run -69 timeout 100 inbox-ingest --from "$BROKER_URL" --idle-exit 100ms
 }

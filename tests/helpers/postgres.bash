@@ -162,3 +162,15 @@ end_postgres() {
         rm -rf "$dir"
     done
 }
+
+# Block the storing of new messages, but not a probe, until `release_batches`.
+hold_batches() {
+    start batch-holder sql "$(<"$ROOT/tests/helpers/hold-batches.sql")"
+    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event = 'PgSleep'"
+}
+
+release_batches() {
+    sql "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event = 'PgSleep'" >/dev/null
+}

@@ -51,6 +51,11 @@ peak_kib() {
     awk '/^VmHWM/ { print $2; found = 1 } END { exit !found }' "/proc/$1/status"
 }
 
+# stayed_below MB PID: its peak of memory. Under ASan, memory says nothing.
+stayed_below() {
+    [[ -n ${SANITIZED-} ]] || assert [ "$(peak_kib "$2")" -lt $(($1 * 1000)) ]
+}
+
 is_listening() {
     grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp{,6}
 }

@@ -48,7 +48,7 @@ stdin_position() {
     # Two batches, and the rest of the read that filled the second.
     assert [ "$(stdin_position)" -le $(($(head -n 2000 in | wc -c) + 65536)) ]
     assert_equal "$(<ingest.out)" ""
-    unlock_store
+    release_batches
     finish ingest
     assert_equal "$status" 0
     assert holds 30000
@@ -61,7 +61,7 @@ stdin_position() {
     wait_until commit_is_blocked
     echo '{"id":"b","payload":1,"parsed":true}' | feed
     wait_until grep -q parsed ingest.err
-    unlock_store
+    release_batches
     wait_until holds 2
 }
 
@@ -93,7 +93,7 @@ stdin_position() {
     start ingest inbox-ingest in
     wait_until commit_is_blocked
     kill -TERM "$(pid_of ingest)"
-    unlock_store
+    release_batches
     finish ingest
     assert_equal "$status" 74
     line=$(grep -oP 'stopped before the end of in: what follows line \K\d+' ingest.err)

@@ -74,17 +74,10 @@ feed() {
     cat >&"$FEED"
 }
 
-# Block the storing of new messages, but not a probe, until `unlock_store`.
+# Block the storing of new messages, but not a probe, until `release_batches`.
 lock_store() {
     install_schema
-    start lock sql "$(<"$ROOT/tests/ingest/hold-batches.sql")"
-    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
-                         WHERE datname = current_database() AND wait_event = 'PgSleep'"
-}
-
-unlock_store() {
-    sql "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-         WHERE datname = current_database() AND wait_event = 'PgSleep'" >/dev/null
+    hold_batches
 }
 
 commit_is_blocked() {

@@ -17,7 +17,7 @@ load ingest
     start ingest inbox-ingest -- replay in
     wait_until commit_is_blocked
     assert_equal "$(cat receipts)" ""
-    unlock_store
+    release_batches
     finish ingest
     assert prints accepted outcomes receipts
 }
@@ -195,7 +195,7 @@ load ingest
         "$(envelopes 1 1)" "$(envelopes 2 2)"
     wait_until sql_is 1 "SELECT count(*) FROM pg_locks WHERE waitstart < now() - interval '2s'
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-    unlock_store
+    release_batches
     finish ingest
     assert holds 2
 }

@@ -228,3 +228,19 @@ serve_handler() {
     stop worker
     assert_equal "$status" 0
 }
+
+@test "a service starts a broker's transport again if that exits 78 with no message in hand" {
+    cat >inbox-fickle <<-'END'
+		#!/bin/sh
+		[ ! -e refused ] || exec jq -c --unbuffered '{seq}' >&3
+		head -n 1 | jq -c '{seq, outcome: "snooze", after: "200ms", error: "away"}' >&3
+		touch refused
+		exit 78
+	END
+    chmod +x inbox-fickle
+    put 1
+    PATH=$PWD:$PATH serve worker --to fickle://broker
+    wait_until -t 20 prints m1:done fates
+    stop worker
+    assert_equal "$status" 0
+}

@@ -49,8 +49,8 @@ upgrades() {
 	END
     old inbox-stat --messages >before
     old inbox-stat --json | jq -c '[.inbox, .state, .ready, .blocked, .done, .dead, .counters.accepted]' >depths
-    # The view gains expires_at and supersede at its end.
-    sql 'SELECT *, NULL, false FROM inbox.messages ORDER BY seq' >rows
+    # The view gains expires_at, supersede and result at its end.
+    sql 'SELECT *, NULL, false, NULL FROM inbox.messages ORDER BY seq' >rows
 
     inbox-ctl migrate
     inbox-stat --messages | diff before -

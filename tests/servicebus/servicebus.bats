@@ -100,7 +100,7 @@ send(Message(b'\\xff', id='other', inferred=True, content_encoding='br', reply_t
     start ingest inbox-ingest --from "$BROKER_URL&heartbeat=4" --batch-size 2
     wait_until store_is_awaited
     wait_until has_passed $((SECONDS + 9))
-    unblock_store
+    release_batches
     wait_until -t 90 prints 48 stored
     refute grep inbox-servicebus ingest.err
 }

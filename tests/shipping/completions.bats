@@ -23,6 +23,7 @@ completes_from_tables() {
 		inbox-db url or|<inbox-db><url><or>
 		inbox-db --log-format j|<inbox-db><--log-format><json>
 		inbox-db --log-format=t|<inbox-db><--log-format=text>
+		inbox-http con|<inbox-http><consume>
 		inbox-ingest --db l|<inbox-ingest><--db><local>
 		inbox-ingest ord|<inbox-ingest><orders.ndjson>
 		inbox-ingest -- inbox-am|<inbox-ingest><--><inbox-amqp>

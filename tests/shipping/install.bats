@@ -18,6 +18,19 @@ make_checkout() {
     env -u BIN -u BUILD -u CC -u CFLAGS make -s -j2 -C checkout "$@"
 }
 
+# post_between_inboxes BINDIR COMMAND...: both ways of inbox-http, with the tools run by COMMAND.
+post_between_inboxes() {
+    local address
+    address=127.0.0.1:$(free_port)
+    start receiver "${@:2}" "$1/inbox-ingest" -i in --from "webhook://$address/?verify=none" \
+        --limit 1
+    wait_until is_listening "${address#*:}"
+    "${@:2}" "$1/inbox-ingest" -i out <<<'{"id":"a","payload":17}'
+    "${@:2}" "$1/inbox-process" -i out --drain --to "http://$address/"
+    finish receiver
+    prints 17 "${@:2}" "$1/inbox-process" -i in --drain -- jq .payload
+}
+
 # run_end_to_end BINDIR RUNNER: from RabbitMQ through a private database to a handler, with no PATH.
 run_end_to_end() {
     local home=$TEST_DIR/home-$2
@@ -28,6 +41,7 @@ run_end_to_end() {
     printf '{"id":"%s"}\n' a b a | queue_publish orders
     "${run[@]}" "$1/inbox-ingest" --from "$AMQP_URL?queue=orders" --limit 3
     prints $'a\nb' "${run[@]}" "$1/inbox-process" --drain -- jq -r .payload.id
+    post_between_inboxes "$1" "${run[@]}"
     "${run[@]}" "$1/inbox-db" stop
     prints 0 queue_count orders
 }
@@ -35,7 +49,7 @@ run_end_to_end() {
 assert_works_without_checkout() {
     rm -rf checkout origin
     use_rabbitmq
-    run_end_to_end "$1" command
+    run_end_to_end "$1" env
     run_end_to_end "$1" unprivileged
 }
 
@@ -64,7 +78,8 @@ assert_hardened() {
     assert_output --partial feedface
     for file in man/man1/inbox-process.1 man/man5/inbox-envelope.5 man/man7/inbox.7 \
         bash-completion/completions/inbox-dlq zsh/site-functions/_inbox \
-        fish/vendor_completions.d/inbox-dlq.fish inbox/service/crontab; do
+        fish/vendor_completions.d/inbox-dlq.fish inbox/service/crontab man/man1/inbox-http.1 \
+        bash-completion/completions/inbox-http inbox/service/hooks.ingest.env; do
         assert [ -s "stage/usr/local/share/$file" ]
     done
     make_checkout uninstall DESTDIR="$TEST_DIR/stage"

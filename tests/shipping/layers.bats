@@ -171,8 +171,10 @@ compile() {
 @test "only the store uses libpq, and only a transport its broker's library" {
     cd "$ROOT"
     for rule in libpq-fe:store 'amqp|rabbitmq-c:transport/amqp' librdkafka:transport/kafka \
-        curl:transport/sqs proton:transport/servicebus microhttpd:serve; do
-        assert_equal "$(grep -rlE "^#include <(${rule%:*})" bin lib | grep -v "^lib/${rule#*:}/")" ""
+        'curl:transport/(sqs|http)' proton:transport/servicebus \
+        'microhttpd:(serve|transport/http)'; do
+        assert_equal "$(grep -rlE "^#include <(${rule%:*})" bin lib |
+            grep -vE "^lib/${rule#*:}/")" ""
     done
 }
 

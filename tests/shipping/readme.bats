@@ -21,7 +21,7 @@ run_examples() {
     assert_line failed:
 }
 
-@test "the demo drops duplicates, retries, repairs a dead letter, and leaves nothing behind" {
+@test "the demo drops duplicates, retries, repairs, relays a webhook, and leaves nothing behind" {
     mkdir spy
     cat >spy/inbox-db <<-END
 		#!/bin/sh
@@ -35,6 +35,13 @@ run_examples() {
     assert_equal "$(grep -c ': charged' <<<"$output")" 4
     assert_line "evt_1002: charged in USD on attempt 2"
     assert_line "evt_1003: charged in EUR on attempt 2"
+    assert_equal "$(grep '^HTTP ' <<<"$output")" $'HTTP 200\nHTTP 200\nHTTP 401'
+    assert_equal "$(grep '^shop: ' <<<"$output")" "shop: evt_2001 says that c_204 has paid"
+    grep -oP '127\.0\.0\.1:\K\d+' <<<"$output" | sort -u >ports
+    assert has_lines 2 ports
+    while read -r port; do
+        refute is_listening "$port"
+    done <ports
     assert [ ! -e "$(<state)" ]
     pid=$(grep -oP 'pid \K\d+' seen)
     is_gone "$pid"

@@ -17,10 +17,22 @@ cron_job() {
         "$(fill_in crontab | grep -oP "^[*0-9](\S* +){5}\K$1.*" || echo false)" </dev/null
 }
 
-# The variables that a systemd unit gets from the example files.
+# unit_variables UNIT [INSTANCE]: the variables that a systemd unit gets from the example files.
 unit_variables() {
-    sed -n "s|^EnvironmentFile=/etc/inbox/%i|$ROOT/share/service/orders|p" \
-        "$ROOT/share/service/$1@.service" | xargs -d '\n' grep -hE '^[A-Z_]+='
+    local file
+    fill_in "$1@.service" | sed -n "s|^Environment=\(.*\)%i|\1${2:-orders}|p"
+    fill_in "$1@.service" | sed -n "s|^EnvironmentFile=/etc/inbox/%i|${2:-orders}|p" |
+        while read -r file; do
+            fill_in "$file" | grep -E '^[A-Z_]+='
+        done
+}
+
+# run_unit UNIT INSTANCE: become its command, with its variables and little else, as under systemd.
+run_unit() {
+    local variables
+    mapfile -t variables < <(unit_variables "$@")
+    exec env -i PATH="$PATH" "${variables[@]}" /bin/sh -fc \
+        "exec $(fill_in "$1@.service" | sed -n 's/^ExecStart=//p')"
 }
 
 # Run a job three times at once. Each must succeed in silence.
@@ -35,6 +47,7 @@ overlap() {
     done
 }
 
+# supervise SED-SCRIPT [FILE]
 supervise() {
     cat >private.conf <<-END
 		[supervisord]
@@ -47,7 +60,7 @@ supervise() {
 		[rpcinterface:supervisor]
 		supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface
 	END
-    fill_in supervisord.conf | sed "$1" >>private.conf
+    fill_in "${2:-supervisord.conf}" | sed "$1" >>private.conf
     start supervisord env -u INBOX_DB supervisord -c private.conf
 }
 
@@ -129,4 +142,44 @@ descendants() {
     stop supervisord
     wait_until prints "" descendants
     assert_each_handled_once 700
+}
+
+@test "the gateway's units store a signed webhook, post it on once, and keep the secret" {
+    prepare_hooks
+    start receiver run_unit inbox-ingest hooks
+    start worker run_unit inbox-process hooks
+    wait_until prints 200 send_payment evt_1
+    prints 200 send_payment evt_1
+    prints 401 send_payment evt_2 guess
+    assert_relayed_once evt_1
+    assert_secret_is_kept "$(pid_of receiver)" "$(pid_of worker)"
+    run -0 run_unit inbox-prune hooks
+    for job in receiver worker; do
+        stop "$job"
+        assert_equal "$status" 0
+    done
+}
+
+@test "the gateway's receiver does not start until its secret is set" {
+    GATEWAY_PORT=$(free_port) run -78 run_unit inbox-ingest hooks
+    assert_output --partial "set INBOX_WEBHOOK_SECRET"
+}
+
+@test "under supervisord, the gateway posts each webhook on once across a restart" {
+    prepare_hooks
+    supervise '' supervisord-hooks.conf
+    wait_until prints 200 send_payment evt_1
+    prints 401 send_payment evt_3 guess
+    assert_relayed_once evt_1
+    wait_until control status
+    assert_secret_is_kept "$(control pid hooks-ingest)" "$(control pid hooks-process)"
+    # The worker's user could read the receiver's environment if it were the same.
+    prints "" uniq -d <(grep ^user= "$ROOT/share/service/supervisord-hooks.conf")
+
+    control restart all
+    wait_until prints 200 send_payment evt_1
+    prints 200 send_payment evt_2
+    assert_relayed_once evt_1 evt_2
+    stop supervisord
+    wait_until prints "" descendants
 }

@@ -50,6 +50,15 @@ tests:
       - {series: 'inbox_processor_holds{inbox="cut off",scope="worker"}', values: 1x55 0 1x14}
       - {series: 'inbox_processor_holds{inbox="well",scope="worker"}', values: 0x60 1x2 0x7}
 
+      - {series: 'inbox_ingress_refused_signature_total{inbox="wrong secret"}', values: 0+1x70}
+      - {series: 'inbox_ingress_refused_busy_total{inbox="wrong secret"}', values: 0x70}
+      - {series: 'inbox_ingress_refused_signature_total{inbox="quiet sender"}',
+         values: 0x20 1x10 2x20 3x17}
+      - {series: 'inbox_ingress_refused_signature_total{inbox="well"}', values: 40x30 41x30 42x8}
+      - {series: 'inbox_ingress_refused_busy_total{inbox="well"}', values: 0x30 9x39}
+      - {series: 'inbox_ingress_refused_signature_total{inbox="slow commit"}', values: 0x70}
+      - {series: 'inbox_ingress_refused_busy_total{inbox="slow commit"}', values: 0x60 1x9}
+
       - {series: 'inbox_queue_depth{inbox="failing",state="dead"}', values: 1x70}
       - {series: 'inbox_processor_failed_total{inbox="failing"}', values: 0+9x70}
       - {series: 'inbox_processor_succeeded_total{inbox="failing"}', values: 0+1x70}
@@ -73,6 +82,9 @@ tests:
           - {value: 1, labels: '{alertname="InboxIngesterGone",inbox="unfed"}'}
           - {value: 1, labels: '{alertname="InboxDepthsUnknown",inbox="locked standby"}'}
           - {value: 1, labels: '{alertname="InboxHasNoWorker",inbox="deserted"}'}
+          - {value: 1, labels: '{alertname="InboxRefusingSignatures",inbox="wrong secret"}'}
+          - {value: 1, labels: '{alertname="InboxRefusingSignatures",inbox="quiet sender"}'}
+          - {value: 1, labels: '{alertname="InboxRefusingAsBusy",inbox="slow commit"}'}
           - {value: 1, labels: '{alertname="InboxHasDeadLetters",inbox="failing"}'}
           - {value: 1, labels: '{alertname="InboxHandlersFailing",inbox="failing"}'}
           - {value: 1, labels: '{alertname="InboxLosingOutcomes",inbox="failing"}'}

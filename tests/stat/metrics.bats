@@ -79,7 +79,7 @@ refuse() {
 
 @test "a flush that fails is counted" {
     put a
-    PGAPPNAME=locker start locker sql "$(<"$ROOT/tests/ingest/hold-batches.sql")"
+    PGAPPNAME=locker start locker sql "$(<"$ROOT/tests/helpers/hold-batches.sql")"
     wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
                          WHERE datname = current_database() AND wait_event = 'PgSleep'"
     start ingest inbox-ingest -- sh -c 'echo "{\"id\":\"b\",\"payload\":1}"; read -r receipt'

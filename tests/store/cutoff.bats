@@ -16,7 +16,7 @@ lease_two_heads() {
 }
 
 finish_two_heads() {
-    sql "SELECT inbox.settle($WORKER, NULL, '{1}', '{[1,2]}', '{}', '{1,2}', '{}', NULL)"
+    sql "SELECT inbox.settle($WORKER, NULL, '{1}', '{[1,2]}', '{}', '{1,2}', '{}', '{}', '{}', NULL)"
 }
 
 @test "of the messages that their keys let go together, a drain runs only those due by its cutoff" {
@@ -48,7 +48,7 @@ finish_two_heads() {
     sql "SELECT inbox.settle($WORKER, NULL, '{1}', '{}', ARRAY[
              ROW(1, 'release', 0, 0, 0, 0, NULL, false, NULL, NULL, NULL, 0, 0),
              ROW(2, 'snooze', 0, 0, 0, 0, 0, false, NULL, NULL, NULL, 0, 0)]::inbox.setback[],
-             NULL, '{}', NULL)"
+             NULL, '{}', '{}', '{}', NULL)"
     drain -- each
     assert_equal "$(fates)" "m1:done m2:ready"
 }

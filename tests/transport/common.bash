@@ -3,12 +3,21 @@
 # BROKER.bash, beside this file, defines:
 #   broker_setup            an empty queue "orders", with its URL in BROKER_URL
 #   broker_backlog          how many messages it still owes, while no source is running
-#   broker_refuse PASSWORD  let BROKER_URL log in with a password that is refused
+#   broker_refuse PASSWORD  let BROKER_URL log in with a password that is refused; not for HTTP
 # and sets BROKER_PORT, unless it has a broker_use_relay, broker_cut, broker_restore and
-# broker_freeze of its own. It may also replace broker_redeliver_soon.
-# shellcheck shell=bash
+# broker_freeze of its own. If messages are published to another URL than they are consumed from,
+# it sets PUBLISH_URL too. It may also replace broker_redeliver_soon, broker_carry_members,
+# broker_carry_events, receive_event and the variables below.
+# shellcheck shell=bash disable=SC2034
 
 load ../helpers/common
+
+# Where another party finds a published message's id and type, and an event's attributes.
+ID_HEADER=litebus-message-id
+TYPE_HEADER=litebus-contract-name
+EVENT_PREFIX=cloudEvents_
+# The headers that a message gains on its way.
+ADDED_HEADERS='^(amqp|kafka|sqs)_'
 
 setup() {
     common_setup
@@ -25,6 +34,13 @@ receive() {
     timeout 60 "$ROOT/tests/transport/peer-client" receive "$BROKER" "$1"
 }
 
+# The next message as a CloudEvent: an object of its attributes, with the text of its `data`.
+receive_event() {
+    receive 1 | jq --arg prefix "$EVENT_PREFIX" '
+        (.headers | with_entries(select(.key | startswith($prefix)) | .key |= ltrimstr($prefix)))
+        + {datacontenttype: (.content_type // .headers["content-type"]), data: .body}'
+}
+
 # envelopes COUNT: with the ids m1, m2 and so on.
 envelopes() {
     seq "$1" | sed 's/.*/{"seq":&,"id":"m&","payload":{"order":&}}/'
@@ -37,9 +53,13 @@ pad() {
         { sub(/"payload".*/, ""); print $0 "\"payload\":\"" substr(x, 1, bytes) "\"}" }'
 }
 
+publish_url() {
+    echo "${PUBLISH_URL:-$BROKER_URL}"
+}
+
 # publish [URL]: the transport's own publisher, from stdin to verdicts on stdout.
 publish() {
-    INBOX_URL=${1:-$BROKER_URL} INBOX_ONE_OFF=1 "inbox-$BROKER" publish 3>&1
+    INBOX_URL=${1:-$(publish_url)} INBOX_ONE_OFF=1 "inbox-$BROKER" publish 3>&1
 }
 
 # The outcomes of the verdicts on stdin, by seq.
@@ -49,7 +69,7 @@ outcomes() {
 
 # fill COUNT
 fill() {
-    assert_equal "$(envelopes "$1" | publish "$BROKER_URL" | grep -c '"done"')" "$1"
+    assert_equal "$(envelopes "$1" | publish "$(publish_url)" | grep -c '"done"')" "$1"
 }
 
 # consume NAME [URL]: a source whose receipts the test writes, with `receipts NAME COUNT`.
@@ -92,21 +112,26 @@ source_of() {
     pids=$(cat "/proc/$(pid_of "$1")/task"/*/children) && [[ $pids ]] && echo "${pids% }"
 }
 
-# stayed_below MB PID: its peak of memory. Under ASan, memory says nothing.
-stayed_below() {
-    [[ -n ${SANITIZED-} ]] ||
-        assert [ "$(peak_kib "$2")" -lt $(($1 * 1000)) ]
-}
-
 # Let what a lost source held come again within seconds. On a slow machine, so may anything else.
 broker_redeliver_soon() {
     :
 }
 
-# Let BROKER_URL lead through a relay, which broker_cut ends and broker_restore starts again.
+# Let the URLs carry every member of a message, as a broker's do without being asked.
+broker_carry_members() {
+    :
+}
+
+# Likewise, let a CloudEvent be published as one.
+broker_carry_events() {
+    :
+}
+
+# Let the URLs lead through a relay, which broker_cut ends and broker_restore starts again.
 broker_use_relay() {
     RELAY_PORT=$(free_port)
     BROKER_URL=${BROKER_URL/:$BROKER_PORT/:$RELAY_PORT}
+    [[ -z ${PUBLISH_URL-} ]] || PUBLISH_URL=${PUBLISH_URL/:$BROKER_PORT/:$RELAY_PORT}
     broker_restore
 }
 
@@ -126,22 +151,15 @@ broker_freeze() {
     kill -STOP -- "-$(pid_of relay)"
 }
 
-# block_store: hold back every batch, until `unblock_store`. An ingester's probe still passes.
+# block_store: hold back every batch, until `release_batches`. An ingester's probe still passes.
 block_store() {
     echo '{"id":"first","payload":0}' | inbox-ingest -i other
-    start blocker sql "$(<"$ROOT/tests/ingest/hold-batches.sql")"
-    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
-        WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    hold_batches
 }
 
 store_is_awaited() {
     sql_is t "SELECT count(*) > 0 FROM pg_stat_activity
         WHERE datname = current_database() AND wait_event_type = 'Lock'"
-}
-
-unblock_store() {
-    sql "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE datname = current_database() AND wait_event = 'PgSleep'" >/dev/null
 }
 
 load "../transport/$BROKER"

@@ -1,6 +1,8 @@
 # librdkafka's mock cluster, as common.bash describes.
 # shellcheck shell=bash disable=SC2034
 
+EVENT_PREFIX=ce_
+
 broker_setup() {
     mkfifo cluster.in
     start cluster kafka cluster <>cluster.in

@@ -1,6 +1,8 @@
 # moto, in the place of SQS, as common.bash describes.
 # shellcheck shell=bash disable=SC2034
 
+EVENT_PREFIX=ce_
+
 broker_setup() {
     local moto
     moto=$("$ROOT/share/make/conda" moto flask flask-cors)

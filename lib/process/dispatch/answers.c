@@ -1,6 +1,7 @@
 #include "process/dispatch/answers.h"
 
 #include "base/scan.h"
+#include "process/dispatch/slot.h"
 #include "process/trace/trace.h"
 #include "process/work/sends.h"
 
@@ -39,6 +40,8 @@ static bool keep(struct answers *answers, const struct verdict *verdict, GError 
     struct item *item = found ? *found : NULL;
     struct verdict *kept;
 
+    if (item && names_one)
+        slot_keep_result(item, verdict);
     if (verdict->outcome == VERDICT_NONE)
         return true;
     if (!item)
@@ -56,6 +59,7 @@ static bool keep(struct answers *answers, const struct verdict *verdict, GError 
     *kept = *verdict;
     kept->seq = item->outcome.seq;
     kept->error = g_strdup(verdict->error);
+    kept->result = (struct span){0};
     return true;
 }
 

@@ -54,10 +54,10 @@ static bool add_handler(struct commands *commands, GError **error)
         commands->routes = routes_new(options->handlers, error);
         return commands->routes;
     }
-    if (!options->program && !options->to_broker)
+    if (!options->program && !options->to_url)
         return true;
     argv = options->program ? resolve(g_strdupv(options->program), error)
-                            : program_for_url(options->to_broker, "publish", error);
+                            : program_for_url(options->to_url, "publish", error);
     if (argv)
         g_ptr_array_add(commands->layers, argv);
     return argv;
@@ -67,8 +67,8 @@ static bool is_inherited(const char *entry)
 {
     static const char *const prefixes[] = {
         /* What we were given as a handler ourselves is not true of our own handlers. */
-        "INBOX_MESSAGE_", "INBOX_BATCH_",
-        "INBOX_ATTEMPT=", "INBOX_ONE_OFF=", "TRACEPARENT=", "TRACESTATE=",
+        "INBOX_MESSAGE_", "INBOX_BATCH_", "INBOX_ATTEMPT=", "INBOX_ONE_OFF=", "INBOX_JOBS=",
+        "INBOX_TIMEOUT_MS=", "TRACEPARENT=", "TRACESTATE=",
         /* These hold passwords, and would send a tool that a handler runs to our broker. */
         "INBOX_FROM=", "INBOX_TO=", "INBOX_URL=",
         /* The secrets of the other tools. */
@@ -223,12 +223,19 @@ static char **end(struct environment *environment, const char *traceparent)
 char **environment_of_stream(struct environment *environment, const struct commands *commands)
 {
     const struct process_options *options = commands->options;
+    const char *secret = g_getenv("INBOX_HTTP_SECRET");
 
     begin(environment, commands);
-    if (options->to_broker)
-        set(environment, "INBOX_URL", options->to_broker);
-    if (options->to_broker && process_is_one_off(options))
+    if (options->to_url)
+        set(environment, "INBOX_URL", options->to_url);
+    if (options->to_url && process_is_one_off(options))
         set(environment, "INBOX_ONE_OFF", "1");
+    if (options->to_http)
+        set_number(environment, "INBOX_JOBS", options->jobs);
+    if (options->to_http && options->timeout_ms)
+        set_number(environment, "INBOX_TIMEOUT_MS", options->timeout_ms);
+    if (options->to_http && secret)
+        set(environment, "INBOX_HTTP_SECRET", secret);
     return end(environment, NULL);
 }
 

@@ -21,4 +21,5 @@ struct context {
     struct handlers *handlers;
     struct setup *setup;
     struct trouble *trouble;
+    void *shared; /* what the way keeps for all its slots, if anything */
 };

@@ -12,6 +12,7 @@ struct dispatcher {
     struct setup setup;
     struct trouble trouble;
     struct backlog *backlog;
+    const struct sharing *sharing;
     struct rate rate;
     struct slot *slots;
     struct slot *end;
@@ -38,6 +39,9 @@ struct dispatcher *dispatcher_new(const struct context *context, struct backlog 
         dispatcher_free(dispatcher);
         return NULL;
     }
+    dispatcher->sharing = way_for(options)->sharing;
+    if (dispatcher->sharing)
+        dispatcher->context.shared = dispatcher->sharing->open(&dispatcher->context);
     dispatcher->slots = g_new(struct slot, (size_t)options->jobs);
     dispatcher->end = dispatcher->slots + options->jobs;
     for (struct slot *slot = dispatcher->slots; slot != dispatcher->end; slot++)
@@ -50,6 +54,8 @@ void dispatcher_free(struct dispatcher *dispatcher)
     for (struct slot *slot = dispatcher->slots; slot != dispatcher->end; slot++)
         slot_clear(slot);
     g_free(dispatcher->slots);
+    if (dispatcher->sharing)
+        dispatcher->sharing->close(dispatcher->context.shared);
     rate_clear(&dispatcher->rate);
     trouble_clear(&dispatcher->trouble);
     setup_clear(&dispatcher->setup);
@@ -263,6 +269,8 @@ static void start_singles(struct dispatcher *dispatcher, const struct slot *rese
 void dispatcher_fill(struct dispatcher *dispatcher, bool forced)
 {
     start_singles(dispatcher, start_groups(dispatcher, forced));
+    if (dispatcher->sharing)
+        dispatcher->sharing->end_turn(dispatcher->context.shared);
     if (dispatcher->backlog->count && rate_room_now(dispatcher) < dispatcher->rate.limit)
         turn_wake_at(dispatcher->context.turn, rate_next_ms(&dispatcher->rate));
     handlers_check_clocks(&dispatcher->handlers, dispatcher->context.turn);

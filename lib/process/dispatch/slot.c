@@ -4,6 +4,8 @@
 #include "process/work/permits.h"
 #include "process/work/sends.h"
 
+#include <sysexits.h>
+
 void slot_init(struct slot *slot, const struct context *context, const struct way *way)
 {
     *slot = (struct slot){.context = context, .way = way};
@@ -40,11 +42,57 @@ void slot_add_group(struct slot *slot, struct group *group, int64_t now_ms)
     group_free(group);
 }
 
+/* The work is done, so a result that is too long is no reason to do it again. */
+void slot_keep_result(struct item *item, const struct verdict *verdict)
+{
+    struct span result = verdict->result;
+
+    if (!result.data)
+        return;
+    g_clear_pointer(&item->outcome.result, g_free);
+    if (result.length <= VERDICT_MAX_RESULT)
+        item->outcome.result = g_strdelimit(g_strndup(result.data, result.length), "\r", ' ');
+    else
+        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "result_dropped",
+                      "the result of %s is not kept, since it is longer than 64 KiB",
+                      item_message(item)->id);
+}
+
+/* The exit status of a transport says when the fault is not in any message. */
+static bool check_transport_exit(int code, GError **error)
+{
+    if (code == EX_UNAVAILABLE)
+        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the URL of --to is out of reach");
+    return (code != EX_USAGE && code != EX_CONFIG) ||
+           error_set(error, code == EX_USAGE ? INBOX_ERROR_USAGE : INBOX_ERROR_SETUP,
+                     "the transport cannot publish to the URL of --to");
+}
+
+bool slot_blames_setup(const struct context *context, const struct ending *ending, bool is_early)
+{
+    g_autoptr(GError) error = NULL;
+    bool is_fatal = false;
+
+    if (ending->kind != ENDING_EXITED)
+        return false;
+    if (context->options->to_url && !check_transport_exit(ending->code, &error))
+        is_fatal = ending->code != EX_UNAVAILABLE && is_early && !context->blame->answers;
+    else if (commands_check_exit(context->commands, NULL, ending->code, &error))
+        return false;
+    if (is_fatal)
+        trouble_fail(context->trouble, error);
+    else
+        setup_fail(context->setup, error);
+    return true;
+}
+
 void slot_report_verdict(struct slot *slot, struct item *item, const struct verdict *verdict)
 {
     static const struct verdict done = {.outcome = VERDICT_DONE};
 
     slot->running--;
+    if (verdict)
+        slot_keep_result(item, verdict);
     if (!judge_verdict(slot->context->judge, item, verdict ? verdict : &done))
         return;
     blame_note_success(slot->context->blame);

@@ -29,6 +29,15 @@ struct pipelining {
     void (*refresh)(void *state);
 };
 
+/* What a way adds if all its slots share something. Each finds that in `context->shared`. */
+struct sharing {
+    void *(*open)(const struct context *context);
+    void (*close)(void *shared);
+
+    /* It is called in each turn, when the slots have been given what they will get. */
+    void (*end_turn)(void *shared);
+};
+
 /*
  * A way to run. No function blocks, and all are called on the loop's thread, where the reports must
  * be made too. A way keeps --timeout itself, and passes on the context that trace.h gives it.
@@ -50,6 +59,7 @@ struct way {
     void (*cancel)(void *state);
 
     const struct pipelining *pipelining; /* NULL if it finishes what it has before it takes more */
+    const struct sharing *sharing;       /* NULL if its slots have nothing in common */
 };
 
 struct slot {
@@ -90,6 +100,18 @@ static inline int64_t slot_load(const struct slot *slot)
 }
 
 /* The reports of a way. */
+
+/*
+ * Keep a line's `result`, to be stored if the item ends as done. slot_report_verdict() does this,
+ * so it is only for a way that does not report each line as it comes.
+ */
+void slot_keep_result(struct item *item, const struct verdict *verdict);
+
+/*
+ * Whether a process that stays for many items ended for a fault of the set-up, which is then
+ * reported. If it `is_early`, and nothing has succeeded yet, a transport's refusal ends the run.
+ */
+bool slot_blames_setup(const struct context *context, const struct ending *ending, bool is_early);
 
 /* The item has its verdict. NULL is "done". */
 void slot_report_verdict(struct slot *slot, struct item *item, const struct verdict *verdict);

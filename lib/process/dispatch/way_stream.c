@@ -10,8 +10,6 @@
 #include "process/work/permits.h"
 #include "process/work/sends.h"
 
-#include <sysexits.h>
-
 #define FLUSH_WARNING_MS 3000
 #define LEAST_LINGER_MS 1000 /* a process whose stdin is closed has --grace, or this, to exit */
 #define LONGEST_NAP_MS 250
@@ -118,42 +116,12 @@ static void on_line(void *data, struct span line)
     g_string_chunk_clear(stream->arena);
 }
 
-/* The exit status of a transport says when the fault is not in any message. */
-static bool check_transport_exit(int code, GError **error)
-{
-    if (code == EX_UNAVAILABLE)
-        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the broker of --to is out of reach");
-    return (code != EX_USAGE && code != EX_CONFIG) ||
-           error_set(error, code == EX_USAGE ? INBOX_ERROR_USAGE : INBOX_ERROR_SETUP,
-                     "the transport cannot publish to the URL of --to");
-}
-
 /* A transport starts when there is work, so its word on the first lease is said at the start. */
 static bool is_the_start(struct stream *stream)
 {
     const struct item *oldest = g_queue_peek_head(&stream->input.unanswered);
 
-    return oldest && oldest->outcome.serial == 1 && stream->context->blame->answers == 0;
-}
-
-/* Whether the process ended for a fault of the set-up, which is then reported. */
-static bool blame_setup(struct stream *stream, const struct ending *ending)
-{
-    const struct context *context = stream->context;
-    g_autoptr(GError) error = NULL;
-    bool is_fatal = false;
-
-    if (ending->kind != ENDING_EXITED)
-        return false;
-    if (context->options->to_broker && !check_transport_exit(ending->code, &error))
-        is_fatal = ending->code != EX_UNAVAILABLE && is_the_start(stream);
-    else if (commands_check_exit(context->commands, NULL, ending->code, &error))
-        return false;
-    if (is_fatal)
-        trouble_fail(context->trouble, error);
-    else
-        setup_fail(context->setup, error);
-    return true;
+    return oldest && oldest->outcome.serial == 1;
 }
 
 static void on_ended(void *data, const struct ending *ending)
@@ -167,7 +135,8 @@ static void on_ended(void *data, const struct ending *ending)
     g_autoptr(GPtrArray) unanswered = g_ptr_array_new();
     struct item *item;
 
-    if (ending->kind == ENDING_CANCELLED || blame_setup(stream, ending) ||
+    if (ending->kind == ENDING_CANCELLED ||
+        slot_blames_setup(stream->context, ending, is_the_start(stream)) ||
         stream->context->turn->is_stopping)
         failure.kind = FAILURE_CANCELLED;
     else if (ending->error && !stream->closed_ms && !stream->input.unanswered.length)
@@ -307,7 +276,7 @@ static void check_silence(struct stream *stream)
     if (!stream->input.unanswered.length || is_ending(stream))
         return;
     if (silence_ms >= FLUSH_WARNING_MS && !stream->pipeline.latency_us && !has_warned &&
-        !options->to_broker) {
+        !options->to_url) {
         log_warn("stream_silent",
                  "the handler has had input for 3s and given no verdict: does it flush its output "
                  "after writing each to %s?",

@@ -5,6 +5,7 @@
 
 extern const struct way way_process; /* a process for each message, or for each batch */
 extern const struct way way_stream;  /* --stream, and --to with a broker's URL */
+extern const struct way way_shared;  /* --to with an HTTP URL */
 extern const struct way way_sql;     /* --sql */
 extern const struct way way_forward; /* --to inbox:NAME */
 
@@ -12,6 +13,8 @@ static inline const struct way *way_for(const struct process_options *options)
 {
     if (options->stream)
         return &way_stream;
+    if (options->to_http)
+        return &way_shared;
     if (options->sql)
         return &way_sql;
     return options->to_inbox ? &way_forward : &way_process;

@@ -8,13 +8,18 @@
 /* A hold that names no time backs off no further, so that an outage's end is soon noticed. */
 #define LONGEST_HOLD_BACKOFF_MS 60000
 
+/* With fewer, the messages that were refused with it may not have had their next turn yet. */
+#define LEAST_STUBBORN_ATTEMPTS 4
+
 static void decide(struct judge *judge, struct item *item, enum outcome_step step)
 {
     const struct leased *leased = item->leased;
     struct outcome *outcome = &item->outcome;
 
-    if (step != OUTCOME_DONE)
+    if (step != OUTCOME_DONE) {
         g_clear_pointer(&item->sends, sends_free);
+        g_clear_pointer(&outcome->result, g_free);
+    }
     permit_note_outcome(item);
     outcome->step = step;
     outcome->sends = item->sends ? item->sends->arrivals : NULL;
@@ -32,6 +37,8 @@ void judge_done(struct judge *judge, struct item *item)
 {
     decide(judge, item, OUTCOME_DONE);
     judge->successes++;
+    if (item->leased->holds_in_vain)
+        judge->recovered_ms = judge->turn->now_ms;
 }
 
 static void keep_error(struct item *item, const char *error)
@@ -129,6 +136,20 @@ static void ask_for_hold(struct judge *judge, struct item *item, const struct ve
         MAX(outcome->hold_ms, backs_off ? MIN(policy->max_delay_ms, LONGEST_HOLD_BACKOFF_MS) : 0);
 }
 
+/*
+ * Whether a message that asks for a hold is itself the trouble. A web application that limits its
+ * rate takes some requests between its refusals, but it also takes those that it refused before.
+ */
+static bool is_stubborn(const struct judge *judge, const struct item *item)
+{
+    bool others_recover =
+        judge->recovered_ms && judge->turn->now_ms - judge->recovered_ms < 2 * LONGEST_HOLD_MS;
+
+    return item->leased->holds_in_vain &&
+           (!judge->options->to_http ||
+            (item_message(item)->attempt >= LEAST_STUBBORN_ATTEMPTS && !others_recover));
+}
+
 bool judge_verdict(struct judge *judge, struct item *item, const struct verdict *verdict)
 {
     const char *error = verdict->error;
@@ -137,7 +158,7 @@ bool judge_verdict(struct judge *judge, struct item *item, const struct verdict 
         ask_for_hold(judge, item, verdict);
         error = error ? error : "the handler asked for a hold";
     }
-    if (verdict->outcome == VERDICT_RETRY || (verdict->hold && item->leased->holds_in_vain)) {
+    if (verdict->outcome == VERDICT_RETRY || (verdict->hold && is_stubborn(judge, item))) {
         charge(judge, item, "attempts", error ? error : "the handler asked for a retry",
                verdict->after_ms);
     } else if (verdict->outcome == VERDICT_DEAD) {

@@ -19,6 +19,7 @@ struct judge {
     int64_t successes;
     int64_t retries;
     int64_t dead_letters;
+    int64_t recovered_ms; /* when a message last succeeded that had asked for an earlier hold */
 };
 
 /* Its sends go with it. */

@@ -80,7 +80,7 @@ static int64_t count_offers(const struct pipeline *pipeline, int64_t unanswered,
     bool seems_slow = pipeline->latency_us && !pipeline->is_concurrent &&
                       silence_ms < UNUSUAL_SILENCE_MS + 2 * pipeline->latency_us / 1000;
 
-    if (pipeline->options->to_broker || pipeline->options->lease_size)
+    if (pipeline->options->to_url || pipeline->options->lease_size)
         return offers;
     return MIN(offers, seems_slow ? MOST_OFFERS_IF_SLOW : MOST_OFFERS);
 }
@@ -96,7 +96,7 @@ int64_t pipeline_window(struct pipeline *pipeline, int64_t unanswered, bool has_
         return (options->lease_size + options->jobs - 1) / options->jobs + offers;
     if (unanswered && now_ms < pipeline->stalled_until_ms)
         return 1;
-    if (!options->to_broker) /* a transport begins all that it reads */
+    if (!options->to_url) /* a transport begins all that it reads */
         window -= MAX(count_ahead(pipeline, now_ms) - MOST_AHEAD, 0);
     return MAX(window, 1) + offers;
 }

@@ -6,11 +6,11 @@
 #define DEADLINE_MS 10000
 #define APART_DEADLINE_MS 2000
 
-/* The deadline grows by a second for this many sends, or bytes of them. */
+/* The deadline grows by a second for this many sends, or bytes of sends and results. */
 #define SENDS_A_SECOND 2000
 #define SEND_BYTES_A_SECOND (2 * MIB)
 
-static int64_t time_for_sends_ms(struct outcome *const *outcomes, size_t count)
+static int64_t extra_time_ms(struct outcome *const *outcomes, size_t count)
 {
     int64_t sends = 0;
     int64_t bytes = 0;
@@ -18,6 +18,7 @@ static int64_t time_for_sends_ms(struct outcome *const *outcomes, size_t count)
     for (size_t i = 0; i < count; i++) {
         const GArray *arrivals = outcomes[i]->sends;
 
+        bytes += outcomes[i]->result ? (int64_t)strlen(outcomes[i]->result) : 0;
         for (guint j = 0; arrivals && j < arrivals->len; j++, sends++)
             bytes += (int64_t)message_weight(&g_array_index(arrivals, struct arrival, j).message);
     }
@@ -27,7 +28,7 @@ static int64_t time_for_sends_ms(struct outcome *const *outcomes, size_t count)
 static bool record(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
                    int64_t deadline_ms, GError **error)
 {
-    store_set_deadline(exchange->store, deadline_ms + time_for_sends_ms(outcomes, count));
+    store_set_deadline(exchange->store, deadline_ms + extra_time_ms(outcomes, count));
     return store_settle(exchange->store, &exchange->worker, outcomes, count, &exchange->tally,
                         error);
 }
@@ -56,6 +57,7 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
         struct outcome *outcome = outcomes[i];
 
         g_free(outcome->error);
+        g_free(outcome->result);
         *outcome = (struct outcome){outcome->seq,
                                     outcome->serial,
                                     OUTCOME_RETRY,

@@ -44,6 +44,7 @@ void item_free(struct item *item)
     struct leased_items *siblings = item->siblings;
 
     g_free(item->outcome.error);
+    g_free(item->outcome.result);
     g_clear_pointer(&item->sends, sends_free);
     if (--siblings->left == 0) {
         lease_free(siblings->lease);

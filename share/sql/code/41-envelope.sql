@@ -151,8 +151,8 @@ BEGIN
         b.payload_kinds := '{b}';
     ELSE
         known := name IN ('inbox', 'seq', 'attempt', 'accepted_at', 'state', 'reason', 'dead_at',
-                          'done_at', 'errors', 'original_payload', 'original_payload_text',
-                          'original_payload_base64');
+                          'done_at', 'errors', 'result', 'original_payload',
+                          'original_payload_text', 'original_payload_base64');
     END CASE;
 END $$;
 

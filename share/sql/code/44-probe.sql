@@ -1,10 +1,13 @@
 -- An ingester's checks: whether anything can be stored, and that its source is alive.
 
--- An ingester says that its source is ready or delivering.
-CREATE FUNCTION inbox.check_in(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
+-- An ingester says that its source is ready or delivering, and perhaps that it has refused input.
+CREATE FUNCTION inbox.check_in(p_inbox text, p_refused boolean = false) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO inbox.source_check_in (inbox, seen_at) VALUES (p_inbox, clock_timestamp())
-    ON CONFLICT (inbox) DO UPDATE SET seen_at = excluded.seen_at;
+    INSERT INTO inbox.source_check_in AS known (inbox, seen_at, refused_at)
+    VALUES (p_inbox, clock_timestamp(), CASE WHEN p_refused THEN clock_timestamp() END)
+    ON CONFLICT (inbox) DO UPDATE
+    SET seen_at = excluded.seen_at, refused_at = coalesce(excluded.refused_at, known.refused_at);
 END $$;
 
 -- A JSON string of about so many bytes, which does not compress.

@@ -55,10 +55,12 @@ END $$;
 -- Record outcomes, or raise IB001 if the worker's leases are gone. One for a message that is no
 -- longer in a lease of `p_serials` is skipped, so the call is safe to repeat; but if the message is
 -- in `p_required`, because this transaction holds its other effects, the call raises IB002.
--- `p_keyed` are those that are done and have keys. Returns how many were skipped.
+-- `p_keyed` are those that are done and have keys, and `p_answered` those that have `p_results`.
+-- Returns how many were skipped.
 CREATE FUNCTION inbox.settle(p_worker uuid, p_run uuid, p_serials bigint[], p_done int8multirange,
                              p_setbacks inbox.setback[], p_keyed bigint[],
-                             p_required int8multirange, p_counts jsonb) RETURNS bigint
+                             p_required int8multirange, p_answered bigint[], p_results text[],
+                             p_counts jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     w inbox.worker := inbox.fence(p_worker);
@@ -105,6 +107,12 @@ BEGIN
     END IF;
 
     ran := settled * p_done;
+    IF p_answered <> '{}' THEN
+        INSERT INTO inbox.result (seq, value)
+        SELECT * FROM unnest(p_answered, p_results) given (seq, value)
+        WHERE ran @> seq
+          AND (SELECT payload IS NOT NULL FROM inbox.message m WHERE m.seq = given.seq); -- not erased
+    END IF;
     counts := counts || jsonb_build_object('succeeded', nullif(inbox.size(ran), 0));
     IF recorded IS NOT NULL THEN
         SELECT counts || jsonb_build_object(

@@ -31,7 +31,8 @@ SELECT m.inbox, nullif(m.tenant, '') AS tenant, m.id, m.seq, p.state, p.reason, 
        m.content_type, m.correlation_id, m.causation_id, m.traceparent, m.tracestate,
        m.headers::json,
        CASE m.payload_kind WHEN 'j' THEN convert_from(m.payload, 'UTF8')::json END AS payload,
-       m.payload AS payload_bytes, m.expires_at, m.supersede IS TRUE AS supersede
+       m.payload AS payload_bytes, m.expires_at, m.supersede IS TRUE AS supersede,
+       (SELECT value::json FROM inbox.result r WHERE r.seq = m.seq) AS result
 FROM inbox.message m LEFT JOIN LATERAL (
     (SELECT CASE outcome WHEN 'done' THEN 'done' ELSE 'removed' END AS state,
             nullif(outcome, 'done') AS reason, attempt, NULL::timestamptz AS due_at,

@@ -131,6 +131,8 @@ BEGIN
                    (SELECT coalesce(sum(octet_length(error)), 0) FROM inbox.failure
                     WHERE seq = hit.seq) +
                    coalesce((SELECT octet_length(payload) FROM inbox.original
+                             WHERE seq = hit.seq), 0) +
+                   coalesce((SELECT octet_length(value) FROM inbox.result
                              WHERE seq = hit.seq), 0) END AS weight
         FROM unnest(among) r, LATERAL (
             SELECT seq, inbox.weight(payload, headers) FROM inbox.message m
@@ -149,6 +151,8 @@ BEGIN
                           id, tenant, type, version, key, content_type, correlation_id,
                           causation_id, traceparent, tracestate, headers), 'UTF8'), f.hint)
                    OR (SELECT true FROM inbox.original WHERE seq = m.seq)
+                   OR (SELECT inbox.may_contain(convert_to(value, 'UTF8'), f.hint)
+                       FROM inbox.result WHERE seq = m.seq)
                    OR (SELECT bool_or(inbox.may_contain(convert_to(error, 'UTF8'), f.hint))
                        FROM inbox.failure WHERE seq = m.seq))
             ORDER BY seq OFFSET 0) hit

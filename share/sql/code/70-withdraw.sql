@@ -114,6 +114,7 @@ CREATE FUNCTION inbox.drop_history(p_seqs bigint[]) RETURNS void LANGUAGE plpgsq
 BEGIN
     DELETE FROM inbox.failure WHERE seq = ANY (p_seqs);
     DELETE FROM inbox.original WHERE seq = ANY (p_seqs);
+    DELETE FROM inbox.result WHERE seq = ANY (p_seqs);
 END $$;
 
 -- Drop the bulk of these messages, and keep what they can be found and compared by.

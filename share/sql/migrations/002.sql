@@ -1,5 +1,5 @@
 -- Version 2: conflicts, settings, arrivals, ready tickets, the age of unfinished work, tenants' turns,
--- limits, holds and expiry.
+-- limits, holds, expiry and results.
 
 -- The first lock holds up no reader or writer, and waits long enough for autovacuum to give way.
 -- The second takes the busiest tables first, so that no old tool commits beside the upgrade.
@@ -91,10 +91,11 @@ CREATE TABLE inbox.recalled_lease (
 );
 CREATE INDEX recalled_lease_worker ON inbox.recalled_lease (worker);
 
--- When an ingester that reads a source last said so.
+-- When an ingester that reads a source last said so, and when its source last refused input.
 CREATE TABLE inbox.source_check_in (
     inbox text COLLATE "C" PRIMARY KEY,
-    seen_at timestamptz NOT NULL
+    seen_at timestamptz NOT NULL,
+    refused_at timestamptz
 );
 
 -- One more place for a message: an application accepted it with a key, and it has not yet been put
@@ -220,6 +221,12 @@ CREATE TABLE inbox.expiry (
     PRIMARY KEY (inbox, at, first_seq)
 );
 
+-- What the handler of a message that is done answered: a JSON value, as it was written.
+CREATE TABLE inbox.result (
+    seq bigint PRIMARY KEY,
+    value text NOT NULL
+);
+
 -- A role that was granted the tables gets the same on the new ones.
 DO $$
 DECLARE
@@ -230,7 +237,8 @@ BEGIN
     LOOP
         EXECUTE format('GRANT %s ON inbox.conflict_claim, inbox.recalled_lease, inbox.arrival,
                         inbox.source_check_in, inbox.tenant_limit, inbox.permit, inbox.start,
-                        inbox.hold, inbox.turn, inbox.parked_tenant, inbox.expiry TO %s', given.privilege_type,
+                        inbox.hold, inbox.turn, inbox.parked_tenant, inbox.expiry, inbox.result
+                        TO %s', given.privilege_type,
                        CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
     END LOOP;
 END $$;

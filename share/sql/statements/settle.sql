@@ -6,4 +6,4 @@ SELECT inbox.settle($1, $2, $3, $4, ARRAY(
                 $17::text[], $18::text[], $19::text[])
          AS given (seq, step, attempt, charges, suspicion, cohort, delay_ms, frees_key, hold_ms,
                    most_hold_ms, reason, error, hold)),
-    $5, $6, $20)
+    $5, $6, $20, $21, $22)

@@ -31,6 +31,7 @@ SELECT i.name, i.state,
        c.stranded::bigint, c.workers,
        least(t.due_since, b.due_since, l.due_since),
        (SELECT seen_at FROM inbox.source_check_in WHERE inbox = i.name),
+       (SELECT refused_at FROM inbox.source_check_in WHERE inbox = i.name),
        (SELECT count((SELECT true FROM inbox.dead WHERE seq = k.head))
         FROM inbox.key k WHERE inbox = i.name AND d.size > 0),
        t.snoozed::bigint, t.oldest_free, least(t.unpaused_since, b.unpaused_since, l.due_since),

@@ -1,0 +1,28 @@
+/* POST requests to one destination, many at once on connections that are kept open. */
+#pragma once
+
+#include "transport/http/post.h"
+#include "transport/http/reply.h"
+#include "transport/link.h"
+
+struct transfers;
+
+/*
+ * A request has ended. With `unsent`, there was no connection and so no reply. That error is
+ * INBOX_ERROR_SETUP if a certificate is at fault, and otherwise INBOX_ERROR_UNAVAILABLE.
+ */
+typedef void transfer_ended(void *data, void *tag, const struct reply *reply, const GError *unsent);
+
+struct transfers *transfers_new(const struct destination *destination, transfer_ended *ended,
+                                void *data);
+
+/* Requests that are under way are broken off, with no call. */
+void transfers_free(struct transfers *transfers);
+
+/* It takes over the headers. The body must last until the request has ended. */
+void transfers_start(struct transfers *transfers, struct post post, void *tag);
+
+int64_t transfers_under_way(const struct transfers *transfers);
+
+/* Do what is due without blocking, and say what to wake for. */
+void transfers_step(struct transfers *transfers, struct link *link);
