@@ -1,12 +1,18 @@
-# Faults at random under a steady load, then an independent check. inbox(7) describes it.
+# Faults at random under each load in turn, then an independent check. inbox(7) describes it.
 
+LOADS ?= mixed webhooks
 FAULTS ?= 50
 SEED ?= 1
+
+CHAOS_OPTIONS_mixed = --faults $(FAULTS) $(SABOTAGE:%=--sabotage %)
+CHAOS_UNKNOWN = $(filter-out mixed webhooks,$(LOADS))
 
 .PHONY: chaos
 
 chaos:
+	$(if $(CHAOS_UNKNOWN),$(error no load is named $(CHAOS_UNKNOWN): give mixed or webhooks))
 	@share/make/provide $(TEST_NEEDS)
 	@$(MAKE) -s $(AGAIN) test-programs
-	@$(WITH_SERVERS) tests/recovery/chaos/run --faults $(FAULTS) --seed $(SEED) \
-		$(SABOTAGE:%=--sabotage %) $(if $(KEEP),--keep '$(abspath $(KEEP))')
+	@$(foreach load,$(LOADS),echo '== $(load)' && \
+		$(WITH_SERVERS) tests/recovery/chaos/run $(load) --seed $(SEED) \
+		$(CHAOS_OPTIONS_$(load)) $(if $(KEEP),--keep '$(abspath $(KEEP))/$(load)') &&) true

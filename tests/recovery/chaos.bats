@@ -12,7 +12,7 @@ export BATS_TEST_TIMEOUT=900
 chaos_until() {
     for seed in {1..10}; do
         start chaos env -u BATS_VERSION -u INBOX_NAME "$BATS_TEST_DIRNAME/chaos/run" \
-            --seed "$seed" "${@:2}"
+            mixed --seed "$seed" "${@:2}"
         finish chaos 800
         output=$(<chaos.out)
         [[ ! $output =~ $1 ]] || break
@@ -35,4 +35,13 @@ chaos_until() {
 @test "with limits that are not set, the load passes each of them" {
     chaos_until "FAILED concurrency passed.*FAILED rate passed.*tenant's concurrency.*tenant's rate" \
         --faults 30 --only 'freeze proxy' --sabotage limits
+}
+
+@test "without their keys, webhooks reach the application out of order" {
+    start chaos env -u BATS_VERSION -u INBOX_NAME "$BATS_TEST_DIRNAME/chaos/run" \
+        webhooks --count 20000 --sabotage keys
+    finish chaos 800
+    output=$(<chaos.out)
+    assert_output --regexp 'FAILED went backwards.*FAILED overtook an unfinished webhook'
+    assert_equal "$status" 1
 }

@@ -4,10 +4,6 @@ The seed fixes the messages and the order of the faults, but not the moments tha
 import argparse
 import json
 import random
-import shutil
-import signal
-import subprocess
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -15,9 +11,9 @@ from pathlib import Path
 from faults import DECK, Faults
 from fleet import (HERE, WAYS, Feeder, Operator, applications, helper, ingest_argv, queue_url,
                    services_of, set_limits)
+from supervisor import pause, problems, retire, run_and_judge, services, wait_for_none
 
 PAUSE_SECONDS = 0.4  # between faults, on average
-GIVE_UP_SECONDS = 90  # with no progress
 UNFINISHED = ("ready", "scheduled", "blocked", "leased", "retrying")
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -28,25 +24,6 @@ parser.add_argument("--sabotage", choices=["fence", "ack", "limits"],
 parser.add_argument("--only", choices=DECK, help="inflict this kind of fault alone")
 parser.add_argument("--keep", type=Path, help="copy the logs and the checker's input here")
 options = parser.parse_args()
-services = []
-problems = []
-
-
-def pause(seconds):
-    time.sleep(seconds)
-    for service in services:
-        service.revive()
-
-
-def wait_for_none(what, count):
-    least, since = float("inf"), time.monotonic()
-    while left := count():
-        if left < least:
-            least, since = left, time.monotonic()
-        if time.monotonic() - since > GIVE_UP_SECONDS:
-            problems.append(f"gave up on {left} {what}")
-            return
-        pause(0.5)
 
 
 def prepare():
@@ -116,13 +93,6 @@ def settle(faults, feeders):
     wait_for_none("unfinished messages", count_unfinished)
 
 
-def retire(*roles):
-    for service in [service for service in reversed(services) if service.role in roles]:
-        services.remove(service)
-        service.stop()
-        problems.extend(service.surprises)
-
-
 def main():
     began = time.monotonic()
     prepare()
@@ -149,13 +119,4 @@ def main():
     print(", ".join(f"{inflicted[kind]} {kind}" for kind in DECK if inflicted[kind]), flush=True)
 
 
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-try:
-    main()
-finally:
-    retire("application", "ingester", "worker", "proxy")
-    if options.keep:
-        shutil.copytree(".", options.keep, dirs_exist_ok=True)
-for problem in problems:
-    print("FAILED", problem, flush=True)
-sys.exit(subprocess.run([HERE / "check"], check=False).returncode or bool(problems))
+run_and_judge(main, [HERE / "check"], options.keep)
