@@ -7,10 +7,11 @@ import sys
 from collections import defaultdict
 
 import measures
+import web
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 INTERLEAVED = ["peers", "pgq", "plain", "scattered", "limited", "fairness", "latency", "processes",
-               "broker", "memory"]
+               "broker", "webhooks", "posts", "memory"]
 
 # What is measured, our figure, the figure beside it, and the unit of both.
 ROWS = [
@@ -31,6 +32,10 @@ ROWS = [
     ("`inbox.accept` to handler, median", "latency", "graphile latency", " ms"),
     ("One process a message, `-j 2`", "processes", "xargs", "/s"),
     ("RabbitMQ into the store", "amqp", "acker", "/s"),
+    ("Signed webhooks stored, 64 connections", "webhooks", "node webhooks", "/s"),
+    ("Delivery to nginx, `-j 64`", "posts", "wrk posts", "/s"),
+    ("Peak memory at 1,000 connections, receiving", "receiver memory", "node memory", " MB"),
+    ("The same, delivering", "publisher memory", "node memory", " MB"),
     ("Peak memory, the largest tool", "memory", "graphile memory", " MB"),
     ("Ingest, with history", "ingest kept", "ingest", "/s"),
     ("Drain, with history", "drain kept", "drain c", "/s"),
@@ -40,7 +45,7 @@ ROWS = [
 
 NAMES = {"graphile": "graphile-worker", "pgboss": "pg-boss", "pgq": "PgQ",
          "drain": "ourselves", "ingest": "ourselves", "alone": "ourselves, with no backlog",
-         "xargs": "`xargs -P2 -n1`",
+         "xargs": "`xargs -P2 -n1`", "node": "Node and graphile-worker", "wrk": "`wrk`",
          "acker": "a consumer that only acknowledges", "psql": "`psql -c 'select 1'`"}
 
 
@@ -49,7 +54,7 @@ def gather(names: list[str]) -> dict[str, float]:
     order += ["history"] * ROUNDS * ("history" in names)
     figures = defaultdict(list)
     for name in order:
-        for figure, value in getattr(measures, name)():
+        for figure, value in (vars(measures) | vars(web))[name]():
             print(f"{figure}: {value:,.2f}", file=sys.stderr)
             figures[figure].append(value)
     return {figure: statistics.median(values) for figure, values in figures.items()}
