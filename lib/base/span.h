@@ -30,6 +30,14 @@ static inline bool span_is(struct span span, const char *text)
     return span.length == strlen(text) && memcmp(span.data, text, span.length) == 0;
 }
 
+/* Whether it begins with `start`, in any letter case. */
+static inline bool span_begins_like(struct span span, const char *start)
+{
+    size_t length = strlen(start);
+
+    return span.length >= length && g_ascii_strncasecmp(span.data, start, length) == 0;
+}
+
 static inline void span_append(GString *out, struct span span)
 {
     g_string_append_len(out, span.data, (gssize)span.length);

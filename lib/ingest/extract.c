@@ -127,11 +127,9 @@ void extractor_free(struct extractor *extractor)
 /* The payload as JSON, also where a source carried it as text or bytes. Empty if it is none. */
 static struct span json_of(const struct message *message)
 {
-    struct span value;
-
     if (message->payload_kind == PAYLOAD_JSON)
         return message->payload;
-    return scan_value(foreign_skip_marks(message->payload), &value, NULL) ? value : span_of("");
+    return foreign_json(message->payload);
 }
 
 static bool find(struct from_option *option, const struct extract_input *in, struct span *value)

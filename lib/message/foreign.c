@@ -100,6 +100,13 @@ struct span foreign_skip_marks(struct span text)
     }
 }
 
+struct span foreign_json(struct span text)
+{
+    struct span value;
+
+    return scan_value(foreign_skip_marks(text), &value, NULL) ? value : span_of("");
+}
+
 static bool run(void (*read)(struct translation *, struct span), const char *format,
                 struct span text, struct translation translation, GError **error)
 {

@@ -35,6 +35,9 @@ bool foreign_may_be_json(const char *content_type);
 /* `text` without what a file may have before a value: space, byte order marks, separators. */
 struct span foreign_skip_marks(struct span text);
 
+/* The JSON value that `text` is after those marks, or "" if it is none. */
+struct span foreign_json(struct span text);
+
 /* The type that one of MassTransit's URNs stands for. It points into `urn`. */
 const char *foreign_masstransit_type(const char *urn);
 

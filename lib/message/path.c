@@ -136,11 +136,10 @@ struct span path_open_string(struct span value, GStringChunk *arena)
     struct span text;
     struct span inner;
 
-    if (value.data[0] == '"' && scan_string(value, arena, &text) &&
-        scan_value(foreign_skip_marks(text), &inner, NULL) &&
-        (inner.data[0] == '{' || inner.data[0] == '['))
-        return inner;
-    return value;
+    if (value.data[0] != '"' || !scan_string(value, arena, &text))
+        return value;
+    inner = foreign_json(text);
+    return inner.data[0] == '{' || inner.data[0] == '[' ? inner : value;
 }
 
 bool path_follow(char *const *path, struct span json, GStringChunk *arena, struct span *value)

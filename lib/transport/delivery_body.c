@@ -64,9 +64,9 @@ struct span delivery_decode(struct delivery *delivery, struct span body, int64_t
 /* Objects and arrays often come as text/plain. A bare 42 that does is meant as text. */
 void delivery_set_body(struct message *message, struct span body, GStringChunk *arena)
 {
-    struct span value;
+    struct span value = foreign_json(body);
 
-    if (scan_value(foreign_skip_marks(body), &value, NULL) &&
+    if (value.length &&
         (strchr("{[", value.data[0]) || foreign_may_be_json(message->content_type))) {
         message->payload_kind = PAYLOAD_JSON;
         message->payload = message_keep_json(arena, value);

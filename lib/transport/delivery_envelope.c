@@ -112,7 +112,8 @@ static bool find_batch(struct delivery *delivery, struct span body, bool expects
 
     if (!body.data || delivery->fault || (!is_labelled && !expects_events) || is_native(delivery))
         return false;
-    if (scan_value(foreign_skip_marks(body), array, NULL) && array->data[0] == '[')
+    *array = foreign_json(body);
+    if (array->data[0] == '[')
         return is_labelled || (begins_with_event(*array) && !delivery_is_binary_event(delivery));
     if (foreign_is_batch(message->content_type))
         message->content_type = FOREIGN_EVENT_TYPE;

@@ -84,7 +84,7 @@ static size_t append_envelopes(GString *out, struct span body)
     struct scan scan;
 
     while (count <= REQUEST_MAX_MESSAGES && next_value(&body, &by_lines, &value)) {
-        if (!scan_value(value, &checked, NULL) || !scan_open(&scan, value, '[')) {
+        if (!scan_open(&scan, value, '[') || !scan_value(value, &checked, NULL)) {
             append_envelope(out, scan_trim(value), arena);
             count++;
             continue;

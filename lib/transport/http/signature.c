@@ -88,7 +88,7 @@ static bool next_entry(const struct sender *sender, struct span *list, const cha
         struct span entry = scan_trim(span_between(list->data, separator ? separator : end));
 
         *list = span_between(separator ? separator + 1 : end, end);
-        if (entry.length > skip && (!skip || g_ascii_strncasecmp(entry.data, prefix, skip) == 0)) {
+        if (entry.length > skip && (!skip || span_begins_like(entry, prefix))) {
             *rest = scan_trim((struct span){entry.data + skip, entry.length - skip});
             return true;
         }

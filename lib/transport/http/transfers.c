@@ -42,7 +42,7 @@ static size_t on_header(char *bytes, G_GNUC_UNUSED size_t one, size_t count, voi
     struct transfer *transfer = data;
     size_t skip = strlen(RETRY_AFTER);
 
-    if (!transfer->retry_after && count >= skip && !g_ascii_strncasecmp(bytes, RETRY_AFTER, skip))
+    if (!transfer->retry_after && span_begins_like((struct span){bytes, count}, RETRY_AFTER))
         transfer->retry_after = g_strndup(bytes + skip, count - skip);
     return count_received(transfer, count);
 }

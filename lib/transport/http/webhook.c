@@ -11,29 +11,16 @@
 /* A shorter secret could be in any header by chance. */
 #define LEAST_SOUGHT 8
 
-static bool begins_with(struct span text, const char *start)
-{
-    return text.length >= strlen(start) &&
-           g_ascii_strncasecmp(text.data, start, strlen(start)) == 0;
-}
-
 /* The text at a path of the body, in `arena`, or NULL. */
 static const char *text_at(struct span json, const char *const *path, GStringChunk *arena)
 {
     struct span value;
-    const char *text = json.data && path[0] && path_follow((char *const *)path, json, arena, &value)
-                           ? scan_text(value, arena, NULL)
-                           : NULL;
+    const char *text =
+        json.length && path[0] && path_follow((char *const *)path, json, arena, &value)
+            ? scan_text(value, arena, NULL)
+            : NULL;
 
     return text && *text ? text : NULL;
-}
-
-/* No data if the body is no JSON. */
-static struct span json_of(struct span body)
-{
-    struct span value;
-
-    return scan_value(foreign_skip_marks(body), &value, NULL) ? value : (struct span){0};
 }
 
 char *webhook_challenge(const struct sender *sender, const struct request *request)
@@ -41,13 +28,15 @@ char *webhook_challenge(const struct sender *sender, const struct request *reque
     static const char type[] = "url_verification";
     struct span body = span_of_string(request->body);
     g_autoptr(GStringChunk) arena = NULL;
+    struct span json;
 
     if (!sender->sends_challenge || !memmem(body.data, body.length, type, strlen(type)))
         return NULL;
     arena = g_string_chunk_new(128);
-    if (g_strcmp0(text_at(json_of(body), (const char *[]){"type", NULL}, arena), type) != 0)
+    json = foreign_json(body);
+    if (g_strcmp0(text_at(json, (const char *[]){"type", NULL}, arena), type) != 0)
         return NULL;
-    return g_strdup(text_at(json_of(body), (const char *[]){"challenge", NULL}, arena));
+    return g_strdup(text_at(json, (const char *[]){"challenge", NULL}, arena));
 }
 
 /* `name` is in lower case. */
@@ -186,12 +175,12 @@ static struct span open_form(const struct request *request, struct delivery *del
     g_autofree char *spaced = NULL;
     g_autofree char *field = NULL;
 
-    if (!begins_with(request_header(request, "Content-Type"), FORM_TYPE) ||
-        !begins_with(body, FORM_FIELD) || strlen(body.data) != body.length)
+    if (!span_begins_like(request_header(request, "Content-Type"), FORM_TYPE) ||
+        !span_begins_like(body, FORM_FIELD) || strlen(body.data) != body.length)
         return body;
     spaced = g_strdelimit(g_strdup(body.data + strlen(FORM_FIELD)), "+", ' ');
     field = g_uri_unescape_string(spaced, NULL);
-    if (!field || !json_of(span_of(field)).data)
+    if (!field || !foreign_json(span_of(field)).length)
         return body;
     header_find(delivery->headers, "content-type")->value = span_of("\"application/json\"");
     return span_keep(delivery->arena, span_of(field));
@@ -201,7 +190,7 @@ static void read_identity(const struct sender *sender, const struct request *req
                           struct span body, struct delivery *delivery)
 {
     struct message *message = &delivery->message;
-    struct span json = sender->id_member || sender->type_path[0] ? json_of(body) : (struct span){0};
+    struct span json = sender->id_member || sender->type_path[0] ? foreign_json(body) : span_of("");
     struct span id = request_either(request, sender->id_header);
     g_autoptr(GString) unquoted = g_string_new(NULL);
 
