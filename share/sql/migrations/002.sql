@@ -1,5 +1,5 @@
 -- Version 2: conflicts, settings, arrivals, ready tickets, the age of unfinished work, tenants' turns,
--- limits, holds, expiry and results.
+-- limits, holds, expiry, results and retention.
 
 -- The first lock holds up no reader or writer, and waits long enough for autovacuum to give way.
 -- The second takes the busiest tables first, so that no old tool commits beside the upgrade.
@@ -226,6 +226,13 @@ CREATE TABLE inbox.result (
     seq bigint PRIMARY KEY,
     value text NOT NULL
 );
+
+-- Workers prune what finished longer ago than these. NULL is for ever.
+ALTER TABLE inbox.inbox ADD keep_payloads_ms bigint, ADD keep_ids_ms bigint;
+
+-- Those of a lease's messages that an operator has cancelled. Their worker stops their handlers,
+-- and they become dead letters instead of waiting again.
+ALTER TABLE inbox.lease ADD cancelled int8multirange;
 
 -- A role that was granted the tables gets the same on the new ones.
 DO $$
