@@ -4,10 +4,11 @@
 
 #define ARENA_BLOCK_BYTES (64 * KIB)
 
-struct batch *batch_new(void)
+struct batch *batch_new(const char *inbox)
 {
     struct batch *batch = g_new0(struct batch, 1);
 
+    batch->inbox = inbox;
     batch->arena = g_string_chunk_new(ARENA_BLOCK_BYTES);
     batch->arrivals = g_array_new(false, false, sizeof(struct arrival));
     batch->infos = g_array_new(false, false, sizeof(struct input_info));
@@ -128,8 +129,16 @@ bool batch_is_conflict(const struct batch *batch, size_t i)
 
 void batch_append_receipt(GString *out, const struct batch *batch, size_t i)
 {
+    const struct message *message = &batch_arrival(batch, i)->message;
     const char *claimed_id = batch_info(batch, i)->claimed_id;
+    struct receipt receipt = {
+        .id = claimed_id ? claimed_id : message->id,
+        .outcome = batch_outcome(batch, i),
+        .is_conflict = batch_is_conflict(batch, i),
+        .inbox = batch->inbox,
+        .tenant = message->tenant,
+        .seq = batch_info(batch, i)->refused ? 0 : message->seq,
+    };
 
-    receipt_append(out, claimed_id ? claimed_id : batch_arrival(batch, i)->message.id,
-                   batch_outcome(batch, i), batch_is_conflict(batch, i));
+    receipt_append(out, &receipt);
 }

@@ -17,6 +17,7 @@ struct input_info {
 };
 
 struct batch {
+    const char *inbox;
     GStringChunk *arena;
     GArray *arrivals;
     GArray *infos;  /* one for each arrival */
@@ -27,7 +28,8 @@ struct batch {
     struct tally tally;
 };
 
-struct batch *batch_new(void);
+/* `inbox` must outlive it. */
+struct batch *batch_new(const char *inbox);
 void batch_free(struct batch *batch);
 
 static inline size_t batch_length(const struct batch *batch)

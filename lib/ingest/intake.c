@@ -74,7 +74,7 @@ struct intake *intake_new(const struct settings *settings, GError **error)
     *intake = (struct intake){
         .settings = settings,
         .mapper = mapper,
-        .filling = batch_new(),
+        .filling = batch_new(settings->inbox),
         .commit = {.settings = settings,
                    .store = settings->dry_run ? NULL : store_new(settings->db)},
         .report = {.settings = settings},
@@ -305,7 +305,7 @@ static void run_commit(void *data)
 static void start_commit(struct intake *intake)
 {
     intake->commit.batch = intake->filling;
-    intake->filling = batch_new();
+    intake->filling = batch_new(intake->settings->inbox);
     intake->committing = true;
     intake->has_counts = false;
     async_start(run_commit, on_committed, intake);

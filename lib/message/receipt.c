@@ -5,16 +5,22 @@
 
 static const char *const outcomes[] = {"accepted", "duplicate", "quarantined", "refused"};
 
-void receipt_append(GString *out, const char *id, enum receipt_outcome outcome, bool is_conflict)
+void receipt_append(GString *out, const struct receipt *receipt)
 {
     g_string_append(out, "{\"id\":");
-    if (id)
-        text_append_json(out, span_of(id));
+    if (receipt->id)
+        text_append_json(out, span_of(receipt->id));
     else
         g_string_append(out, "null");
     g_string_append(out, ",\"outcome\":\"");
-    g_string_append(out, outcomes[outcome]);
-    g_string_append(out, is_conflict ? "\",\"conflict\":true}\n" : "\"}\n");
+    g_string_append(out, outcomes[receipt->outcome]);
+    g_string_append(out, receipt->is_conflict ? "\",\"conflict\":true" : "\"");
+    text_append_json(g_string_append(out, ",\"inbox\":"), span_of(receipt->inbox));
+    if (receipt->tenant)
+        text_append_json(g_string_append(out, ",\"tenant\":"), span_of(receipt->tenant));
+    if (receipt->seq)
+        text_append_integer(g_string_append(out, ",\"seq\":"), receipt->seq);
+    g_string_append(out, "}\n");
 }
 
 bool receipt_parse(struct span line, enum receipt_outcome *outcome, GError **error)

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/span.h"
 
+#include <stdint.h>
+
 enum receipt_outcome {
     RECEIPT_ACCEPTED,
     RECEIPT_DUPLICATE,
@@ -11,7 +13,16 @@ enum receipt_outcome {
     RECEIPT_REFUSED, /* too long, and not stored; never said to a source */
 };
 
-/* Append a receipt and its newline. `id` is NULL for an input that had none. */
-void receipt_append(GString *out, const char *id, enum receipt_outcome outcome, bool is_conflict);
+struct receipt {
+    const char *id; /* NULL for an input that had none */
+    enum receipt_outcome outcome;
+    bool is_conflict;
+    const char *inbox;
+    const char *tenant; /* NULL is none */
+    int64_t seq;        /* of the message or letter that answers for the input; 0 is none */
+};
+
+/* Append a receipt and its newline. */
+void receipt_append(GString *out, const struct receipt *receipt);
 
 bool receipt_parse(struct span line, enum receipt_outcome *outcome, GError **error);

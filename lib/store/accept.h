@@ -5,8 +5,9 @@
 #include "store/store.h"
 
 /*
- * Store `arrivals` in one transaction, and wake the inbox's workers. It sets each outcome and
- * `inbox` and, for a new message, `seq` and `accepted_at_us`. Of two with one id, the first stands.
+ * Store `arrivals` in one transaction, and wake the inbox's workers. It sets each outcome,
+ * `inbox` and `seq` and, for a new message, `accepted_at_us`. Of two with one id, the first stands,
+ * and the second gets its `seq`, or that of the dead letter if it is kept as a conflict.
  * The database counts what was accepted, duplicate, in conflict and quarantined.
  *
  * After INBOX_ERROR_DATA nothing was stored, and some of them may succeed apart.

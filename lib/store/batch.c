@@ -2,6 +2,9 @@
 
 #include "embedded.h"
 
+/* See inbox.repeat_of(). */
+#define REPEAT_KINDS 4
+
 /* The columns of inbox.batch. The first are those of message_fields. */
 enum column {
     VERSIONS = 9,
@@ -126,7 +129,9 @@ bool batch_read_outcomes(const struct query *query, const char *inbox, struct ar
 
         message->inbox = inbox;
         if (seqs[i] <= 0) {
-            arrivals[i].outcome = (enum arrival_outcome)(ARRIVAL_DUPLICATE - seqs[i]);
+            arrivals[i].outcome =
+                (enum arrival_outcome)(ARRIVAL_DUPLICATE + -seqs[i] % REPEAT_KINDS);
+            message->seq = -seqs[i] / REPEAT_KINDS;
             met_known = true;
             continue;
         }

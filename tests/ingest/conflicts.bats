@@ -13,8 +13,8 @@ conflicts() {
     zero=00000000-0000-0000-0000-000000000000
     seq -f "{\"id\":\"$zero\",\"payload\":{\"order\":%g}}" 5 >in
     run -0 inbox-ingest -- replay in
-    assert_equal "$(uniq -c receipts | tr -s ' ')" " 1 {\"id\":\"$zero\",\"outcome\":\"accepted\"}
- 4 {\"id\":\"$zero\",\"outcome\":\"duplicate\",\"conflict\":true}"
+    assert_equal "$(jq -r '.id + " " + .outcome + " \(.conflict)"' receipts | uniq -c | xargs)" \
+        "1 $zero accepted null 4 $zero duplicate true"
     run -0 inbox-ingest in
     assert prints '{"order":1}' stored body
     assert prints "2 3 4 5" conflicts .payload.order
@@ -71,7 +71,7 @@ conflicts() {
     echo '{"id":"a","payload":"secret"}' | inbox-ingest
     inbox-ctl erase --id a
     run -0 inbox-ingest --print receipts <<<'{"id":"a","payload":"other"}'
-    assert_line '{"id":"a","outcome":"duplicate"}'
+    assert_line '{"id":"a","outcome":"duplicate","inbox":"default","seq":1}'
     assert_line --regexp "stdin:1: .* was erased"
     assert prints "" conflicts .id
 }

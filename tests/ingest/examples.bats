@@ -10,7 +10,7 @@ examples_of() {
 
 @test "the examples of inbox-ingest(1) store what they say" {
     run -0 bash -eo pipefail <(examples_of inbox-ingest.1)
-    assert_line '{"id":"evt_1","outcome":"duplicate"}'
+    assert_line '{"id":"evt_1","outcome":"duplicate","inbox":"default","seq":1}'
     assert_equal "$(stored 'inbox, key' | head -n 5 | xargs)" "default| default|c7 scans| scans| sns|"
     assert_equal "$(stored 'inbox, id, body' | tail -n 1)" 'orders|17|{"order":17}'
     assert prints "" inbox-dlq list -i orders

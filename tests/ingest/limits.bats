@@ -85,7 +85,7 @@ nested() {
                  echo "$1"; head -c 257M /dev/zero; echo; echo "$2"; cat >receipts' \
         - "$(envelopes 1 1)" "$(envelopes 2 2)"
     assert_output --partial "hard limit of 256 MiB"
-    assert_equal "$(<receipts)" '{"id":"m1","outcome":"accepted"}'
+    assert_equal "$(jq -r '.id, .outcome' receipts | xargs)" "m1 accepted"
     assert holds 2
 }
 

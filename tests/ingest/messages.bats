@@ -22,8 +22,7 @@ load ingest
     { envelopes 1 2 && envelopes 1 1; } | inbox-ingest --print receipts >first
     envelopes 2 3 | inbox-ingest --print receipts >second
     assert prints "accepted accepted duplicate" outcomes first
-    assert_equal "$(<second)" '{"id":"m2","outcome":"duplicate"}
-{"id":"m3","outcome":"accepted"}'
+    assert_equal "$(jq -r '.id, .outcome' second | xargs)" "m2 duplicate m3 accepted"
     assert holds 3
     assert prints 2 counter duplicate
 }

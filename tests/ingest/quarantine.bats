@@ -23,7 +23,7 @@ refuse_rows() {
 @test "a dead letter keeps what is known of its message" {
     line='{"id":"a","type":"t","tenant":"x","headers":{"h":1},"priority":"high","payload":1}'
     run -65 inbox-ingest --print receipts <<<"$line"
-    assert_line '{"id":"a","outcome":"quarantined"}'
+    assert_line '{"id":"a","outcome":"quarantined","inbox":"default","tenant":"x","seq":1}'
     assert prints "t|x|j|$line" letters 'type, tenant, payload_kind, body'
     assert prints '{"h":1,"inbox-claimed-id":"a","inbox-input-format":"envelope"}' letters headers
 }
@@ -89,7 +89,8 @@ refuse_rows() {
     { envelopes 1 70 && echo '{"id":"bad","type":"poison","payload":1}' && envelopes 71 99; } >in
     run -65 inbox-ingest --batch-wait 1h -- replay in
     assert_equal "$(stored)" "$(seq -f m%g 99)"
-    assert_equal "$(sed -n 71p receipts)" '{"id":"bad","outcome":"quarantined"}'
+    assert_equal "$(sed -n 71p receipts | jq -r '.id, .outcome, .seq' | xargs)" \
+        "bad quarantined $(letters seq)"
     assert has_lines 100 receipts
     assert prints '{"id":"bad","type":"poison","payload":1}' letters body
     assert_regex "$(letters error)" "check constraint"

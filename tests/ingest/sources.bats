@@ -137,7 +137,7 @@ load ingest
         [[ -e died ]] && exec replay second
         touch died && cat first && printf %s "{\"id\":\"half" && kill -KILL $$'
     assert_output --partial "failed (killed by SIGKILL); starting it again"
-    assert_equal "$(<receipts)" '{"id":"m3","outcome":"accepted"}'
+    assert_equal "$(jq -r '.id, .outcome' receipts | xargs)" "m3 accepted"
     assert holds 3
 }
 

@@ -25,8 +25,30 @@ BEGIN
         FROM inbox.original WHERE seq = m.seq);
 END $$;
 
--- Keep `r` as a dead letter. Its id follows from what it holds, so the same conflict is one letter.
-CREATE FUNCTION inbox.keep_conflict(r inbox.message, digest uuid, difference text) RETURNS void
+-- What stands for a message with a known id in an array of seqs. It is never positive, so it is told
+-- from a new message's seq. `seq` is that of the row that answers for the message, and the kinds are
+-- in the order of enum arrival_outcome:
+--   0  a duplicate
+--   1  a conflict, which is kept as the dead letter `seq`
+--   2  a conflict, which is dropped
+--   3  the id was erased, so there is nothing to compare with, and nothing may be kept
+CREATE FUNCTION inbox.repeat_of(seq bigint, kind integer) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+    SELECT -(coalesce(seq, 0) * 4 + kind)
+$$;
+
+CREATE FUNCTION inbox.repeat_kind(outcome bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+    SELECT -outcome % 4
+$$;
+
+-- NULL if the id is not known.
+CREATE FUNCTION inbox.seq_with_id_of(r inbox.message) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT seq FROM inbox.message WHERE (id, tenant, inbox) = (r.id, r.tenant, r.inbox));
+END $$;
+
+-- Keep `r` as a dead letter, and return the letter's seq. Its id follows from what it holds, so the
+-- same conflict is one letter.
+CREATE FUNCTION inbox.keep_conflict(r inbox.message, digest uuid, difference text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     claimed text := r.id;
@@ -37,20 +59,18 @@ BEGIN
     r.headers := '{"inbox-claimed-id":' || to_json(claimed) ||
                  CASE others WHEN '}' THEN '' ELSE ',' END || others;
     INSERT INTO inbox.message SELECT (r).* ON CONFLICT (id, tenant, inbox) DO NOTHING;
-    IF FOUND THEN
-        INSERT INTO inbox.conflict_claim (seq, id) VALUES (r.seq, claimed);
-        INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
-        VALUES (r.seq, r.accepted_at, 0, r.inbox, 'conflict');
-        PERFORM inbox.note_failure(r.seq, 0, 'an earlier message has the same id and another ' ||
-                                             difference);
+    IF NOT FOUND THEN
+        RETURN inbox.seq_with_id_of(r);
     END IF;
+    INSERT INTO inbox.conflict_claim (seq, id) VALUES (r.seq, claimed);
+    INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
+    VALUES (r.seq, r.accepted_at, 0, r.inbox, 'conflict');
+    PERFORM inbox.note_failure(r.seq, 0, 'an earlier message has the same id and another ' ||
+                                         difference);
+    RETURN r.seq;
 END $$;
 
--- Deal with a message whose id is known. The results are in the order of enum arrival_outcome:
---    0  a duplicate
---   -1  a conflict, which is kept as a dead letter
---   -2  a conflict, which is dropped
---   -3  the id was erased, so there is nothing to compare with, and nothing may be kept
+-- Deal with a message whose id is known. Returns an inbox.repeat_of().
 CREATE FUNCTION inbox.classify_repeat(r inbox.message, p_keep boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -62,21 +82,20 @@ BEGIN
         IF EXISTS (SELECT FROM inbox.finished WHERE seqs @> m.seq AND outcome = 'erased')
            OR EXISTS (SELECT FROM inbox.erasing WHERE seq = m.seq)
         THEN
-            RETURN -3;
+            RETURN inbox.repeat_of(m.seq, 3);
         ELSIF m.type IS NOT DISTINCT FROM r.type THEN
-            RETURN 0;
+            RETURN inbox.repeat_of(m.seq, 0);
         END IF;
     ELSIF digest = ANY (inbox.digests(m)) THEN
-        RETURN 0;
+        RETURN inbox.repeat_of(m.seq, 0);
     END IF;
     IF NOT p_keep THEN
-        RETURN -2;
+        RETURN inbox.repeat_of(m.seq, 2);
     END IF;
-    PERFORM inbox.keep_conflict(r, digest, CASE
+    RETURN inbox.repeat_of(inbox.keep_conflict(r, digest, CASE
         WHEN m.type IS DISTINCT FROM r.type THEN 'type'
         WHEN inbox.tenant_header(m.headers) IS NOT DISTINCT FROM inbox.tenant_header(r.headers)
             THEN 'payload'
         WHEN m.payload IS NULL THEN 'payload or tenant-id header'
-        ELSE 'tenant-id header' END);
-    RETURN -1;
+        ELSE 'tenant-id header' END), 1);
 END $$;

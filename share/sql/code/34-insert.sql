@@ -46,8 +46,7 @@ EXCEPTION WHEN unique_violation OR lock_not_available THEN
     RETURN false;
 END $$;
 
--- Insert those whose ids are new. Returns `seqs` with what inbox.classify_repeat says in the place of
--- each other.
+-- Insert those whose ids are new. Returns `seqs` with an inbox.repeat_of() in the place of each other.
 CREATE FUNCTION inbox.insert_new(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -71,7 +70,7 @@ BEGIN
                             WHEN m.payload = given.payload AND m.type IS NOT DISTINCT FROM given.type
                              AND (m.headers IS NOT DISTINCT FROM given.headers
                                   OR concat(m.headers, given.headers) NOT ILIKE '%tenant%')
-                            THEN 0 END
+                            THEN inbox.repeat_of(m.seq, 0) END
                 FROM inbox.message m
                 WHERE (m.id, m.tenant, m.inbox) = (given.id, given.tenant, p_inbox))
         FROM inbox.rows(p_inbox, b, seqs, present) given ORDER BY given.seq);
@@ -84,8 +83,10 @@ BEGIN
         nth := nth + 1;
         CONTINUE WHEN outcomes[nth] IS NOT NULL;
         -- An invalid letter's id is made from its input, so that one is the same input.
-        outcomes[nth] := CASE WHEN b.faults[nth] IS NOT NULL THEN 0 ELSE inbox.classify_repeat(
-            r, may_keep IS NOT FALSE AND b.on_conflicts[nth] IS DISTINCT FROM 'drop') END;
+        outcomes[nth] := CASE
+            WHEN b.faults[nth] IS NOT NULL THEN inbox.repeat_of(inbox.seq_with_id_of(r), 0)
+            ELSE inbox.classify_repeat(
+                r, may_keep IS NOT FALSE AND b.on_conflicts[nth] IS DISTINCT FROM 'drop') END;
     END LOOP;
     RETURN outcomes;
 END $$;
@@ -95,10 +96,11 @@ CREATE FUNCTION inbox.count_repeats(seqs bigint[]) RETURNS jsonb LANGUAGE plpgsq
 BEGIN
     RETURN (SELECT jsonb_build_object(
                 'duplicate', count(*),
-                'conflict', nullif(count(*) FILTER (WHERE outcome IN (-1, -2)), 0),
-                'conflict_dropped', nullif(count(*) FILTER (WHERE outcome = -2), 0),
-                'erased_id', nullif(count(*) FILTER (WHERE outcome = -3), 0))
-            FROM unnest(seqs) outcome WHERE outcome <= 0);
+                'conflict', nullif(count(*) FILTER (WHERE kind IN (1, 2)), 0),
+                'conflict_dropped', nullif(count(*) FILTER (WHERE kind = 2), 0),
+                'erased_id', nullif(count(*) FILTER (WHERE kind = 3), 0))
+            FROM (SELECT inbox.repeat_kind(outcome) AS kind FROM unnest(seqs) outcome
+                  WHERE outcome <= 0) repeats);
 END $$;
 
 -- Insert as inbox.insert_new does, but raise lock_not_available if an id stays in another's hands.
