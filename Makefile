@@ -88,13 +88,13 @@ $(BUILD)/%.o: %.c | libraries $(BUILD)/embedded.h
 
 # Files that the programs carry inside them, as C strings.
 EMBEDDED := share/sql/code \
-	$(sort $(wildcard share/sql/migrations/* share/sql/statements/* share/page/*))
+	$(sort $(wildcard $(addprefix share/sql/,migrations/* statements/* looks/*) share/page/*))
 
 $(BUILD)/embedded.h $(BUILD)/embedded.c: share/make/embed $(EMBEDDED) $(wildcard share/sql/code/*)
 	@mkdir -p $(@D)
 	@share/make/embed $(suffix $@) $(EMBEDDED) >$@
 
-$(BUILD)/embedded.o: $(BUILD)/embedded.c | libraries
+$(BUILD)/embedded.o: $(BUILD)/embedded.c $(BUILD)/embedded.h | libraries
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 clean:

@@ -161,7 +161,7 @@ bool connection_open(struct store *store, GError **error)
 void connection_close(struct store *store)
 {
     g_clear_pointer(&store->connection, PQfinish);
-    store->listening = store->has_schema = false;
+    store->listening = store->has_schema = store->may_only_read = false;
     memset(store->prepared, 0, sizeof store->prepared);
 }
 
@@ -254,6 +254,15 @@ static bool misses_object(const PGresult *result)
                g_strcmp0(source, "exec_stmt_raise") != 0;
     return result_has_state(result, "42P01") || result_has_state(result, "42703") ||
            result_has_state(result, "42883") || result_has_state(result, "3F000");
+}
+
+bool connection_refuse_change(const struct store *store, GError **error)
+{
+    return error_set(
+        error, INBOX_ERROR_SETUP,
+        "permission denied: the role \"%s\" may only read; to change anything, use the "
+        "role that owns the tables of the schema inbox, or a member of it",
+        PQuser(store->connection));
 }
 
 bool connection_explain(struct store *store, const PGresult *result, bool foreign, GError **error)

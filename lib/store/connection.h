@@ -18,7 +18,8 @@ struct store {
     atomic_bool outlasts;
     bool has_schema; /* it was up to date when this connection last looked */
     bool too_new;
-    bool direct; /* no pooler is in between, so the session is ours */
+    bool may_only_read; /* its role has the view inbox.messages, and cannot write the tables */
+    bool direct;        /* no pooler is in between, so the session is ours */
     struct prepared {
         const char *sql;
         int runs;
@@ -39,6 +40,9 @@ bool connection_fail(struct store *store, GError **error);
 
 /* Send what is buffered, and wait for the next result, which may be NULL as in PQgetResult(). */
 bool connection_next(struct store *store, PGresult **result, GError **error);
+
+/* Say that the role may only read, as INBOX_ERROR_SETUP, and return false. */
+bool connection_refuse_change(const struct store *store, GError **error);
 
 /* Turn a failed result into an error, and return false. A useless connection is closed. */
 bool connection_explain(struct store *store, const PGresult *result, bool foreign, GError **error);

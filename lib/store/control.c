@@ -1,5 +1,6 @@
 #include "store/control.h"
 
+#include "embedded.h"
 #include "store/query.h"
 
 #define PRUNE_STEP 2000
@@ -32,7 +33,7 @@ static char **read_names(const struct query *query)
 
 char **store_inboxes(struct store *store, const char *name, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT name FROM inbox.inboxes() ORDER BY name"};
+    g_auto(query_t) query = {.sql = sql_inboxes};
     g_auto(GStrv) names = NULL;
     g_autofree char *list = NULL;
 
@@ -96,8 +97,7 @@ bool store_prune(struct store *store, const char *inbox, enum prune_depth depth,
 bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_us,
                     int64_t payloads_before_us, int64_t *ids, int64_t *payloads, GError **error)
 {
-    g_auto(query_t) query = {
-        .sql = "SELECT inbox.prunable($1, NULL, $2, true), inbox.prunable($1, $2, $3, false)"};
+    g_auto(query_t) query = {.sql = sql_prunable};
     struct row row;
 
     query_add_text(&query, inbox);
@@ -124,10 +124,7 @@ bool store_change_settings(struct store *store, const char *inbox, const char *t
 
 char *store_settings(struct store *store, const char *inbox, GError **error)
 {
-    g_auto(query_t) query = {
-        .sql = "SELECT coalesce((SELECT inbox.settings_of(i) FROM inbox.inboxes() i "
-               "WHERE name = $1), '{}')",
-        .bulky = true};
+    g_auto(query_t) query = {.sql = sql_settings, .bulky = true};
     struct row row;
 
     query_add_text(&query, inbox);

@@ -5,8 +5,7 @@
 
 bool store_extent(struct store *store, struct extent *extent, GError **error)
 {
-    g_auto(query_t) query = {
-        .sql = "SELECT min(seq), max(seq), clock_timestamp() FROM inbox.message", .indexed = true};
+    g_auto(query_t) query = {.sql = sql_extent, .indexed = true};
     struct row row;
 
     *extent = (struct extent){.now_us = g_get_real_time()};
@@ -158,7 +157,7 @@ bool store_find(struct store *store, const struct search *search, struct page *p
 bool store_rivalries(struct store *store, const struct page *page, GArray *rivalries,
                      GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT o_seq, o_other FROM inbox.conflict_pairs($1)"};
+    g_auto(query_t) query = {.sql = sql_conflict_pairs};
     struct array seqs = {.type = ARRAY_BIGINT};
 
     for (guint i = 0; i < page->listings->len; i++)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "embedded.h"
 #include "store/connection.h"
+#include "store/look.h"
 #include "store/prepared.h"
 
 #define DEADLOCK_TRIES 5
@@ -17,9 +18,17 @@
 #define SLOW_BYTES_A_MS 100
 #define BULKY_MS 3600000
 
+static bool goes_by_function(const struct store *store, const struct query *query)
+{
+    return store->may_only_read && look_exists(query->sql);
+}
+
 static bool send_query(struct store *store, const struct query *query)
 {
-    const char *name = prepared_name(store, query->sql);
+    g_autofree char *call =
+        goes_by_function(store, query) ? look_call(query->sql, query->count) : NULL;
+    const char *sql = call ? call : query->sql;
+    const char *name = prepared_name(store, sql);
 
     if (name)
         return PQsendQueryPrepared(store->connection, name, query->count, query->values,
@@ -28,8 +37,8 @@ static bool send_query(struct store *store, const struct query *query)
         return PQsendDescribePrepared(store->connection, "");
     if (query->parse_only)
         return PQsendPrepare(store->connection, "", query->sql, query->count, query->types);
-    return PQsendQueryParams(store->connection, query->sql, query->count, query->types,
-                             query->values, query->lengths, query->formats, 1);
+    return PQsendQueryParams(store->connection, sql, query->count, query->types, query->values,
+                             query->lengths, query->formats, 1);
 }
 
 static bool send_plain(struct store *store, const char *sql)
@@ -133,6 +142,8 @@ static void read_all(struct reading *reading, struct query *queries, size_t coun
         }
         g_clear_pointer(&queries[i].result, PQclear);
         read_result(reading, &queries[i].result, queries[i].foreign);
+        if (queries[i].result && goes_by_function(reading->store, &queries[i]))
+            look_unpack(&queries[i].result);
         foreign |= queries[i].foreign; /* a deferred constraint fails at COMMIT */
         if (ends(queries, i, count))
             read_result(reading, NULL, foreign);
@@ -171,6 +182,18 @@ static void note_waking(struct store *store, const PGresult *failure)
     store->wake_failed = failure;
 }
 
+static bool explain(struct store *store, const PGresult *failure, bool foreign, GError **error)
+{
+    if (store->may_only_read && result_has_state(failure, "42501"))
+        return connection_refuse_change(store, error);
+    if (store->may_only_read && result_has_state(failure, "42883"))
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "a role that may only read needs the tools of the release that last "
+                         "upgraded the schema: %s",
+                         PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY));
+    return connection_explain(store, failure, foreign, error);
+}
+
 static bool run_once(struct store *store, struct query *queries, size_t count, bool *deadlocked,
                      GError **error)
 {
@@ -190,7 +213,7 @@ static bool run_once(struct store *store, struct query *queries, size_t count, b
     }
     *deadlocked = result_has_state(failure, "40P01");
     if (result_has_state(failure, ""))
-        return connection_explain(store, failure, reading.foreign, error);
+        return explain(store, failure, reading.foreign, error);
     if (lost)
         return error_pass(error, &lost);
     return !failure || connection_explain(store, failure, false, error);

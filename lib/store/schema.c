@@ -5,10 +5,11 @@
 #include "embedded.h"
 #include "os/signals.h"
 #include "store/connection.h"
+#include "store/look.h"
 
 #include <stdlib.h>
 
-/* Raise it in each release that changes share/sql/code. */
+/* Raise it in each release that changes share/sql/code or share/sql/looks. */
 #define CODE_REVISION 1
 
 /* A released migration never changes. A new one needs a dump in tests/recovery as well. */
@@ -44,9 +45,10 @@ static char *upgrade_script(const struct installed *from)
             script,
             "\nINSERT INTO inbox.schema_version (version, oldest_tools) VALUES (%d, %d);\n\n%s",
             i + 1, migrations[i].oldest_tools, migrations[i].sql);
-    g_string_append_printf(script, "\nSET LOCAL inbox.code_revision = %d;\n\n%s\nCOMMIT;\n",
-                           CODE_REVISION, sql_code);
-    return g_string_free(script, false);
+    g_string_append_printf(script, "\nSET LOCAL inbox.code_revision = %d;\n\n%s\n", CODE_REVISION,
+                           sql_code);
+    look_append_definitions(script);
+    return g_string_free(g_string_append(script, "\nCOMMIT;\n"), false);
 }
 
 char *schema_install_script(void)
@@ -59,6 +61,33 @@ static int column(const PGresult *result, int number)
     return (int)strtol(PQgetvalue(result, 0, number), NULL, 10);
 }
 
+static bool is_true(const PGresult *result, int number)
+{
+    return *PQgetvalue(result, 0, number) == 't';
+}
+
+static bool refuse_role(const struct store *store, const char *why, GError **error)
+{
+    return error_set(error, INBOX_ERROR_SETUP,
+                     "%s: the tools must run as the role that owns the tables of the schema inbox, "
+                     "or as a member of it%s",
+                     why,
+                     store->reads_only ? "; to look, another role needs USAGE on the schema and "
+                                         "SELECT on inbox.messages, once the owner has run "
+                                         "inbox-ctl migrate"
+                                       : "");
+}
+
+static bool check_role(struct store *store, bool may_write, bool may_read, GError **error)
+{
+    store->may_only_read = !may_write;
+    if (may_write)
+        return true;
+    if (!may_read)
+        return refuse_role(store, "permission denied", error);
+    return store->reads_only || connection_refuse_change(store, error);
+}
+
 static bool read_installed(struct store *store, struct installed *installed, GError **error)
 {
     g_autoptr(PGresult) result = NULL;
@@ -67,18 +96,16 @@ static bool read_installed(struct store *store, struct installed *installed, GEr
     *installed = (struct installed){0};
     if (!connection_run(store, sql_version, &result, &cause)) {
         if (result_has_state(result, "42501"))
-            return error_set(error, INBOX_ERROR_SETUP,
-                             "%s: the tools must run as the role that owns the tables of the "
-                             "schema inbox, or as a member of it",
-                             cause->message);
+            return refuse_role(store, cause->message, error);
         return result_has_state(result, "42P01") || error_pass(error, &cause);
     }
     *installed = (struct installed){column(result, 0), column(result, 1), column(result, 2)};
     /* A pooler makes up the pid that it gives at login. */
     store->direct = column(result, 3) == PQbackendPID(store->connection);
     store->too_new = installed->oldest_tools > VERSION;
-    return !store->too_new ||
-           error_set(error, INBOX_ERROR_SETUP,
+    if (!store->too_new)
+        return check_role(store, is_true(result, 4), is_true(result, 5), error);
+    return error_set(error, INBOX_ERROR_SETUP,
                      "the database's schema is version %d, too new for these tools, which know "
                      "version %d: upgrade them",
                      installed->version, VERSION);

@@ -97,9 +97,7 @@ static void read_holder(struct row row, struct report *report)
 static bool look_closer(struct store *store, struct report *report, struct status *status,
                         GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.next_error($1), inbox.snooze_error($1), "
-                                    "o_key, o_behind, o_head, o_state "
-                                    "FROM (SELECT) one LEFT JOIN inbox.worst_key($1) ON true"};
+    g_auto(query_t) query = {.sql = sql_causes};
     struct row row;
 
     if (!status->depths[LISTING_BLOCKED] && !status->depths[LISTING_RETRYING] && !status->snoozed)

@@ -17,7 +17,10 @@ struct store;
 /* `db` is a connection string, "local", or NULL for libpq's defaults. Nothing connects yet. */
 struct store *store_new(const char *db);
 
-/* For commands that look. It never installs or upgrades the schema, and it accepts a standby. */
+/*
+ * For commands that look. It never installs or upgrades the schema, and it accepts a standby, and a
+ * role that may only read.
+ */
 struct store *store_new_reader(const char *db);
 void store_free(struct store *store);
 

@@ -1,5 +1,6 @@
 #include "store/waking.h"
 
+#include "embedded.h"
 #include "store/query.h"
 
 static void add_seqs(struct query *query, const GArray *seqs)
@@ -14,7 +15,7 @@ static void add_seqs(struct query *query, const GArray *seqs)
 bool store_find_wakeable(struct store *store, const GArray *seqs, bool scheduled, GArray *found,
                          GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT seq FROM inbox.wakeable($1, $2) seq ORDER BY seq"};
+    g_auto(query_t) query = {.sql = sql_wakeable};
 
     add_seqs(&query, seqs);
     query_add_bool(&query, scheduled);
@@ -61,7 +62,7 @@ static bool read_scopes(struct store *store, struct query *query, GHashTable *sc
 bool store_find_holds_of(struct store *store, const char *inbox, const GPtrArray *tenants,
                          GHashTable *scopes, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.holds_of($1, $2)"};
+    g_auto(query_t) query = {.sql = sql_holds_of};
     struct array array = {.type = ARRAY_TEXT};
 
     for (guint i = 0; tenants && i < tenants->len; i++)
@@ -74,7 +75,7 @@ bool store_find_holds_of(struct store *store, const char *inbox, const GPtrArray
 bool store_find_holds_on(struct store *store, const char *inbox, const GArray *seqs,
                          GHashTable *scopes, GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.holds_on($1, $2)"};
+    g_auto(query_t) query = {.sql = sql_holds_on};
 
     query_add_text(&query, inbox);
     add_seqs(&query, seqs);

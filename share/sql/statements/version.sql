@@ -1,5 +1,10 @@
--- What is installed. Version 1 has no column code_revision, so there the name means the outer one.
-SELECT installed.*, pg_backend_pid()
+-- What is installed, and whether this role may change it, or else read it. Version 1 has no column
+-- code_revision, so there the name means the outer one.
+SELECT installed.*, pg_backend_pid(),
+       (SELECT pg_has_role(relowner, 'USAGE')
+               OR has_table_privilege(to_regclass('inbox.message'), 'INSERT')
+        FROM pg_class WHERE oid = 'inbox.schema_version'::regclass) AS may_write,
+       has_table_privilege(to_regclass('inbox.messages'), 'SELECT') AS may_read
 FROM (SELECT 0 AS code_revision) absent,
      LATERAL (SELECT coalesce(max(version), 0) AS version,
                      coalesce(max(revision), 0) AS revision,

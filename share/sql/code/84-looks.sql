@@ -1,0 +1,33 @@
+-- A reader is a role that may select from inbox.messages, and has no right to the tables. It runs
+-- each statement of share/sql/looks through a function that has the owner's rights.
+
+-- In such a function current_user is the owner, so this asks about the session's own role.
+CREATE FUNCTION inbox.admit_reader() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT has_table_privilege(coalesce(nullif(current_setting('role'), 'none')::name, session_user),
+                               'inbox.messages', 'SELECT') THEN
+        RAISE 'permission denied for view messages' USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    PERFORM set_config('transaction_read_only', 'on', true);
+END $$;
+
+-- lib/store/look.c calls this for each statement, once the rest of the code is installed. The
+-- function takes the statement's parameters, and returns each of its rows as one record.
+CREATE FUNCTION inbox.define_look(p_name text, p_statement text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    signature text;
+BEGIN
+    EXECUTE 'PREPARE inbox_look AS ' || p_statement;
+    SELECT format('inbox.%I(%s)', p_name, array_to_string(parameter_types, ','))
+    INTO signature FROM pg_prepared_statements WHERE name = 'inbox_look';
+    DEALLOCATE inbox_look;
+    EXECUTE format('CREATE FUNCTION %s RETURNS SETOF record LANGUAGE sql STABLE SECURITY DEFINER
+                    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+                    AS %L', signature, E'SELECT inbox.admit_reader();\n' || p_statement);
+    EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', signature);
+    UPDATE inbox.schema_version SET code_objects = code_objects || ('FUNCTION IF EXISTS ' || signature)
+    WHERE code_objects IS NOT NULL;
+END $$;
+
+-- Every tool begins with a look at the version.
+GRANT SELECT ON inbox.schema_version TO PUBLIC;

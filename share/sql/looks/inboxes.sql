@@ -1,0 +1,1 @@
+SELECT name FROM inbox.inboxes() ORDER BY name
