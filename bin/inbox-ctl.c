@@ -1,4 +1,6 @@
 #include "base/log.h"
+#include "ctl/cancel.h"
+#include "ctl/drop.h"
 #include "ctl/erase.h"
 #include "ctl/prune.h"
 #include "ctl/settings.h"
@@ -17,9 +19,11 @@ enum command {
     RESUME,
     DRAIN,
     WAKE,
+    REPLAY,
     CANCEL,
     ERASE,
     PRUNE,
+    DROP,
     SET,
     SETTINGS,
     MIGRATE,
@@ -27,6 +31,10 @@ enum command {
 
 struct options {
     int64_t timeout_ms;
+    int64_t spread_ms;
+    int64_t priority;
+    bool running;
+    bool force;
     char *payloads;
     char *ids;
     bool print;
@@ -37,10 +45,12 @@ static const struct cli_command commands[] = {
     [RESUME] = {"resume", "Let the workers go on"},
     [DRAIN] = {"drain", "Give what is due now one try, then pause"},
     [WAKE] = {"wake", "Make retrying messages due now, and end holds"},
-    [CANCEL] = {"cancel", "Make waiting messages dead letters, and release dead letters' keys"},
+    [REPLAY] = {"replay", "Run finished messages again"},
+    [CANCEL] = {"cancel", "Make waiting or --running messages dead letters, and release keys"},
     [ERASE] = {"erase", "Wipe messages in any state, all but their ids"},
-    [PRUNE] = {"prune", "Delete what finished long ago"},
-    [SET] = {"set", "Change an inbox's settings, as in rate=20/1s, or a --tenant's"},
+    [PRUNE] = {"prune", "Delete what finished long ago, once"},
+    [DROP] = {"drop", "Delete an inbox and all that it holds"},
+    [SET] = {"set", "Change an inbox's limits and retention, or a --tenant's limits"},
     [SETTINGS] = {"settings", "Print the settings of each inbox"},
     [MIGRATE] = {"migrate", "Install or upgrade the schema"},
     {0},
@@ -51,9 +61,11 @@ static const char *const allowed[] = {
     [RESUME] = "all-inboxes",
     [DRAIN] = "all-inboxes timeout",
     [WAKE] = "all-inboxes FILTER all dry-run",
-    [CANCEL] = "all-inboxes FILTER all dry-run",
+    [REPLAY] = "all-inboxes FILTER all dry-run spread priority",
+    [CANCEL] = "all-inboxes FILTER all dry-run running timeout",
     [ERASE] = "all-inboxes FILTER all dry-run timeout",
     [PRUNE] = "all-inboxes payloads ids dry-run",
+    [DROP] = "force dry-run timeout",
     [SET] = "all-inboxes FILTER ID",
     [SETTINGS] = "",
     [MIGRATE] = "print",
@@ -61,7 +73,13 @@ static const char *const allowed[] = {
 
 static const struct cli_option options[] = {
     {"timeout", 0, CLI_DURATION, FIELD(timeout_ms), "D",
-     "With pause, drain or erase: wait this long at most, then exit 1"},
+     "Wait for workers this long at most, then exit 1"},
+    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D", "With replay: spread them over this long"},
+    {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "With replay: give them this priority"},
+    {"running", 0, CLI_FLAG, FIELD(running), NULL,
+     "With cancel: also stop the handlers that have them"},
+    {"force", 0, CLI_FLAG, FIELD(force), NULL,
+     "With drop: even if messages are unfinished or dead"},
     {"payloads", 0, CLI_TEXT, FIELD(payloads), "D",
      "With prune: drop payloads this long after they finished, as in 7d"},
     {"ids", 0, CLI_TEXT, FIELD(ids), "D",
@@ -72,19 +90,22 @@ static const struct cli_option options[] = {
 
 static const struct cli_tool tool = {
     .name = "inbox-ctl",
-    .summary = "pause, drain, wake, cancel, erase, prune, set and migrate",
+    .summary = "steer inboxes, and replay, cancel or delete their messages",
     .usage = "inbox-ctl pause|drain [--timeout D]\n"
              "inbox-ctl resume\n"
-             "inbox-ctl wake|cancel|erase FILTER...    # or --all, or - for envelopes on stdin\n"
+             "inbox-ctl wake|replay|cancel|erase FILTER...    # or --all, or - for stdin\n"
              "inbox-ctl prune [--payloads D] [--ids D]\n"
+             "inbox-ctl drop -i NAME [--force]\n"
              "inbox-ctl set [--tenant NAME] SETTING=VALUE...\n"
              "inbox-ctl settings\n"
              "inbox-ctl migrate [--print]\n",
     .examples = "inbox-ctl -i orders pause && deploy && inbox-ctl -i orders resume\n"
                 "inbox-ctl wake --tenant acme\n"
+                "inbox-ctl replay -i orders --since 2026-12-30 --until 2026-12-31  # that one day\n"
                 "inbox-ctl cancel --type reminder --key customer-7\n"
+                "inbox-ctl cancel --running --id job-7    # stop a job that is running\n"
                 "inbox-ctl erase --all-inboxes --contains ada@example.org --dry-run\n"
-                "inbox-ctl prune --payloads 7d --ids 90d\n"
+                "inbox-ctl set keep-payloads=7d keep-ids=90d    # keep a week of payloads\n"
                 "inbox-ctl set -i mail concurrency=5 rate=20/1s tenant-concurrency=2\n"
                 "inbox-ctl set -i mail --tenant acme concurrency=0\n",
     .commands = commands,
@@ -98,6 +119,36 @@ static bool set_state(const struct cli *cli, struct selection *scope, enum run_s
 
     return selection_scope(scope, cli, error) &&
            state_change(scope->store, scope->inbox, state, timeout_ms, &unsettled, error);
+}
+
+static bool replay(const struct cli *cli, struct selection *selection, const struct options *given,
+                   GError **error)
+{
+    struct change change = {
+        .kind = CHANGE_REPLAY,
+        .spread_ms = given->spread_ms,
+        .priority = cli_given(cli, "priority") ? &given->priority : NULL,
+    };
+    bool replayed = selection_open_change(selection, cli, CHANGE_REPLAY, error) &&
+                    selection_change(selection, &change, error);
+
+    if (change.changed)
+        log_warn("sends_deduplicated", "%s", CHANGE_REPLAY_NOTE);
+    return replayed;
+}
+
+static bool drop(const struct cli *cli, struct selection *scope, const struct options *given,
+                 GError **error)
+{
+    struct drop drop = {cli->inbox, given->force, scope->dry_run, .timeout_ms = given->timeout_ms};
+
+    if (!cli_given(cli, "inbox"))
+        return error_set(error, INBOX_ERROR_USAGE, "name the inbox to drop with --inbox");
+    if (!selection_scope(scope, cli, error) || !drop_run(scope->store, &drop, error))
+        return false;
+    if (drop.dry_run)
+        printf("%" G_GINT64_FORMAT "\n", drop.messages);
+    return true;
 }
 
 static bool prune(const struct cli *cli, struct selection *scope, const struct options *given,
@@ -187,14 +238,17 @@ static bool run(const struct cli *cli, const struct options *given, struct selec
         return set_state(cli, selection, RUN_DRAINING, given->timeout_ms, error);
     case WAKE:
         return wake_run(selection, cli, error);
+    case REPLAY:
+        return replay(cli, selection, given, error);
     case CANCEL:
-        return selection_open_change(selection, cli, CHANGE_CANCEL, error) &&
-               selection_change(selection, &(struct change){.kind = CHANGE_CANCEL}, error);
+        return cancel_run(selection, cli, given->running, given->timeout_ms, error);
     case ERASE:
         return selection_open_change(selection, cli, CHANGE_ERASE, error) &&
                erase_run(selection, given->timeout_ms, error);
     case PRUNE:
         return prune(cli, selection, given, error);
+    case DROP:
+        return drop(cli, selection, given, error);
     case SET:
         return set(cli, selection, error);
     case SETTINGS:
@@ -203,8 +257,8 @@ static bool run(const struct cli *cli, const struct options *given, struct selec
         return migrate(cli, given->print, error);
     }
     return error_set(error, INBOX_ERROR_USAGE,
-                     "name a command: pause, resume, drain, wake, cancel, erase, prune, set, "
-                     "settings or migrate");
+                     "name a command: pause, resume, drain, wake, replay, cancel, erase, prune, "
+                     "drop, set, settings or migrate");
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)

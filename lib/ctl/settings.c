@@ -41,9 +41,17 @@ static json_t *read_rate(const char *text)
     return json_pack("[II]", (json_int_t)rate.starts, (json_int_t)rate.period_ms);
 }
 
+static json_t *read_age(const char *text)
+{
+    int64_t ms;
+
+    return duration_parse_with_unit(text, &ms, NULL) ? json_pack("[I]", (json_int_t)ms) : NULL;
+}
+
 static const struct kind conflict_rule = {"keep|drop", {""}, read_conflict_rule};
 static const struct kind count = {"N", {""}, read_count};
 static const struct kind rate = {"N/DURATION (such as 20/1s)", {"_starts", "_ms"}, read_rate};
+static const struct kind age = {"DURATION (with a unit, such as 7d)", {"_ms"}, read_age};
 
 /* share/sql/code/22-inboxes.sql stores them, and knows their defaults. */
 static const struct setting {
@@ -57,6 +65,8 @@ static const struct setting {
     {"rate", "rate", &rate, true},
     {"tenant-concurrency", "tenant_concurrency", &count, false},
     {"tenant-rate", "tenant_rate", &rate, false},
+    {"keep-payloads", "keep_payloads", &age, false},
+    {"keep-ids", "keep_ids", &age, false},
 };
 
 /* The changes that one command asks for. */
@@ -124,7 +134,7 @@ static bool add_change(struct request *request, const char *word, GError **error
     if (!values)
         return refuse(request, "has no valid value", word, error);
     /* An inbox has one way to be paused, which every tool shows and `resume` ends. */
-    if (!request->tenant && json_is_integer(json_array_get(values, 0)) &&
+    if (!request->tenant && setting->kind == &count && json_is_integer(json_array_get(values, 0)) &&
         json_integer_value(json_array_get(values, 0)) == 0)
         return error_set(error, INBOX_ERROR_USAGE,
                          "'%s' would let nothing start: write %s=N with 1 or more, or " CLEAR
@@ -148,6 +158,20 @@ static bool read_request(struct request *request, char **words, GError **error)
     return true;
 }
 
+static bool change_one(struct store *store, const char *inbox, const char *tenant,
+                       const char *columns, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (store_change_settings(store, inbox, tenant, columns, &cause)) {
+        log_info("set", "the settings of %s are changed", inbox);
+        return true;
+    }
+    if (error_is(cause, INBOX_ERROR_DATA))
+        return error_set(error, INBOX_ERROR_USAGE, "%s: %s", inbox, cause->message);
+    return error_pass(error, &cause);
+}
+
 bool settings_change(struct store *store, const char *inbox, const char *tenant, char **words,
                      GError **error)
 {
@@ -160,9 +184,8 @@ bool settings_change(struct store *store, const char *inbox, const char *tenant,
     text = json_dumps(columns, JSON_COMPACT);
     names = inbox ? g_strdupv((char *[]){(char *)inbox, NULL}) : store_inboxes(store, NULL, error);
     for (char **name = names; name && *name; name++) {
-        if (!store_change_settings(store, *name, tenant, text, error))
+        if (!change_one(store, *name, tenant, text, error))
             return false;
-        log_info("set", "the settings of %s are changed", *name);
     }
     return names;
 }

@@ -30,6 +30,7 @@ struct listing {
     struct span original;   /* its first payload, if that was replaced */
     const char *claimed_id; /* the id that it came with, if it is or was a conflict */
     bool holds_key;         /* it is dead, and the next message of its key must wait for it */
+    bool is_stripped;       /* its payload was pruned, purged or erased */
 };
 
 /* LISTING_STATES if `name` is none. */

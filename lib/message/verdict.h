@@ -7,6 +7,9 @@
 
 #define VERDICT_MAX_LINE (64 * MIB)
 #define VERDICT_MAX_ERROR (4 * KIB)
+/* How the line begins that asks the HTTP transport to break off a request. A seq and "}" follow. */
+#define VERDICT_CALL_OFF "{\"cancel\":"
+
 #define VERDICT_MAX_RESULT (64 * KIB)
 
 enum verdict_outcome {

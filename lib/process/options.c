@@ -7,7 +7,8 @@ const struct cli_tool process_tool = {
     .summary = "Lease due messages, run a handler on them, and record the outcomes.",
     .usage = "inbox-process [OPTIONS] -- HANDLER [ARG...]\n"
              "inbox-process [OPTIONS] --handlers DIR\n"
-             "inbox-process [OPTIONS] --to URL|inbox:NAME\n"
+             "inbox-process [OPTIONS] --to URL\n"
+             "inbox-process [OPTIONS] --to inbox:NAME [--to inbox:NAME...]\n"
              "inbox-process [OPTIONS] --sql STATEMENT\n",
     .examples =
         "# Print each payload, then exit. Exit 0 is done, 65 a dead letter, others a retry\n"
@@ -16,6 +17,8 @@ const struct cli_tool process_tool = {
         "inbox-process --stream -j 4 -- ./handler.py\n"
         "# Up to 500 messages to a process, one tenant in each\n"
         "inbox-process --batch-size 500 --group-by tenant -- ./load.sh\n"
+        "# Send each event to three consumers, each with an inbox and workers of its own\n"
+        "inbox-process -i events --to inbox:mail --to inbox:billing --to inbox:audit\n"
         "# Exactly once, in the transaction that completes the message\n"
         "inbox-process --sql 'CALL apply($1)'\n",
     .uses_store = true,
@@ -36,8 +39,8 @@ const struct process_options process_defaults = {
 
 const struct cli_option process_option_table[] = {
     {"handlers", 0, CLI_FILE, FIELD(handlers), "DIR", "Run DIR/TYPE@VERSION, or else DIR/TYPE"},
-    {"to", 0, CLI_TEXT, FIELD(to), "URL",
-     "Post to an HTTP URL, publish to a broker, or pass on to inbox:NAME (INBOX_TO)"},
+    {"to", 0, CLI_LIST, FIELD(to), "URL",
+     "Post to an HTTP URL, publish to a broker, or copy to each inbox:NAME (INBOX_TO)"},
     {"sql", 0, CLI_TEXT, FIELD(sql), "STATEMENT", "Run this with the envelope as $1"},
 
     {"stream", 0, CLI_FLAG, FIELD(stream), NULL, "Keep the handler running; it answers verdicts"},

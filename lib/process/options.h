@@ -23,7 +23,7 @@ struct process_options {
     /* The dispatchers: exactly one is set. */
     char **program;
     char *handlers;
-    char *to;
+    GPtrArray *to;
     char *sql;
 
     bool stream;
@@ -62,10 +62,10 @@ struct process_options {
     /* Filled in by process_options_check(). */
     const char *db;
     const char *inbox;
-    const char *to_inbox; /* the NAME of --to inbox:NAME */
-    const char *to_url;   /* or else its URL, which a transport is run for */
-    bool to_http;         /* that URL is a web application's, and not a broker's */
-    char **group_path;    /* --group-by, if it is a path */
+    GPtrArray *to_inboxes; /* each NAME of --to inbox:NAME, once */
+    const char *to_url;    /* or else the one URL, which a transport is run for */
+    bool to_http;          /* that URL is a web application's, and not a broker's */
+    char **group_path;     /* --group-by, if it is a path */
     bool dead_codes[256];
     int64_t rate_limit;
     int64_t rate_period_ms;

@@ -55,21 +55,44 @@ static bool check_rules(const struct cli *cli, GError **error)
     return true;
 }
 
+static bool check_to_url(struct process_options *options, const char *url, GError **error)
+{
+    for (guint i = 0; i < options->to->len; i++) {
+        if (!g_str_equal(options->to->pdata[i], url))
+            return refuse(error,
+                          "--to is given twice, with different values, which only inbox:NAME "
+                          "may be: copy to an inbox for each URL, and give each a worker");
+    }
+    options->to_url = url;
+    options->to_http = url_is_web(url);
+    options->stream = !options->to_http;
+    return !options->to_http || !options->recycle ||
+           refuse(error, "--recycle cannot be used with an HTTP URL: no handler is run");
+}
+
+static bool add_to_inbox(struct process_options *options, const char *name, GError **error)
+{
+    if (!text_is_name(name, MESSAGE_MAX_NAME) || g_str_has_prefix(name, "//"))
+        return refuse(error, "--to inbox:NAME needs a name of 1 to 255 bytes, with no //");
+    if (g_str_equal(name, options->inbox))
+        return refuse(error, "--to names the inbox being read, where each would be a duplicate");
+    if (!options->to_inboxes)
+        options->to_inboxes = g_ptr_array_new();
+    if (!g_ptr_array_find_with_equal_func(options->to_inboxes, name, g_str_equal, NULL))
+        g_ptr_array_add(options->to_inboxes, (char *)name);
+    return true;
+}
+
 static bool check_to(struct process_options *options, GError **error)
 {
-    if (!g_str_has_prefix(options->to, "inbox:")) {
-        options->to_url = options->to;
-        options->to_http = url_is_web(options->to);
-        options->stream = !options->to_http;
-        return !options->to_http || !options->recycle ||
-               refuse(error, "--recycle cannot be used with an HTTP URL: no handler is run");
+    for (guint i = 0; i < options->to->len; i++) {
+        const char *to = options->to->pdata[i];
+
+        if (!g_str_has_prefix(to, "inbox:"))
+            return check_to_url(options, to, error);
+        if (!add_to_inbox(options, to + strlen("inbox:"), error))
+            return false;
     }
-    options->to_inbox = options->to + strlen("inbox:");
-    if (!text_is_name(options->to_inbox, MESSAGE_MAX_NAME) ||
-        g_str_has_prefix(options->to_inbox, "//"))
-        return refuse(error, "--to inbox:NAME needs a name of 1 to 255 bytes, with no //");
-    if (g_str_equal(options->to_inbox, options->inbox))
-        return refuse(error, "--to names the inbox being read, where each would be a duplicate");
     return (!options->stream && !options->use) ||
            refuse(error,
                   "--stream and --use cannot be used with --to inbox:NAME: no process is run");
@@ -190,4 +213,5 @@ bool process_options_check(struct process_options *options, struct cli *cli, GEr
 void process_options_clear(struct process_options *options)
 {
     g_clear_pointer(&options->group_path, g_strfreev);
+    g_clear_pointer(&options->to_inboxes, g_ptr_array_unref);
 }

@@ -9,15 +9,13 @@
 #include "base/log.h"
 #include "os/child.h"
 #include "os/descriptors.h"
-#include "os/signals.h"
 #include "os/watchdog.h"
 #include "process/dispatch/dispatcher.h"
+#include "process/loop.h"
 #include "process/notes.h"
 #include "process/policy/giveback.h"
 #include "process/policy/prefetch.h"
 #include "process/session/session.h"
-
-#include <glib-unix.h>
 
 /* After the grace, which a supervisor's usual ten seconds leave room for: KILL, then giving up. */
 #define KILL_AFTER_MS 700
@@ -136,7 +134,7 @@ static void pass_on_news(struct worker *worker, const struct work_report *work)
     struct polling *polling = &worker->prefetch.polling;
     const struct work_news *news = &work->work_news;
 
-    if (work->has_place)
+    if (work->has_renewed)
         polling_set_place(polling, work->place);
     if (news->woke_before)
         polling_wake(polling, news->look_ms);
@@ -204,7 +202,11 @@ static void receive_from_database(struct worker *worker)
 {
     struct session_report report = session_receive(worker->session);
     g_auto(GStrv) barred_tenants = report.work.barred_tenants;
+    g_autoptr(GArray) called_off = report.work.called_off;
 
+    if (report.work.has_renewed)
+        bars_call_off(&worker->backlog.bars, called_off);
+    worker->has_new_bars |= called_off != NULL;
     if (report.work.bars_all)
         bar(worker, NULL);
     for (char **tenant = barred_tenants; tenant && *tenant; tenant++)
@@ -247,6 +249,7 @@ static void apply_new_bars(struct worker *worker)
     worker->turn.is_recalling = true;
     dispatcher_advance(worker->dispatcher);
     worker->turn.is_recalling = false;
+    dispatcher_call_off(worker->dispatcher);
     backlog_apply_bars(&worker->backlog);
 }
 
@@ -310,8 +313,9 @@ static void begin_stopping(struct worker *worker)
 }
 
 /* Do all that is due. False when the run is over. */
-static bool take_turn(struct worker *worker)
+static bool take_turn(void *data)
 {
+    struct worker *worker = data;
     struct turn *turn = &worker->turn;
 
     turn->now_ms = clock_ms();
@@ -336,46 +340,6 @@ static bool take_turn(struct worker *worker)
     note_progress(&worker->judge);
     return worker->phase == PHASE_RUNNING || dispatcher_has_processes(worker->dispatcher) ||
            !session_is_finished(worker->session);
-}
-
-static gboolean on_stop_asked(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
-                              void *data)
-{
-    ((struct worker *)data)->is_told_to_stop = true;
-    return G_SOURCE_REMOVE;
-}
-
-static gboolean on_alarm(G_GNUC_UNUSED GSource *source, G_GNUC_UNUSED GSourceFunc callback,
-                         G_GNUC_UNUSED void *data)
-{
-    return G_SOURCE_CONTINUE;
-}
-
-static void loop(struct worker *worker)
-{
-    static GSourceFuncs alarm_functions = {.dispatch = on_alarm};
-    const struct turn *turn = &worker->turn;
-    GSource *alarm = g_source_new(&alarm_functions, sizeof *alarm);
-    GSource *stop = g_unix_fd_source_new(signals_stop_fd(), G_IO_IN);
-    int64_t alarm_ms = 0;
-
-    g_source_set_callback(stop, G_SOURCE_FUNC(on_stop_asked), worker, NULL);
-    g_source_attach(stop, NULL);
-    g_source_attach(alarm, NULL);
-    while (take_turn(worker)) {
-        int64_t wait_ms = MIN(turn->wake_ms - clock_ms(), G_MAXINT);
-
-        /* Setting it wakes the loop once more, so it is set only when it has to be. */
-        if (wait_ms > 0 && (turn->wake_ms < alarm_ms || alarm_ms <= turn->now_ms + 1)) {
-            alarm_ms = turn->wake_ms;
-            g_source_set_ready_time(alarm, g_get_monotonic_time() + wait_ms * 1000);
-        }
-        g_main_context_iteration(NULL, wait_ms > 0);
-    }
-    g_source_destroy(stop);
-    g_source_destroy(alarm);
-    g_source_unref(stop);
-    g_source_unref(alarm);
 }
 
 static bool open_parts(struct worker *worker, GError **error)
@@ -438,7 +402,7 @@ int worker_run(const struct process_options *options, const struct cli *cli, cha
     if (has_begun) {
         descriptors_reserve(children * CHILD_FDS);
         relay_set_grace(options->grace_ms);
-        loop(&worker);
+        loop_run(take_turn, &worker, &worker.turn, &worker.is_told_to_stop);
         trouble_move(&worker.trouble, session_trouble(worker.session));
         note_summary(&worker.judge);
     }

@@ -7,10 +7,12 @@
 
 unsigned change_states(enum change_kind kind)
 {
-    if (kind == CHANGE_CANCEL)
-        return FILTER_STATE(LISTING_READY) | FILTER_STATE(LISTING_SCHEDULED) |
-               FILTER_STATE(LISTING_BLOCKED) | FILTER_STATE(LISTING_RETRYING) |
-               FILTER_STATE(LISTING_DEAD);
+    const unsigned finished = FILTER_STATE(LISTING_DONE) | FILTER_STATE(LISTING_REMOVED);
+
+    if (kind == CHANGE_CANCEL || kind == CHANGE_STOP)
+        return FILTER_ANY_STATE & ~finished;
+    if (kind == CHANGE_REPLAY)
+        return finished;
     return kind == CHANGE_ERASE ? FILTER_ANY_STATE : FILTER_STATE(LISTING_DEAD);
 }
 
@@ -77,17 +79,25 @@ static enum skip skip_in_retry(const struct walk *walk, const struct listing *le
     return SKIP_NONE;
 }
 
-static enum skip skip_in_cancel(G_GNUC_UNUSED const struct walk *walk,
+static enum skip skip_in_replay(G_GNUC_UNUSED const struct walk *walk,
                                 const struct listing *listing)
+{
+    return listing->is_stripped ? SKIP_STRIPPED : SKIP_NONE;
+}
+
+static enum skip skip_in_stop(G_GNUC_UNUSED const struct walk *walk, const struct listing *listing)
 {
     return listing->state == LISTING_DEAD && !listing->holds_key ? SKIP_UNAFFECTED : SKIP_NONE;
 }
 
+static enum skip skip_in_cancel(const struct walk *walk, const struct listing *listing)
+{
+    return listing->state == LISTING_LEASED ? SKIP_RUNNING : skip_in_stop(walk, listing);
+}
+
 static walk_skipper *const skippers[] = {
-    [CHANGE_RETRY] = skip_in_retry,
-    [CHANGE_PURGE] = NULL,
-    [CHANGE_CANCEL] = skip_in_cancel,
-    [CHANGE_ERASE] = NULL,
+    [CHANGE_RETRY] = skip_in_retry,   [CHANGE_REPLAY] = skip_in_replay, [CHANGE_PURGE] = NULL,
+    [CHANGE_CANCEL] = skip_in_cancel, [CHANGE_STOP] = skip_in_stop,     [CHANGE_ERASE] = NULL,
 };
 
 bool change_apply(struct change *change, struct walk *walk, GError **error)
@@ -111,5 +121,7 @@ bool change_apply(struct change *change, struct walk *walk, GError **error)
     }
     change->invalid = walk->skipped[SKIP_INVALID];
     change->conflicts = walk->skipped[SKIP_CONFLICT];
+    change->stripped = walk->skipped[SKIP_STRIPPED];
+    change->running = walk->skipped[SKIP_RUNNING];
     return !cause || error_pass(error, &cause);
 }

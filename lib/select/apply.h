@@ -4,13 +4,18 @@
 #include "select/walk.h"
 #include "store/change.h"
 
+/* What whoever replays must be told. */
+#define CHANGE_REPLAY_NOTE                                                                         \
+    "sends and copies are still de-duplicated: one whose id its inbox knows does not run again "   \
+    "there, and is kept as a conflict if it differs"
+
 /* It is shown each page before that is changed, in a dry run too. */
 typedef bool change_observer(void *data, const struct walk *walk, GError **error);
 
 struct change {
     enum change_kind kind;
     bool dry_run;
-    int64_t spread_ms;        /* retries fall due evenly over this long */
+    int64_t spread_ms;        /* retries and replays fall due evenly over this long */
     const int64_t *priority;  /* NULL keeps each one's */
     change_observer *observe; /* may be NULL */
     void *observer_data;
@@ -18,6 +23,8 @@ struct change {
     int64_t changed;   /* so far, and after a failure too; in a dry run, how many would be */
     int64_t invalid;   /* invalid letters that a retry left dead */
     int64_t conflicts; /* conflicts that it left dead, since they were not asked for */
+    int64_t stripped;  /* finished messages that a replay left, since their payloads are gone */
+    int64_t running;   /* leased messages that a cancel left */
 };
 
 /* The states that a kind of change applies to, for filter_prepare(). */

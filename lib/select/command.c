@@ -24,9 +24,12 @@ static const struct wording {
     const char *candidate;
 } wordings[] = {
     [CHANGE_RETRY] = {"retry", "retried", "dead letter", "dead letter"},
+    [CHANGE_REPLAY] = {"replay", "replayed", "message", "finished message that has its payload"},
     [CHANGE_PURGE] = {"purge", "purged", "dead letter", "dead letter"},
     [CHANGE_CANCEL] = {"cancel", "cancelled", "message",
                        "waiting message, or dead letter that holds its key,"},
+    [CHANGE_STOP] = {"cancel", "cancelled", "message",
+                     "unfinished message, or dead letter that holds its key,"},
     [CHANGE_ERASE] = {"erase", "erased", "message", "message"},
 };
 
@@ -232,6 +235,29 @@ bool selection_report(const struct selection *selection, const struct change *ch
                      selection->inbox ? selection->inbox : "");
 }
 
+static void warn_of_skipped(const struct change *change)
+{
+    if (change->invalid)
+        log_warn("invalid_skipped",
+                 "left dead: %" G_GINT64_FORMAT " invalid, which need a repair and --replace",
+                 change->invalid);
+    if (change->conflicts)
+        log_warn("conflict_skipped",
+                 "left dead: %" G_GINT64_FORMAT " conflict%s, which may repeat a message that has "
+                 "run; to retry one, give its own id or --reason conflict",
+                 change->conflicts, change->conflicts == 1 ? "" : "s");
+    if (change->stripped)
+        log_warn("payload_gone",
+                 "left as they are: %" G_GINT64_FORMAT
+                 " whose payloads were pruned, purged or erased",
+                 change->stripped);
+    if (change->running)
+        log_warn("running_skipped",
+                 "left with their workers: %" G_GINT64_FORMAT
+                 " leased; to stop them, add --running",
+                 change->running);
+}
+
 bool selection_change(struct selection *selection, struct change *change, GError **error)
 {
     g_auto(walk_t) walk = {0};
@@ -244,15 +270,7 @@ bool selection_change(struct selection *selection, struct change *change, GError
             g_prefix_error(error, "stopped after %" G_GINT64_FORMAT ": ", change->changed);
         return false;
     }
-    if (change->invalid)
-        log_warn("invalid_skipped",
-                 "left dead: %" G_GINT64_FORMAT " invalid, which need a repair and --replace",
-                 change->invalid);
-    if (change->conflicts)
-        log_warn("conflict_skipped",
-                 "left dead: %" G_GINT64_FORMAT " conflict%s, which may repeat a message that has "
-                 "run; to retry one, give its own id or --reason conflict",
-                 change->conflicts, change->conflicts == 1 ? "" : "s");
+    warn_of_skipped(change);
     return selection_report(selection, change, error);
 }
 

@@ -138,6 +138,7 @@ struct walk walk_again(const struct walk *walk)
         .inbox = walk->inbox,
         .seqs = walk->seqs,
         .skip = walk->skip,
+        .after = walk->after,
         .deadline_ms = walk->deadline_ms,
     };
 }

@@ -10,6 +10,8 @@ enum skip {
     SKIP_NONE,
     SKIP_INVALID,    /* it needs a repair */
     SKIP_CONFLICT,   /* it was not asked for */
+    SKIP_STRIPPED,   /* it has no payload to run with */
+    SKIP_RUNNING,    /* it is leased, and its handler is not to be stopped */
     SKIP_UNAFFECTED, /* the change would do nothing to it */
     SKIPS,
 };
@@ -51,7 +53,7 @@ bool walk_next(struct walk *walk, GError **error);
 /* Whether it has given as many as the filter's limit. */
 bool walk_is_full(const struct walk *walk);
 
-/* A walk of the same messages from the start, that reads only what it needs to select them. */
+/* A second walk, of one that has yet to begin, that reads only what it needs to select them. */
 struct walk walk_again(const struct walk *walk);
 
 void walk_clear(struct walk *walk);

@@ -1,19 +1,15 @@
 #include "serve/api.h"
 
 #include "base/log.h"
+#include "ctl/drop.h"
+#include "ctl/settings.h"
 #include "ctl/state.h"
-#include "select/apply.h"
-#include "select/input.h"
 #include "stat/metrics.h"
 #include "stat/report.h"
 
 #include <microhttpd.h>
 
 #define HEALTH_MS 3000
-#define DEFAULT_WAIT_MS 30000
-#define MAX_WAIT_MS 600000
-#define MAX_WAITING (SERVICE_STORES / 2)
-#define WALK_MS 20000
 #define DEFAULT_LIMIT 100
 #define MAX_LIMIT 1000
 #define PAGE_BYTES MIB /* each store may be making one, and each client taking one */
@@ -21,18 +17,9 @@
 #define FIELD(name) offsetof(struct parameters, name)
 
 struct parameters {
-    int64_t timeout_ms;
     const char *after;
-    bool all;
+    bool force;
     bool dry_run;
-    GPtrArray *seqs;
-    int64_t spread_ms;
-    int64_t priority;
-};
-
-static const struct cli_option wait_options[] = {
-    {"timeout", 0, CLI_DURATION, FIELD(timeout_ms), "D", NULL},
-    {0},
 };
 
 static const struct cli_option page_options[] = {
@@ -40,58 +27,11 @@ static const struct cli_option page_options[] = {
     {0},
 };
 
-static const struct cli_option change_options[] = {
-    {"all", 0, CLI_FLAG, FIELD(all), NULL, NULL},
+static const struct cli_option drop_options[] = {
+    {"force", 0, CLI_FLAG, FIELD(force), NULL, NULL},
     {"dry-run", 0, CLI_FLAG, FIELD(dry_run), NULL, NULL},
-    {"seq", 0, CLI_LIST, FIELD(seqs), "SEQ", NULL},
     {0},
 };
-
-static const struct cli_option retry_options[] = {
-    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D", NULL},
-    {"priority", 0, CLI_INTEGER, FIELD(priority), "N", NULL},
-    {0},
-};
-
-static char *unescape(char *text)
-{
-    return g_uri_unescape_string(g_strdelimit(text, "+", ' '), NULL);
-}
-
-/* Read the query into `groups`, whose texts then belong to `cli`. */
-static bool read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
-                       GError **error)
-{
-    g_auto(GStrv) pairs = g_strsplit(call->query, "&", -1);
-
-    cli_open(cli, groups);
-    for (char **pair = pairs; *pair; pair++) {
-        g_auto(GStrv) halves = g_strsplit(*pair, "=", 2);
-        g_autofree char *name = **pair ? unescape(halves[0]) : NULL;
-        g_autofree char *value = name && halves[1] ? unescape(halves[1]) : g_strdup("");
-
-        if (!**pair)
-            continue;
-        if (!name || !value)
-            return error_set(error, INBOX_ERROR_USAGE, "'%s' has a bad escape, or a NUL", *pair);
-        if (!cli_set(cli, g_strdelimit(name, "_", '-'), value, error))
-            return false;
-    }
-    return true;
-}
-
-static bool read_seq(const char *text, int64_t *seq, GError **error)
-{
-    return g_ascii_string_to_signed(text, 10, 0, G_MAXINT64 - 1, seq, NULL) ||
-           error_set(error, INBOX_ERROR_USAGE, "'%s' is not a seq", text);
-}
-
-static bool check_inbox(const struct call *call, GError **error)
-{
-    g_auto(GStrv) names = store_inboxes(call->store, call->inbox, error);
-
-    return names;
-}
 
 /* It needs no token, so the cause goes to the log alone. */
 bool api_health(const struct call *call, G_GNUC_UNUSED GError **error)
@@ -152,17 +92,16 @@ static bool change_state(const struct call *call, enum run_state state, GError *
 {
     g_auto(cli_t) cli = {0};
     g_autoptr(GError) cause = NULL;
-    struct parameters given = {.timeout_ms = DEFAULT_WAIT_MS};
+    g_auto(wait_slot_t) slot = WAIT_SLOT_INIT;
     bool unsettled;
 
-    if (!read_query(call, &cli, (struct cli_group[]){{wait_options, &given}, {0}}, error))
-        return false;
-    if (given.timeout_ms > MAX_WAIT_MS)
-        return error_set(error, INBOX_ERROR_USAGE, "the timeout is 10m at most");
-    if (!check_inbox(call, error))
+    if (!call_read_query(call, &cli, (struct cli_group[]){{wait_slot_options, &slot}, {0}},
+                         error) ||
+        (state != RUN_RUNNING && !wait_slot_take(&slot, call, error)) ||
+        !call_check_inbox(call, error))
         return false;
     log_info("state_asked", "%s is to be %s", call->inbox, run_state_name(state));
-    if (state_change(call->store, call->inbox, state, given.timeout_ms, &unsettled, &cause))
+    if (state_change(call->store, call->inbox, state, slot.timeout_ms, &unsettled, &cause))
         return api_processor(call, error);
     if (!unsettled)
         return error_pass(error, &cause);
@@ -170,25 +109,14 @@ static bool change_state(const struct call *call, enum run_state state, GError *
     return true;
 }
 
-/* Those that wait must leave connections for the rest, and most of all for a resume. */
-static bool await_state(const struct call *call, enum run_state state, GError **error)
-{
-    bool done = atomic_fetch_add(&call->service->waiting, 1) < MAX_WAITING
-                    ? change_state(call, state, error)
-                    : error_set(error, INBOX_ERROR_UNAVAILABLE, "too many pauses and drains wait");
-
-    atomic_fetch_sub(&call->service->waiting, 1);
-    return done;
-}
-
 bool api_pause(const struct call *call, GError **error)
 {
-    return await_state(call, RUN_PAUSED, error);
+    return change_state(call, RUN_PAUSED, error);
 }
 
 bool api_drain(const struct call *call, GError **error)
 {
-    return await_state(call, RUN_DRAINING, error);
+    return change_state(call, RUN_DRAINING, error);
 }
 
 bool api_resume(const struct call *call, GError **error)
@@ -196,14 +124,49 @@ bool api_resume(const struct call *call, GError **error)
     return change_state(call, RUN_RUNNING, error);
 }
 
-static struct walk walk_of(const struct call *call, const struct filter *filter)
+bool api_settings(const struct call *call, GError **error)
 {
-    return (struct walk){
-        .store = call->store,
-        .filter = filter,
-        .inbox = call->inbox,
-        .deadline_ms = clock_ms() + WALK_MS,
-    };
+    g_autoptr(GPtrArray) pairs = call_split_query(call, error);
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    const char *tenant = NULL;
+
+    if (!pairs)
+        return false;
+    for (guint i = 0; i < pairs->len; i++) {
+        char **pair = pairs->pdata[i];
+
+        if (g_str_equal(pair[0], "tenant") && !tenant)
+            tenant = pair[1];
+        else
+            g_ptr_array_add(words, g_strjoinv("=", pair));
+    }
+    g_ptr_array_add(words, NULL);
+    return call_check_inbox(call, error) &&
+           settings_change(call->store, call->inbox, tenant, (char **)words->pdata, error) &&
+           api_processor(call, error);
+}
+
+bool api_drop(const struct call *call, GError **error)
+{
+    g_auto(cli_t) cli = {0};
+    g_autoptr(GError) cause = NULL;
+    g_auto(wait_slot_t) slot = WAIT_SLOT_INIT;
+    struct parameters given = {0};
+    const struct cli_group groups[] = {{drop_options, &given}, {wait_slot_options, &slot}, {0}};
+    struct drop drop;
+
+    if (!call_read_query(call, &cli, groups, error) || !wait_slot_take(&slot, call, error))
+        return false;
+    drop = (struct drop){call->inbox, given.force, given.dry_run, .timeout_ms = slot.timeout_ms};
+    if (drop_run(call->store, &drop, &cause))
+        g_string_append_printf(call->exchange->body,
+                               "{\"dropped\":%" G_GINT64_FORMAT ",\"in_use\":%s}\n", drop.messages,
+                               drop.is_in_use ? "true" : "false");
+    else if (drop.is_in_use)
+        exchange_refuse(call->exchange, MHD_HTTP_CONFLICT, cause->message);
+    else
+        return error_pass(error, &cause);
+    return true;
 }
 
 static bool append_messages(GString *body, struct walk *walk, GError **error)
@@ -227,80 +190,18 @@ bool api_messages(const struct call *call, GError **error)
 {
     g_auto(cli_t) cli = {0};
     g_auto(filter_t) filter = {.limit = DEFAULT_LIMIT};
-    g_auto(walk_t) walk = walk_of(call, &filter);
+    g_auto(walk_t) walk = call_walk(call, &filter);
     struct parameters given = {.after = "0"};
     const struct cli_group groups[] = {{filter_options, &filter}, {page_options, &given}, {0}};
 
     walk.payloads = true;
     walk.errors = FIND_ALL_ERRORS;
     walk.page_bytes = PAGE_BYTES / 4;
-    if (!read_query(call, &cli, groups, error) || !read_seq(given.after, &walk.after, error) ||
+    if (!call_read_query(call, &cli, groups, error) ||
+        !call_read_seq(given.after, &walk.after, error) ||
         !filter_prepare(&filter, FILTER_ANY_STATE, error))
         return false;
     if (filter.limit > MAX_LIMIT)
         return error_set(error, INBOX_ERROR_USAGE, "the limit is %d at most", MAX_LIMIT);
-    return check_inbox(call, error) && append_messages(call->exchange->body, &walk, error);
-}
-
-static bool read_seqs(const GPtrArray *texts, GArray *seqs, GError **error)
-{
-    g_array_set_size(seqs, texts->len);
-    for (guint i = 0; i < texts->len; i++) {
-        if (!read_seq(texts->pdata[i], &g_array_index(seqs, int64_t, i), error))
-            return false;
-    }
-    seqs_sort(seqs);
-    return true;
-}
-
-static void append_change(GString *body, const struct change *change, bool complete)
-{
-    g_string_append_printf(body, "{\"changed\":%" G_GINT64_FORMAT ",\"invalid\":%" G_GINT64_FORMAT,
-                           change->changed, change->invalid);
-    if (change->conflicts)
-        g_string_append_printf(body, ",\"conflicts\":%" G_GINT64_FORMAT, change->conflicts);
-    g_string_append_printf(body, ",\"complete\":%s}\n", complete ? "true" : "false");
-}
-
-static bool change_dead(const struct call *call, enum change_kind kind, GError **error)
-{
-    g_auto(cli_t) cli = {0};
-    g_auto(filter_t) filter = {.of_death = true};
-    g_auto(walk_t) walk = walk_of(call, &filter);
-    g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(int64_t));
-    struct parameters given = {0};
-    const struct cli_group groups[] = {{filter_options, &filter},
-                                       {change_options, &given},
-                                       {kind == CHANGE_RETRY ? retry_options : NULL, &given},
-                                       {0}};
-    struct change change = {.kind = kind};
-
-    if (!read_query(call, &cli, groups, error) ||
-        !filter_prepare(&filter, change_states(kind), error) ||
-        (change_is_removal(kind) && !filter_check_removal(&filter, error)) ||
-        (given.seqs && !read_seqs(given.seqs, seqs, error)))
-        return false;
-    if (!given.all && !given.seqs && !filter_is_given(&filter))
-        return error_set(error, INBOX_ERROR_USAGE, "say which: a filter, seq=N or all=true");
-    walk.seqs = given.seqs ? seqs : NULL;
-    change.dry_run = given.dry_run;
-    change.spread_ms = given.spread_ms;
-    change.priority = cli_given(&cli, "priority") ? &given.priority : NULL;
-    if (!check_inbox(call, error) || !change_apply(&change, &walk, error))
-        return false;
-    if (!change.dry_run)
-        log_info(kind == CHANGE_RETRY ? "retried" : "purged", "%s: %" G_GINT64_FORMAT " %s",
-                 call->inbox, change.changed, kind == CHANGE_RETRY ? "retried" : "purged");
-    append_change(call->exchange->body, &change, walk.exhausted || walk_is_full(&walk));
-    return true;
-}
-
-bool api_retry(const struct call *call, GError **error)
-{
-    return change_dead(call, CHANGE_RETRY, error);
-}
-
-bool api_purge(const struct call *call, GError **error)
-{
-    return change_dead(call, CHANGE_PURGE, error);
+    return call_check_inbox(call, error) && append_messages(call->exchange->body, &walk, error);
 }

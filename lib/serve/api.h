@@ -1,20 +1,15 @@
-/* The routes that use the database. Each reads its parameters, and calls what a command would. */
+/*
+ * The routes that use the database. Each reads its parameters, and calls what a command would.
+ * Those that change messages are in changes.c.
+ */
 #pragma once
 
-#include "serve/exchange.h"
-#include "serve/service.h"
-
-struct call {
-    struct service *service;
-    struct store *store;
-    const char *inbox; /* from the path; else the service's */
-    const char *query; /* still escaped; empty if there is none */
-    struct exchange *exchange;
-};
+#include "serve/call.h"
 
 /* It appends to the body, which is JSON unless it says otherwise, or fails. */
 typedef bool api_route(const struct call *call, GError **error);
 
 api_route api_health, api_metrics, api_inboxes;
-api_route api_processor, api_pause, api_drain, api_resume;
-api_route api_messages, api_retry, api_purge;
+api_route api_processor, api_pause, api_drain, api_resume, api_settings, api_drop;
+api_route api_messages;
+api_route api_retry, api_purge, api_replay, api_cancel;

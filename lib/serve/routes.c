@@ -27,7 +27,11 @@ static const struct route {
     {"POST", "*/processor/pause", .call = api_pause},
     {"POST", "*/processor/drain", .call = api_drain},
     {"POST", "*/processor/resume", .call = api_resume},
+    {"POST", "*/settings", .call = api_settings},
+    {"POST", "*/drop", .call = api_drop},
     {"GET", "*/messages", .call = api_messages},
+    {"POST", "*/messages/replay", .call = api_replay},
+    {"POST", "*/messages/cancel", .call = api_cancel},
     {"POST", "*/dead-letters/retry", .call = api_retry},
     {"POST", "*/dead-letters/purge", .call = api_purge},
 };

@@ -11,7 +11,7 @@
 struct service {
     const char *inbox; /* the only one that is served; NULL for all */
     struct tokens tokens;
-    atomic_int waiting;            /* requests that wait for a pause or a drain */
+    atomic_int waiting;            /* requests that wait for workers */
     atomic_int_least64_t failures; /* scrapes that found no database, and are not yet counted */
     _Atomic(GError *) fatal;       /* why the server must stop: the schema has become too new */
 

@@ -29,6 +29,7 @@ const struct counter all_counters[] = {
     {"processor", "persist_failed", "Outcomes that could not be recorded."},
     {"queue", "expired", "Messages that were removed because they had expired."},
     {"queue", "superseded", "Messages that were removed because a later one replaced them."},
+    {"queue", "replayed", "Finished messages that an operator made run again."},
     {NULL, "diagnostics_unavailable", "Scrapes that could not read the depths."},
     {0},
 };

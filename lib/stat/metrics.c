@@ -7,6 +7,7 @@
 
 /* A scrape gives up after 10 seconds by default, and there may be three statements. */
 #define DEADLINE_MS 3000
+#define STORE_SIZE "inbox_store_size_bytes"
 #define HISTOGRAM "inbox_processor_dispatch_duration_seconds"
 
 static void append_header(GString *out, const char *name, const char *type, const char *help)
@@ -232,8 +233,16 @@ static const struct gauge {
      "How long ago an ingester that reads a source last checked in.", append_ingester_age, true},
 };
 
+static void append_size(GString *out, const struct report *report)
+{
+    append_header(out, STORE_SIZE, "gauge", "What the messages of all inboxes take on disk.");
+    g_string_append_printf(out, STORE_SIZE " %" G_GINT64_FORMAT "\n", report->store_bytes);
+}
+
 static void append_report(GString *out, const struct report *report)
 {
+    if (report->store_bytes)
+        append_size(out, report);
     for (const struct gauge *gauge = gauges; gauge < gauges + G_N_ELEMENTS(gauges); gauge++) {
         if (gauge->needs_depths && report->counters_only)
             continue;

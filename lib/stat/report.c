@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "stat/causes.h"
 #include "stat/counters.h"
+#include "stat/size.h"
 
 bool report_read(struct report *report, struct store *store, const char *inbox,
                  enum report_detail detail, GError **error)
@@ -112,6 +113,8 @@ void report_append_json(GString *out, const struct report *report, const struct 
     json_object_set_new(line, "held_keys", json_integer(status->held_keys));
     json_object_set_new(line, "ingester_last_seen_seconds",
                         status->source_seen_ms < 0 ? json_null() : seconds(status->source_seen_ms));
+    json_object_set_new(line, "store_bytes",
+                        report->store_bytes ? json_integer(report->store_bytes) : json_null());
     json_object_set(line, "settings", status->settings);
     json_object_set_new(line, "workers", describe_workers(status));
     json_object_set_new(line, "holds", describe_holds(&status->restraints));
@@ -198,6 +201,7 @@ void report_append_tables(GString *out, const struct report *report)
     }
     if (holder)
         paragraph_append(notes, holder);
+    size_append(notes, report);
     table_append(out, depths, TABLE_WIDTH);
     table_append(crew, workers, TABLE_WIDTH);
     append_section(out, crew);

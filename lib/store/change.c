@@ -2,11 +2,17 @@
 
 #include "store/batch.h"
 
-static const char *const statements[] = {
-    [CHANGE_RETRY] = "SELECT inbox.retry($1, $2, $3, $4, $5)",
-    [CHANGE_PURGE] = "SELECT inbox.purge($1, $2)",
-    [CHANGE_CANCEL] = "SELECT inbox.cancel($1, $2)",
-    [CHANGE_ERASE] = "SELECT inbox.erase($1, $2)",
+/* News on the channel inbox_state makes each worker ask which of its handlers to stop. */
+static const struct {
+    const char *sql;
+    const char *channel;
+} changes[] = {
+    [CHANGE_RETRY] = {"SELECT inbox.retry($1, $2, $3, $4, $5)", "inbox"},
+    [CHANGE_REPLAY] = {"SELECT inbox.replay($1, $2, $3, $4, $5)", "inbox"},
+    [CHANGE_PURGE] = {"SELECT inbox.purge($1, $2)", "inbox"},
+    [CHANGE_CANCEL] = {"SELECT inbox.cancel($1, $2)", "inbox"},
+    [CHANGE_STOP] = {"SELECT inbox.cancel_running($1, $2)", "inbox_state"},
+    [CHANGE_ERASE] = {"SELECT inbox.erase($1, $2)", "inbox_state"},
 };
 
 static void add_integers(struct query *query, const int64_t *values, size_t count)
@@ -25,12 +31,12 @@ static void add_schedule(struct query *query, const struct targets *targets)
 }
 
 /* Run `query`, wake the inbox's workers, and add its one number to `total`. */
-static bool run_and_count(struct store *store, const char *inbox, struct query *query,
-                          int64_t *total, GError **error)
+static bool run_and_count(struct store *store, const char *channel, const char *inbox,
+                          struct query *query, int64_t *total, GError **error)
 {
     struct row row;
 
-    if (!query_run_and_notify(store, query, "inbox", inbox, error))
+    if (!query_run_and_notify(store, query, channel, inbox, error))
         return false;
     row = query_row(query, 0);
     *total += row_integer(&row);
@@ -40,18 +46,18 @@ static bool run_and_count(struct store *store, const char *inbox, struct query *
 bool store_change(struct store *store, enum change_kind kind, const struct targets *targets,
                   int64_t *changed, GError **error)
 {
-    g_auto(query_t) query = {.sql = statements[kind]};
+    g_auto(query_t) query = {.sql = changes[kind].sql};
 
     query_add_text(&query, targets->inbox);
     add_integers(&query, targets->seqs, targets->count);
-    if (kind == CHANGE_RETRY) {
+    if (change_is_revival(kind)) {
         add_schedule(&query, targets);
         if (targets->priority)
             query_add_integer(&query, *targets->priority);
         else
             query_add_text(&query, NULL);
     }
-    return run_and_count(store, targets->inbox, &query, changed, error);
+    return run_and_count(store, changes[kind].channel, targets->inbox, &query, changed, error);
 }
 
 bool store_revise(struct store *store, const struct targets *targets, const struct arrival *repairs,
@@ -63,7 +69,7 @@ bool store_revise(struct store *store, const struct targets *targets, const stru
     add_integers(&query, targets->seqs, targets->count);
     add_schedule(&query, targets);
     batch_fill(&query, "SELECT inbox.revise($1, $BATCH, $2, $3, $4)", repairs, targets->count);
-    return run_and_count(store, targets->inbox, &query, changed, error);
+    return run_and_count(store, "inbox", targets->inbox, &query, changed, error);
 }
 
 bool store_readmit(struct store *store, const struct targets *targets, struct arrival *repairs,
@@ -87,5 +93,32 @@ bool store_finish_erasing(struct store *store, const char *inbox, int64_t *left,
 
     *left = 0;
     query_add_text(&query, inbox);
-    return run_and_count(store, inbox, &query, left, error);
+    return run_and_count(store, "inbox", inbox, &query, left, error);
+}
+
+static bool read_number(struct store *store, struct query *query, int64_t *number, GError **error)
+{
+    struct row row;
+
+    if (!query_run(store, query, error))
+        return false;
+    row = query_row(query, 0);
+    *number = row_integer(&row);
+    return true;
+}
+
+bool store_count_stopping(struct store *store, const char *inbox, int64_t *count, GError **error)
+{
+    g_auto(query_t) query = {.sql = "SELECT inbox.count_stopping($1)"};
+
+    query_add_text(&query, inbox);
+    return read_number(store, &query, count, error);
+}
+
+bool store_count_finished(struct store *store, GArray *seqs, int64_t *count, GError **error)
+{
+    g_auto(query_t) query = {.sql = "SELECT inbox.size($1) - inbox.size(inbox.unfinished($1))"};
+
+    query_add_seqs(&query, seqs);
+    return read_number(store, &query, count, error);
 }

@@ -8,17 +8,25 @@
 
 enum change_kind {
     CHANGE_RETRY,
+    CHANGE_REPLAY,
     CHANGE_PURGE,
     CHANGE_CANCEL, /* a dead letter only lets go of its key */
+    CHANGE_STOP,   /* the same, and what is leased is cancelled once its worker lets go of it */
     CHANGE_ERASE,  /* store_finish_erasing() must follow */
 };
+
+/* Whether messages wait again after it. */
+static inline bool change_is_revival(enum change_kind kind)
+{
+    return kind == CHANGE_RETRY || kind == CHANGE_REPLAY;
+}
 
 struct targets {
     const char *inbox;
     size_t count;
     const int64_t *seqs;
 
-    /* For a retry. */
+    /* For a retry or a replay. */
     int64_t start_us;
     const int64_t *delays_ms; /* after the start, one for each seq */
     const int64_t *priority;  /* NULL keeps each one's */
@@ -40,3 +48,9 @@ bool store_readmit(struct store *store, const struct targets *targets, struct ar
 
 /* Finish erasing what workers have let go of since. They still hold `*left` messages. */
 bool store_finish_erasing(struct store *store, const char *inbox, int64_t *left, GError **error);
+
+/* How many of the inbox's cancelled messages its workers have yet to let go of. */
+bool store_count_stopping(struct store *store, const char *inbox, int64_t *count, GError **error);
+
+/* How many of these seqs, which are int64_t, are done or removed. */
+bool store_count_finished(struct store *store, GArray *seqs, int64_t *count, GError **error);

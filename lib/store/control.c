@@ -94,6 +94,37 @@ bool store_prune(struct store *store, const char *inbox, enum prune_depth depth,
     return true;
 }
 
+bool store_apply_retention(struct store *store, const char *inbox, int64_t count, bool *has_more,
+                           GError **error)
+{
+    /* A step that a crash undoes is only made again, so its commit need not wait for the disk. */
+    g_auto(query_t) query = {.sql = "SELECT inbox.apply_retention($1, $2), "
+                                    "set_config('synchronous_commit', 'off', true)",
+                             .frequent = true};
+    struct row row;
+
+    query_add_text(&query, inbox);
+    query_add_integer(&query, count);
+    if (!query_run(store, &query, error))
+        return false;
+    row = query_row(&query, 0);
+    *has_more = row_bool(&row);
+    return true;
+}
+
+bool store_drop_empty(struct store *store, const char *inbox, enum drop_step *step, GError **error)
+{
+    g_auto(query_t) query = {.sql = "SELECT inbox.drop_empty($1)"};
+    struct row row;
+
+    query_add_text(&query, inbox);
+    if (!query_run_and_notify(store, &query, "inbox_state", inbox, error))
+        return false;
+    row = query_row(&query, 0);
+    *step = (enum drop_step)row_integer(&row);
+    return true;
+}
+
 bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_us,
                     int64_t payloads_before_us, int64_t *ids, int64_t *payloads, GError **error)
 {

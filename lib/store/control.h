@@ -1,4 +1,4 @@
-/* Inboxes as wholes: their names, their states and settings, and pruning. */
+/* Inboxes as wholes: their names, their states and settings, pruning and dropping. */
 #pragma once
 
 #include "store/store.h"
@@ -42,6 +42,22 @@ enum prune_depth {
 bool store_prune(struct store *store, const char *inbox, enum prune_depth depth, int64_t before_us,
                  int64_t *count, GError **error);
 
+/*
+ * Prune `count` messages at most, as the inbox's settings ask, unless someone else is doing so.
+ * `*has_more` says whether another call would find some.
+ */
+bool store_apply_retention(struct store *store, const char *inbox, int64_t count, bool *has_more,
+                           GError **error);
+
+enum drop_step {
+    DROP_IN_USE, /* it has a message, so nothing was deleted */
+    DROP_UNDER_WAY,
+    DROP_DONE,
+};
+
+/* Delete some of what is left of an inbox that has no messages, and in the end its name. */
+bool store_drop_empty(struct store *store, const char *inbox, enum drop_step *step, GError **error);
+
 /* How many ids pruning before these times would delete, and how many more payloads. 0 is never. */
 bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_us,
                     int64_t payloads_before_us, int64_t *ids, int64_t *payloads, GError **error);
@@ -49,6 +65,7 @@ bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_u
 /*
  * Change settings of an inbox, which is created if need be, or with a `tenant` that tenant's own.
  * `columns` is a JSON object with their new values. No lease under the old limits is granted later.
+ * Settings that would contradict each other are INBOX_ERROR_DATA.
  */
 bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
                            const char *columns, GError **error);

@@ -110,6 +110,7 @@ static void read_listing(struct row *row, struct page *page)
     listing.original = row_span(row);
     listing.claimed_id = row_text(row);
     listing.holds_key = row_bool(row);
+    listing.is_stripped = row_bool(row);
     listing.result = row_text(row);
     g_array_append_val(page->listings, listing);
 }

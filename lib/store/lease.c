@@ -40,24 +40,57 @@ static char **read_names(const struct query *query, int column)
     return names;
 }
 
-bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
-                 GError **error)
+static void read_renewal(const struct query *query, struct renewal *renewal)
 {
-    g_auto(query_t) query = {.sql = sql_renew};
-    struct row row;
+    struct row row = query_row(query, 0);
 
-    query_add_text(&query, worker->id);
-    query_add_integer(&query, worker->lease_ms);
-    if (!query_run(store, &query, error))
-        return false;
-    row = query_row(&query, 0);
     renewal->state = run_state_parse(row_text(&row));
     renewal->limits_revision = row_integer(&row);
+    renewal->has_retention = row_bool(&row);
     renewal->is_held = row_bool(&row);
     renewal->place.ahead = row_integer(&row);
     renewal->place.others = row_integer(&row);
-    renewal->held_tenants = read_names(&query, row.column);
-    return true;
+    renewal->held_tenants = read_names(query, row.column);
+}
+
+static GArray *read_called_off(const struct query *query)
+{
+    GArray *all = query_rows(query) ? g_array_new(false, false, sizeof(struct called_off)) : NULL;
+
+    for (int i = 0; i < query_rows(query); i++) {
+        struct row row = query_row(query, i);
+        struct called_off one = {.seq = row_integer(&row)};
+
+        one.serial = row_integer(&row);
+        g_array_append_val(all, one);
+    }
+    return all;
+}
+
+bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
+                 GError **error)
+{
+    struct query queries[2] = {{.sql = sql_renew},
+                               {.sql = "SELECT o_seq, o_serial FROM inbox.called_off($1)"}};
+    bool renewed;
+
+    query_add_text(&queries[0], worker->id);
+    query_add_integer(&queries[0], worker->lease_ms);
+    query_add_text(&queries[1], worker->id);
+    renewed = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
+    if (renewed) {
+        read_renewal(&queries[0], renewal);
+        renewal->called_off = read_called_off(&queries[1]);
+    }
+    query_clear(&queries[0]);
+    query_clear(&queries[1]);
+    return renewed;
+}
+
+void renewal_clear(struct renewal *renewal)
+{
+    g_clear_pointer(&renewal->held_tenants, g_strfreev);
+    g_clear_pointer(&renewal->called_off, g_array_unref);
 }
 
 bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
@@ -137,6 +170,7 @@ static struct lease *read_lease(struct query *queries, const char *inbox, int64_
     lease->serial = serial;
     lease->state = run_state_parse(row_text(&row));
     lease->limits_revision = row_integer(&row);
+    lease->has_retention = row_bool(&row);
     lease->asked_us = row_time_us(&row);
     lease->wait_ms = row_integer(&row);
     lease->solo = row_bool(&row);

@@ -28,18 +28,25 @@ struct place {
     int64_t others;
 };
 
+/* A message that was cancelled or erased while a worker held it, in the lease with this serial. */
+struct called_off {
+    int64_t seq;
+    int64_t serial;
+};
+
 struct renewal {
     enum run_state state;
     int64_t limits_revision; /* it rises whenever a limit changes */
-    bool is_held;            /* the inbox or this worker is */
-    char **held_tenants;     /* among those of its messages ("" for none), or NULL */
+    bool has_retention;
+    bool is_held;        /* the inbox or this worker is */
+    char **held_tenants; /* among those of its messages ("" for none), or NULL */
+    GArray *called_off;  /* of struct called_off: all that it must stop; NULL if there is none */
     struct place place;
 };
 
-/*
- * The heartbeat: all of its leases now last `lease_ms` from some moment during the call. The caller
- * frees `held_tenants`.
- */
+void renewal_clear(struct renewal *renewal);
+
+/* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
 bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
                  GError **error);
 
@@ -75,6 +82,7 @@ struct lease {
     size_t count;
     enum run_state state;
     int64_t limits_revision;
+    bool has_retention;
     int64_t asked_us;    /* the database's clock when it got the request */
     int64_t wait_ms;     /* until more is due, which may be 0; -1 if nothing waits */
     bool solo;           /* they are suspects of a crash: take nothing else meanwhile */

@@ -288,15 +288,21 @@ bool store_apply(struct store *store, const struct worker_identity *worker,
                  const struct statement *statement, const char *envelope, struct outcome *done,
                  GError **error)
 {
-    /* The fence comes last, so that a slow statement holds no lock of ours. */
-    struct query queries[2] = {0};
+    /*
+     * The first makes the server end a statement whose worker has broken it off, where its system
+     * can tell. The fence comes last, so that a slow statement holds no lock of ours.
+     */
+    struct query queries[3] = {
+        {.sql = "SELECT set_config('client_connection_check_interval', '500', true) "
+                "WHERE version() LIKE '%linux%'",
+         .frequent = true}};
     bool applied;
 
-    statement_query(&queries[0], statement, envelope);
-    settle_query(&queries[1], worker, &done, 1, true);
-    query_add_text(&queries[1], NULL);
+    statement_query(&queries[1], statement, envelope);
+    settle_query(&queries[2], worker, &done, 1, true);
+    query_add_text(&queries[2], NULL);
     applied = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
-    query_clear(&queries[0]);
-    query_clear(&queries[1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(queries); i++)
+        query_clear(&queries[i]);
     return applied;
 }

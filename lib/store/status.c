@@ -69,6 +69,8 @@ static void read_depths(struct row *row, struct report *report, struct status *s
     status->oldest_unpaused_ms = elapsed_ms(row_time_us(row), now_us);
     restraints = row_json(row);
     restraints_read(&status->restraints, restraints, report->arena);
+    status->has_retention = row_bool(row);
+    report->store_bytes = row_integer(row);
 }
 
 static void read_status(struct row row, struct report *report)

@@ -29,6 +29,7 @@ struct status {
     json_t *counters; /* read it with status_counter() */
     json_t *settings; /* an object, as store_settings() gives it; only with REPORT_SETTINGS */
 
+    bool has_retention;
     int64_t depths[LISTING_REMOVED];
     int64_t oldest_ready_ms;
     int64_t oldest_unfinished_ms; /* the longest that a message has been due without ending */
@@ -53,8 +54,9 @@ struct status {
 
 /* Declare it `g_auto(report_t) report = {0};`. */
 typedef struct report {
-    GArray *inboxes;    /* of struct status, by name */
-    bool counters_only; /* all but each one's name, state and counters is zero */
+    GArray *inboxes;     /* of struct status, by name */
+    bool counters_only;  /* all but each one's name, state and counters is zero */
+    int64_t store_bytes; /* on disk, for all inboxes; 0 if it could not be read */
 
     /* What holds back vacuum. */
     const char *holder;          /* NULL if nothing does */

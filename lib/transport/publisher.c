@@ -23,6 +23,7 @@ struct publisher {
     size_t bytes;        /* of both */
     int64_t progress_ms; /* when one was last answered, or there was none to answer */
     guint jobs;          /* 0 unless the driver has set it */
+    void (*break_off)(void *state, const struct parcel *parcel);
     bool stopped;
 };
 
@@ -65,9 +66,11 @@ void publisher_give_verdict(struct publisher *publisher, struct parcel *parcel,
     answer(publisher, &publisher->sent, parcel, verdict);
 }
 
-void publisher_set_jobs(struct publisher *publisher, guint jobs)
+void publisher_set_jobs(struct publisher *publisher, guint jobs,
+                        void (*break_off)(void *state, const struct parcel *parcel))
 {
     publisher->jobs = jobs;
+    publisher->break_off = break_off;
 }
 
 const GList *publisher_sent(const struct publisher *publisher)
@@ -96,7 +99,7 @@ static bool wants_input(const struct publisher *publisher)
 {
     return !publisher->stopped && !publisher->pipes.in.ended &&
            count_parcels(publisher) < MAX_PARCELS &&
-           (publisher->bytes < MAX_BYTES || count_parcels(publisher) < publisher->jobs) &&
+           (publisher->bytes < MAX_BYTES || count_parcels(publisher) <= publisher->jobs) &&
            writer_backlog(&publisher->pipes.out) < MAX_BYTES;
 }
 
@@ -119,6 +122,31 @@ static bool add_line(struct publisher *publisher, struct span line, GError **err
     return true;
 }
 
+static struct parcel *find_parcel(const GQueue *queue, int64_t seq)
+{
+    for (const GList *link = queue->head; link; link = link->next) {
+        if (((struct parcel *)link->data)->message.seq == seq)
+            return link->data;
+    }
+    return NULL;
+}
+
+/* One that has been answered meanwhile needs nothing more. */
+static void call_off(struct publisher *publisher, struct span line)
+{
+    g_autofree char *text = g_strndup(line.data, line.length);
+    int64_t seq = g_ascii_strtoll(text + strlen(VERDICT_CALL_OFF), NULL, 10);
+    struct verdict verdict = verdict_of(PUBLISHER_SNOOZE, "the request was broken off");
+    struct parcel *parcel;
+
+    if ((parcel = find_parcel(&publisher->waiting, seq))) {
+        answer(publisher, &publisher->waiting, parcel, verdict);
+    } else if (publisher->break_off && (parcel = find_parcel(&publisher->sent, seq))) {
+        publisher->break_off(publisher->link.state, parcel);
+        answer(publisher, &publisher->sent, parcel, verdict);
+    }
+}
+
 static bool read_input(struct publisher *publisher, GError **error)
 {
     struct span line;
@@ -126,7 +154,9 @@ static bool read_input(struct publisher *publisher, GError **error)
     if (wants_input(publisher))
         pipes_read(&publisher->pipes);
     while (!publisher->stopped && lines_next(&publisher->pipes.in, &line) != LINE_NONE) {
-        if (line.length && !add_line(publisher, line, error))
+        if (span_begins_like(line, VERDICT_CALL_OFF))
+            call_off(publisher, line);
+        else if (line.length && !add_line(publisher, line, error))
             return false;
     }
     return true;

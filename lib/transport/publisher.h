@@ -44,6 +44,8 @@ void publisher_give_verdict(struct publisher *publisher, struct parcel *parcel,
 
 /*
  * For a driver that has each parcel answered by itself, within a time limit of its own. It is then
- * given this many at once however large they are, and is never taken to have stalled.
+ * given this many at once however large they are, and is never taken to have stalled. `break_off`
+ * is called with the driver's state, to make it forget a parcel that is on its way.
  */
-void publisher_set_jobs(struct publisher *publisher, guint jobs);
+void publisher_set_jobs(struct publisher *publisher, guint jobs,
+                        void (*break_off)(void *state, const struct parcel *parcel));

@@ -189,3 +189,28 @@ refused() {
     run messages 'select(.state != "done") | [.id, .state, .errors[0].error[:8]] | join(" ")'
     assert_output $'moved retrying HTTP 307\nlarge dead HTTP 413'
 }
+
+@test "the Idempotency-Key changes with each replay, and not with an attempt after it" {
+    start_application
+    order a ''
+    deliver
+    inbox-ctl replay --id a
+    deliver
+    inbox-ctl replay --id a
+    deliver "" --after false
+    inbox-dlq retry --id a
+    deliver
+    assert_equal "$(requests '.headers."idempotency-key"' | uniq -c | awk '{print $1}' | paste -sd ' ')" '1 1 2'
+}
+
+@test "cancel --running breaks off one request, and the others go on" {
+    start_application
+    order stuck 'await: "never"'
+    order other 'await: "go"'
+    start worker inbox-process -j 2 --lease 1h --to "$APP#timeout=1h"
+    wait_until has_lines 2 app.out
+    inbox-ctl cancel --running --id stuck
+    touch go
+    wait_until prints $'["dead","cancelled",1]\n["done",null,1]' messages '[.state, .reason, .attempt]'
+    assert_equal "$(counter failed) $(wc -l <app.out)" '0 2'
+}

@@ -285,6 +285,17 @@ void dispatcher_cancel(struct dispatcher *dispatcher, int64_t kill_after_ms)
     }
 }
 
+void dispatcher_call_off(struct dispatcher *dispatcher)
+{
+    const struct bars *bars = &dispatcher->backlog->bars;
+
+    for (struct slot *slot = dispatcher->slots; bars->called_off && slot != dispatcher->end;
+         slot++) {
+        slot_call_off(slot, bars);
+        step_slot(dispatcher, slot);
+    }
+}
+
 struct load dispatcher_load(struct dispatcher *dispatcher)
 {
     int64_t batch_size = MAX(dispatcher->context.options->batch.size, 1);

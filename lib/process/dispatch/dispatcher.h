@@ -25,6 +25,9 @@ void dispatcher_fill(struct dispatcher *dispatcher, bool forced);
 /* Stop whatever is running. Processes get TERM now, and KILL after `kill_after_ms`. */
 void dispatcher_cancel(struct dispatcher *dispatcher, int64_t kill_after_ms);
 
+/* Stop what the slots have of the items that the backlog's bars call off. */
+void dispatcher_call_off(struct dispatcher *dispatcher);
+
 struct load dispatcher_load(struct dispatcher *dispatcher);
 
 /* Whether a process is running, with or without an item. */

@@ -227,6 +227,13 @@ void handler_condemn(struct handler *handler, const char *format, ...)
         child_stop(handler->child, KILL_AFTER_MS);
 }
 
+void handler_cancel(struct handler *handler)
+{
+    if (!handler->cancelled && handler->child)
+        child_stop(handler->child, KILL_AFTER_MS);
+    handler->cancelled = true;
+}
+
 void handlers_check_clocks(struct handlers *handlers, struct turn *turn)
 {
     int64_t now_ms = relay_clock_ms();

@@ -73,6 +73,9 @@ void handler_set_clock(struct handler *handler, int64_t ms);
 /* Stop it. Its later lines are ignored. */
 void handler_condemn(struct handler *handler, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The same, for a reason that is no fault of its own. */
+void handler_cancel(struct handler *handler);
+
 /* Stop those whose time is up, and ask for a turn when the next one's is. */
 void handlers_check_clocks(struct handlers *handlers, struct turn *turn);
 

@@ -66,7 +66,7 @@ static void on_ended(void *data, const struct ending *ending)
 {
     struct hooks *hooks = data;
 
-    hooks->is_running = false;
+    hooks->running = NULL;
     if (ending->error)
         judge_failure(hooks, ending);
     else
@@ -88,19 +88,42 @@ static void start_hook(struct hooks *hooks)
         setup_fail_item(context->setup, take_first(hooks), error);
         return;
     }
-    hooks->is_running = true;
+    hooks->running = handler;
     envelope_append(handler->input.buffer, item_message(item));
     writer_finish(&handler->input);
 }
 
 void hooks_step(struct hooks *hooks)
 {
-    while (hooks->waiting.length && !hooks->is_running) {
+    while (hooks->waiting.length && !hooks->running) {
         if (hooks->next == hooks->commands->len)
             g_ptr_array_add(hooks->passed, take_first(hooks));
         else if (!hooks->context->turn->may_go_on)
             judge_release(hooks->context->judge, take_first(hooks));
         else
             start_hook(hooks);
+    }
+}
+
+void hooks_call_off(struct hooks *hooks, const struct bars *bars)
+{
+    struct judge *judge = hooks->context->judge;
+
+    for (GList *link = hooks->waiting.head, *next; link; link = next) {
+        next = link->next;
+        if (!bars_is_called_off(bars, link->data))
+            continue;
+        if (link->prev) {
+            g_queue_unlink(&hooks->waiting, link);
+            judge_release(judge, link->data);
+        } else if (hooks->running) {
+            handler_cancel(hooks->running);
+        } else {
+            judge_release(judge, take_first(hooks));
+        }
+    }
+    for (guint i = hooks->passed->len; i > 0; i--) {
+        if (bars_is_called_off(bars, hooks->passed->pdata[i - 1]))
+            judge_release(judge, g_ptr_array_steal_index(hooks->passed, i - 1));
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/dispatch/context.h"
+#include "process/work/bars.h"
 
 enum hooks_stage {
     HOOKS_BEFORE,
@@ -14,10 +15,10 @@ struct hooks {
     enum hooks_stage stage;
     const GPtrArray *commands; /* of argv */
 
-    GQueue waiting;    /* the hooks are at the first */
-    guint next;        /* the position of its hook */
-    bool is_running;   /* that hook */
-    GPtrArray *passed; /* the slot empties it */
+    GQueue waiting;          /* the hooks are at the first */
+    guint next;              /* the position of its hook */
+    struct handler *running; /* that hook, or NULL */
+    GPtrArray *passed;       /* the slot empties it */
 };
 
 void hooks_init(struct hooks *hooks, const struct context *context, enum hooks_stage stage);
@@ -28,6 +29,10 @@ void hooks_add(struct hooks *hooks, struct item *item);
 
 /* Go on until a hook is running, or no item is waiting. */
 void hooks_step(struct hooks *hooks);
+
+/* Give back the items that `bars` call off. One whose hook is running goes when that has stopped.
+ */
+void hooks_call_off(struct hooks *hooks, const struct bars *bars);
 
 /* How many items it has, passed or not. */
 static inline int64_t hooks_load(const struct hooks *hooks)

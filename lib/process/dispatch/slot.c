@@ -248,3 +248,21 @@ void slot_step(struct slot *slot)
     if (slot->way->pipelining)
         slot->way->pipelining->step(slot->state);
 }
+
+void slot_call_off(struct slot *slot, const struct bars *bars)
+{
+    hooks_call_off(&slot->before, bars);
+    if (slot->running && slot->way->call_off)
+        slot->way->call_off(slot->state, bars);
+    hooks_call_off(&slot->after, bars);
+}
+
+bool slot_must_stop(const struct bars *bars, const struct item *item)
+{
+    if (!bars_is_called_off(bars, item))
+        return false;
+    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "called_off",
+                  "stopping the handler of %s, which was cancelled or erased",
+                  item_message(item)->id);
+    return true;
+}

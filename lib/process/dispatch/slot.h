@@ -58,6 +58,12 @@ struct way {
      */
     void (*cancel)(void *state);
 
+    /*
+     * Break off each running item for which slot_must_stop() is true, and what cannot go on without
+     * it. They come back as FAILURE_CANCELLED. NULL if an item ends as soon as it starts.
+     */
+    void (*call_off)(void *state, const struct bars *bars);
+
     const struct pipelining *pipelining; /* NULL if it finishes what it has before it takes more */
     const struct sharing *sharing;       /* NULL if its slots have nothing in common */
 };
@@ -92,6 +98,12 @@ void slot_add_group(struct slot *slot, struct group *group, int64_t now_ms);
 
 /* Move each item along as far as it can go. */
 void slot_step(struct slot *slot);
+
+/* Stop the items that `bars` call off, wherever they are. */
+void slot_call_off(struct slot *slot, const struct bars *bars);
+
+/* For a way: whether a running item is called off. If so, that is logged. */
+bool slot_must_stop(const struct bars *bars, const struct item *item);
 
 /* How many items it has. */
 static inline int64_t slot_load(const struct slot *slot)

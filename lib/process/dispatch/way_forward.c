@@ -1,4 +1,4 @@
-/* --to inbox:NAME: each message is done at once, with a copy of itself as its one send. */
+/* --to inbox:NAME: each message is done at once, and sends a copy of itself to each such inbox. */
 #include "process/dispatch/ways.h"
 #include "process/work/sends.h"
 
@@ -15,9 +15,10 @@ static bool start(void *state, const GPtrArray *items, G_GNUC_UNUSED GError **er
 {
     struct slot *slot = state;
     struct item *item = items->pdata[0];
+    const GPtrArray *inboxes = slot->context->options->to_inboxes;
 
-    sends_forward(&item->sends, item_message(item), slot->context->options->to_inbox,
-                  trace_parent(item));
+    for (guint i = 0; i < inboxes->len; i++)
+        sends_forward(&item->sends, item_message(item), inboxes->pdata[i], trace_parent(item));
     slot_report_verdict(slot, item, NULL);
     return true;
 }

@@ -118,4 +118,15 @@ static bool start(void *state, const GPtrArray *items, GError **error)
     return true;
 }
 
-const struct way way_process = {.open = open_run, .close = close_run, .start = start};
+static void call_off(void *state, const struct bars *bars)
+{
+    struct run *run = state;
+
+    for (guint i = 0; i < run->items->len && !run->handler->cancelled; i++) {
+        if (slot_must_stop(bars, run->items->pdata[i]))
+            handler_cancel(run->handler);
+    }
+}
+
+const struct way way_process = {
+    .open = open_run, .close = close_run, .start = start, .call_off = call_off};

@@ -27,6 +27,8 @@ struct process {
 struct seat {
     struct slot *slot;
     struct item *item;
+    struct process *process;
+    bool is_called_off;
 };
 
 static void *open_pool(const struct context *context)
@@ -60,6 +62,14 @@ static void restart_clock(struct process *process)
     handler_set_clock(process->handler, timeout_ms ? timeout_ms + SILENCE_MS : 0);
 }
 
+static void report_failure(struct seat *seat, const struct failure *failure)
+{
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+
+    g_ptr_array_add(items, g_steal_pointer(&seat->item));
+    slot_report_failure(seat->slot, items, failure);
+}
+
 static bool apply(struct process *process, const struct verdict *verdict, GError **error)
 {
     struct seat *seat = g_hash_table_lookup(process->seats, &verdict->seq);
@@ -67,7 +77,10 @@ static bool apply(struct process *process, const struct verdict *verdict, GError
     if (!seat || verdict->outcome == VERDICT_SEND)
         return error_set(error, INBOX_ERROR_DATA, "it answers no message that the transport has");
     g_hash_table_remove(process->seats, &verdict->seq);
-    slot_report_verdict(seat->slot, g_steal_pointer(&seat->item), verdict);
+    if (seat->is_called_off && verdict->outcome != VERDICT_DONE)
+        report_failure(seat, &(struct failure){.kind = FAILURE_CANCELLED});
+    else
+        slot_report_verdict(seat->slot, g_steal_pointer(&seat->item), verdict);
     restart_clock(process);
     return true;
 }
@@ -113,13 +126,8 @@ static void on_ended(void *data, const struct ending *ending)
     g_autoptr(GList) seats = g_hash_table_get_values(process->seats);
     struct failure failure = explain(process, seats, ending);
 
-    for (const GList *link = seats; link; link = link->next) {
-        struct seat *seat = link->data;
-        g_autoptr(GPtrArray) items = g_ptr_array_new();
-
-        g_ptr_array_add(items, g_steal_pointer(&seat->item));
-        slot_report_failure(seat->slot, items, &failure);
-    }
+    for (const GList *link = seats; link; link = link->next)
+        report_failure(link->data, &failure);
     if (process->pool->process == process)
         process->pool->process = NULL;
     g_hash_table_unref(process->seats);
@@ -165,13 +173,28 @@ static bool start(void *state, const GPtrArray *items, GError **error)
         return false;
     if (g_hash_table_size(process->seats) == 0)
         restart_clock(process);
-    seat->item = item;
+    *seat = (struct seat){seat->slot, item, process, .is_called_off = false};
     g_hash_table_insert(process->seats, &item->outcome.seq, seat);
     trace_append_envelope(process->handler->input.buffer, item);
     process->is_private = is_suspect;
     if (is_suspect)
         writer_finish(&process->handler->input);
     return true;
+}
+
+/* The transport breaks off that one request, and answers for it. */
+static void call_off(void *state, const struct bars *bars)
+{
+    struct seat *seat = state;
+
+    if (seat->is_called_off || !slot_must_stop(bars, seat->item))
+        return;
+    seat->is_called_off = true;
+    if (seat->process->is_private)
+        handler_cancel(seat->process->handler);
+    else
+        g_string_append_printf(seat->process->handler->input.buffer,
+                               VERDICT_CALL_OFF "%" G_GINT64_FORMAT "}\n", seat->item->outcome.seq);
 }
 
 /* What all the slots were given in this turn goes in one write. */
@@ -199,4 +222,4 @@ static void end_turn(void *shared)
 static const struct sharing sharing = {open_pool, close_pool, end_turn};
 
 const struct way way_shared = {
-    .open = open_seat, .close = g_free, .start = start, .sharing = &sharing};
+    .open = open_seat, .close = g_free, .start = start, .call_off = call_off, .sharing = &sharing};

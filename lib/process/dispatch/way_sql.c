@@ -153,5 +153,16 @@ static void cancel(void *state)
     store_interrupt(applier->store);
 }
 
-const struct way way_sql = {
-    .open = open_applier, .close = close_applier, .start = start, .cancel = cancel};
+static void call_off(void *state, const struct bars *bars)
+{
+    struct applier *applier = state;
+
+    if (!applier->cancelled && slot_must_stop(bars, applier->item))
+        cancel(applier);
+}
+
+const struct way way_sql = {.open = open_applier,
+                            .close = close_applier,
+                            .start = start,
+                            .cancel = cancel,
+                            .call_off = call_off};

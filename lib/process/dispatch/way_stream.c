@@ -369,8 +369,23 @@ static bool is_fresh(void *state)
     return !((struct stream *)state)->handler;
 }
 
+/* What the process had not read has been recalled by now. */
+static void call_off(void *state, const struct bars *bars)
+{
+    struct stream *stream = state;
+
+    for (const GList *link = stream->input.unanswered.head; link && !stream->handler->cancelled;
+         link = link->next) {
+        if (slot_must_stop(bars, link->data))
+            handler_cancel(stream->handler);
+    }
+}
+
 static const struct pipelining pipelining = {
     .step = step, .window = window, .room = room, .is_fresh = is_fresh, .refresh = retire};
 
-const struct way way_stream = {
-    .open = open_stream, .close = close_stream, .start = start, .pipelining = &pipelining};
+const struct way way_stream = {.open = open_stream,
+                               .close = close_stream,
+                               .start = start,
+                               .call_off = call_off,
+                               .pipelining = &pipelining};

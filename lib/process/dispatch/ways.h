@@ -17,5 +17,5 @@ static inline const struct way *way_for(const struct process_options *options)
         return &way_shared;
     if (options->sql)
         return &way_sql;
-    return options->to_inbox ? &way_forward : &way_process;
+    return options->to_inboxes ? &way_forward : &way_process;
 }

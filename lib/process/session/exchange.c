@@ -137,6 +137,20 @@ static void announce(struct exchange *exchange)
     store_announce(exchange->store, &exchange->worker, &exchange->look);
 }
 
+/* Unless the connection failed with it, a step that fails holds up nothing else. */
+static bool prune(struct exchange *exchange, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (store_apply_retention(exchange->store, exchange->worker.inbox, exchange->prune_count,
+                              &exchange->has_more_to_prune, &cause))
+        return true;
+    if (!store_is_connected(exchange->store))
+        return error_pass(error, &cause);
+    repeats_warn("prune_failed", "cannot prune: %s", cause->message);
+    return true;
+}
+
 static void lease(struct exchange *exchange)
 {
     exchange->asked_ms = clock_ms();
@@ -159,6 +173,8 @@ void exchange_run(struct exchange *exchange)
         (exchange->outcomes->len && !settle(exchange, exchange->outcomes->len, DEADLINE_MS, error)))
         return;
     store_set_deadline(store, DEADLINE_MS);
+    if (exchange->prune_count && !prune(exchange, error))
+        return;
     exchange->has_answer =
         exchange->rerun_tenants &&
         store_ask_permit(store, &exchange->worker, exchange->rerun_serial, exchange->rerun_tenants,

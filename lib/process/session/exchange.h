@@ -7,7 +7,7 @@
 
 /*
  * The steps run in this order, and each is skipped unless it is set. A step that is done is unset,
- * except for `outcomes`, `rerun_tenants` and `request`, which have results below.
+ * except for `outcomes`, `prune_count`, `rerun_tenants` and `request`, which have results below.
  */
 struct exchange {
     struct store *store;
@@ -21,6 +21,7 @@ struct exchange {
     struct start_report *starts;
     GPtrArray *outcomes; /* of struct item; never NULL */
     struct tally tally;
+    int64_t prune_count;
     GPtrArray *rerun_tenants; /* to ask a permit for */
     int64_t rerun_serial;
     struct lease_request request; /* set if its serial is */
@@ -29,8 +30,9 @@ struct exchange {
 
     /* What came of it. */
     bool joined;
-    size_t settled;  /* this many of the outcomes, from the first, need no more exchanges */
-    bool stranded;   /* one of them could not even be given back */
+    size_t settled; /* this many of the outcomes, from the first, need no more exchanges */
+    bool stranded;  /* one of them could not even be given back */
+    bool has_more_to_prune;
     bool has_answer; /* for the rerun */
     int64_t rerun_wait_ms;
     struct lease *lease;

@@ -46,7 +46,7 @@ static void renew(struct heartbeat *heartbeat, const struct worker_identity *wor
     locker = g_mutex_locker_new(&heartbeat->lock);
     report->work_news.missed_some |= connected && !was_listening;
     if (heartbeat->state != HEARTBEAT_BEATING || !g_str_equal(worker->id, heartbeat->worker.id)) {
-        g_strfreev(renewal.held_tenants);
+        renewal_clear(&renewal);
         return;
     }
     heartbeat->failures = renewed ? 0 : heartbeat->failures + 1;
@@ -54,7 +54,7 @@ static void renew(struct heartbeat *heartbeat, const struct worker_identity *wor
     if (renewed) {
         watchdog_set_deadline(before_ms + options->lease_ms * KILL_AT / 100);
         report->renewed_ms = before_ms;
-        g_strfreev(report->renewal.held_tenants);
+        renewal_clear(&report->renewal);
         report->renewal = renewal;
     } else if (!error_is(error, INBOX_ERROR_FENCED)) {
         heartbeat->next_ms =
@@ -163,7 +163,7 @@ void heartbeat_free(struct heartbeat *heartbeat)
     store_free(heartbeat->store);
     close(heartbeat->bell_fd);
     g_clear_error(&heartbeat->report.error);
-    g_strfreev(heartbeat->report.renewal.held_tenants);
+    renewal_clear(&heartbeat->report.renewal);
     g_mutex_clear(&heartbeat->lock);
     g_free(heartbeat);
 }

@@ -21,7 +21,7 @@ struct work_news {
 struct heartbeat_report {
     struct work_news work_news;
     int64_t renewed_ms;     /* just before the last renewal, or 0 if there was none */
-    struct renewal renewal; /* the caller frees its `held_tenants` */
+    struct renewal renewal; /* the caller clears it */
     GError *error;          /* why one failed after that; the caller frees it */
 };
 

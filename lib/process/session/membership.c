@@ -63,6 +63,7 @@ void membership_note_lease(struct membership *membership, const struct lease *le
                            int64_t asked_ms, struct work_report *work)
 {
     note_inbox_state(membership, lease->state, asked_ms, work);
+    membership->has_retention = lease->has_retention;
     if (membership->limits_revision < 0 || membership->stock->held == 0)
         membership->limits_revision = lease->limits_revision;
     if (lease->count && membership->state == SESSION_JOINED)
@@ -100,6 +101,7 @@ static void note_rules(struct membership *membership, const struct renewal *rene
 
     if (has_new_limits)
         membership->limits_revision = renewal->limits_revision;
+    membership->has_retention = renewal->has_retention;
     work->bars_all = has_new_limits || renewal->is_held;
 }
 
@@ -110,13 +112,14 @@ void membership_receive(struct membership *membership, struct work_report *work)
 
     work->work_news = beats.work_news;
     work->barred_tenants = beats.renewal.held_tenants;
+    work->called_off = beats.renewal.called_off;
     if (beats.renewed_ms) {
         apply(membership, EVENT_RENEWED);
         membership->safe_until_ms =
             beats.renewed_ms + membership->options->lease_ms * TERM_AT / 100;
         note_inbox_state(membership, beats.renewal.state, beats.renewed_ms, work);
         note_rules(membership, &beats.renewal, work);
-        work->has_place = true;
+        work->has_renewed = true;
         work->place = beats.renewal.place;
         if (outage_end(&membership->outage))
             log_warn("heartbeat_recovered", "a heartbeat has worked, so messages can start");

@@ -26,18 +26,21 @@ struct membership {
     enum run_state inbox_state;
     int64_t paused_ms;       /* when it last heard of a pause */
     int64_t limits_revision; /* that all it holds was leased under, or -1 before the first */
+    bool has_retention;
 };
 
 /* What the worker should know before it next looks for work. */
 struct work_report {
     struct work_news work_news;
-    bool has_place;
-    struct place place;
     bool should_look; /* it must join again, or the inbox's state has changed */
 
     /* What it has leased so far must not start: any of it, or that of these tenants. Free them. */
     bool bars_all;
     char **barred_tenants;
+
+    bool has_renewed; /* the next two are set */
+    struct place place;
+    GArray *called_off; /* as in a renewal. Free it */
 };
 
 void membership_init(struct membership *membership, const struct process_options *options,

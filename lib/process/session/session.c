@@ -3,6 +3,7 @@
 #include "base/repeats.h"
 #include "os/async.h"
 #include "process/session/exchange.h"
+#include "process/session/pruning.h"
 
 #define GATHER_MS 10   /* an outcome waits this long for others to share its commit */
 #define COUNTS_MS 5000 /* counts wait this long for an outcome to travel with */
@@ -27,6 +28,7 @@ struct session {
     bool ever_joined;
     struct outage outage;
     int64_t retry_ms;
+    struct pruning pruning;
 
     GQueue decided; /* items, for the next exchange */
     int64_t due_ms; /* when they should go */
@@ -51,6 +53,7 @@ struct session *session_new(const struct process_options *options, const struct 
     *session =
         (struct session){.options = options, .stock = stock, .permits = permits, .turn = turn};
     membership_init(&session->membership, options, stock, turn, &session->trouble);
+    pruning_init(&session->pruning, options);
     session->run = options->drain ? g_uuid_string_random() : NULL;
     session->statement.sql = options->sql;
     session->exchange = (struct exchange){
@@ -249,6 +252,9 @@ static void receive_exchange(struct session *session, struct session_report *rep
     if (exchange->joined)
         note_joined(session);
     hand_back(session, exchange->settled, &session->recorded);
+    session->pruning.recorded += (int64_t)exchange->settled;
+    if (exchange->prune_count)
+        pruning_note_step(&session->pruning, exchange->has_more_to_prune, session->turn->now_ms);
     g_clear_pointer(&exchange->rerun_tenants, g_ptr_array_unref);
     if (exchange->has_answer)
         permits_note_answer(session->permits, exchange->rerun_serial, exchange->rerun_wait_ms);
@@ -325,20 +331,37 @@ static bool prepare_permits(struct session *session)
     return exchange->starts || exchange->rerun_tenants;
 }
 
+static bool may_prune(const struct session *session)
+{
+    return session->membership.has_retention && session->membership.state != SESSION_OUTSIDE &&
+           session_rights(session)->leases && !session->turn->is_stopping;
+}
+
+static bool is_through(struct session *session, bool has_processes)
+{
+    if (session->stock->unfinished || has_processes)
+        return false;
+    return session->membership.state == SESSION_LOST ||
+           (session->turn->is_ending &&
+            !(may_prune(session) && pruning_keeps_run(&session->pruning, session->turn->now_ms)));
+}
+
 /* Fill in the exchange. False if there is no reason for one. */
 static bool prepare_exchange(struct session *session, const struct lease_request *request)
 {
     struct exchange *exchange = &session->exchange;
 
     exchange->leave = session->membership.state == SESSION_LEAVING;
+    exchange->prune_count =
+        may_prune(session) ? pruning_take_step(&session->pruning, session->turn) : 0;
     if (!prepare_permits(session) && !request && !exchange->leave && !exchange->void_serial &&
-        !exchange->looked_ms && !has_outcomes_due(session))
+        !exchange->prune_count && !exchange->looked_ms && !has_outcomes_due(session))
         return false;
     exchange->join = request && session->membership.state == SESSION_OUTSIDE;
     exchange->request = request ? *request : (struct lease_request){0};
     exchange->request.serial = request ? ++session->serial : 0;
     exchange->lost_messages = session->membership.lost_messages;
-    exchange->joined = exchange->stranded = false;
+    exchange->joined = exchange->stranded = exchange->has_more_to_prune = false;
     exchange->settled = 0;
     take_outcomes(session);
     if (exchange->outcomes->len || exchange->leave || has_counts_due(session)) {
@@ -378,8 +401,7 @@ void session_send(struct session *session, const struct lease_request *request, 
     }
     if (!request && !can_exchange(session))
         return;
-    if ((session->turn->is_ending || session->membership.state == SESSION_LOST) &&
-        session->stock->unfinished == 0 && !has_processes)
+    if (is_through(session, has_processes))
         membership_begin_leaving(&session->membership);
     if (prepare_exchange(session, request)) {
         session->progress = EXCHANGE_AWAY;

@@ -120,7 +120,7 @@ static int64_t remove_barred(struct backlog *backlog, GQueue *items)
 {
     struct group *group = NULL;
 
-    for (GList *link = items->head, *next; link && backlog->bars.latest; link = next) {
+    for (GList *link = items->head, *next; link && bars_are_set(&backlog->bars); link = next) {
         next = link->next;
         if (!bars_stop(&backlog->bars, link->data))
             continue;

@@ -120,14 +120,15 @@ static struct span make_body(struct draft *draft, struct parcel *parcel)
 
 /*
  * The time of acceptance tells the message from one that has its id in another database, or after
- * pruning. The payload only has to tell a repaired letter from what it was, so a checksum will do.
+ * pruning, and a replay moves its visible_at. The payload only has to tell a repaired letter from
+ * what it was, so a checksum will do.
  */
 static const char *make_idempotency_key(struct parcel *parcel)
 {
     const struct message *message = &parcel->message;
     const char *const names[] = {message->inbox, message->tenant, message->id, message->type};
     const gint64 numbers[] = {
-        GINT64_TO_BE(message->accepted_at_us),
+        GINT64_TO_BE(message->accepted_at_us), GINT64_TO_BE(message->visible_at_us),
         GINT64_TO_BE(crc32_z(0, (const Bytef *)message->payload.data, message->payload.length))};
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
 

@@ -62,6 +62,11 @@ static bool step(void *state, GError **error)
            error_pass(error, &poster->outage);
 }
 
+static void break_off(void *state, const struct parcel *parcel)
+{
+    transfers_break_off(((struct poster *)state)->transfers, parcel);
+}
+
 static bool open_poster(void *state, struct link *link, void *publisher, GError **error)
 {
     struct poster *poster = state;
@@ -71,7 +76,7 @@ static bool open_poster(void *state, struct link *link, void *publisher, GError 
     link->peer = "the application";
     if (!destination_init(&poster->destination, link->url, error))
         return false;
-    publisher_set_jobs(publisher, (guint)poster->destination.jobs);
+    publisher_set_jobs(publisher, (guint)poster->destination.jobs, break_off);
     poster->transfers = transfers_new(&poster->destination, on_ended, poster);
     return true;
 }

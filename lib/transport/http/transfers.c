@@ -128,6 +128,16 @@ static void put_aside(struct transfers *transfers, struct transfer *transfer)
     g_queue_push_tail_link(&transfers->spare, &transfer->link);
 }
 
+void transfers_break_off(struct transfers *transfers, const void *tag)
+{
+    const GList *link = transfers->busy.head;
+
+    while (link && ((struct transfer *)link->data)->tag != tag)
+        link = link->next;
+    if (link)
+        put_aside(transfers, link->data);
+}
+
 /* libcurl tries a new connection if a kept one turns out to be closed, and that may fail too. */
 static bool was_unsent(const struct transfer *transfer, CURLcode code)
 {

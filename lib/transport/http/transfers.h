@@ -22,6 +22,9 @@ void transfers_free(struct transfers *transfers);
 /* It takes over the headers. The body must last until the request has ended. */
 void transfers_start(struct transfers *transfers, struct post post, void *tag);
 
+/* Close the connection of the request with this tag, if it is under way. There is no call. */
+void transfers_break_off(struct transfers *transfers, const void *tag);
+
 int64_t transfers_under_way(const struct transfers *transfers);
 
 /* Do what is due without blocking, and say what to wake for. */

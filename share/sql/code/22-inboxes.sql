@@ -21,13 +21,18 @@ CREATE FUNCTION inbox.inboxes() RETURNS SETOF inbox.inbox LANGUAGE sql STABLE RO
              'limits_revision', 0)) i
 $$;
 
--- A rate as inbox-ctl(1) reads one, in the largest unit that keeps it exact.
+-- A duration as inbox-ctl(1) reads one, in the largest unit that keeps it exact.
+CREATE FUNCTION inbox.duration_text(ms bigint) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN ms = 0 THEN '0'
+                WHEN ms % 86400000 = 0 THEN (ms / 86400000)::text || 'd'
+                WHEN ms % 3600000 = 0 THEN (ms / 3600000)::text || 'h'
+                WHEN ms % 60000 = 0 THEN (ms / 60000)::text || 'm'
+                WHEN ms % 1000 = 0 THEN (ms / 1000)::text || 's'
+                ELSE ms::text || 'ms' END
+$$;
+
 CREATE FUNCTION inbox.rate_text(starts integer, ms bigint) RETURNS text LANGUAGE sql IMMUTABLE AS $$
-    SELECT starts::text || '/' || CASE WHEN ms % 86400000 = 0 THEN (ms / 86400000)::text || 'd'
-                                       WHEN ms % 3600000 = 0 THEN (ms / 3600000)::text || 'h'
-                                       WHEN ms % 60000 = 0 THEN (ms / 60000)::text || 'm'
-                                       WHEN ms % 1000 = 0 THEN (ms / 1000)::text || 's'
-                                       ELSE ms::text || 'ms' END
+    SELECT starts::text || '/' || inbox.duration_text(ms)
 $$;
 
 CREATE FUNCTION inbox.or_none(value anyelement) RETURNS json LANGUAGE sql STABLE AS $$
@@ -42,6 +47,8 @@ CREATE FUNCTION inbox.settings_of(i inbox.inbox) RETURNS json LANGUAGE sql STABL
         'rate', inbox.or_none(inbox.rate_text((i).rate_starts, (i).rate_ms)),
         'tenant-concurrency', inbox.or_none((i).tenant_concurrency),
         'tenant-rate', inbox.or_none(inbox.rate_text((i).tenant_rate_starts, (i).tenant_rate_ms)),
+        'keep-payloads', inbox.or_none(inbox.duration_text((i).keep_payloads_ms)),
+        'keep-ids', inbox.or_none(inbox.duration_text((i).keep_ids_ms)),
         'tenants', (
             SELECT coalesce(json_object_agg(tenant, json_build_object(
                 'concurrency', inbox.or_none(concurrency),
@@ -56,11 +63,16 @@ DECLARE
     was inbox.inbox := (SELECT i FROM inbox.inbox i WHERE name = p_inbox);
     asked inbox.inbox := jsonb_populate_record(was, p_columns);
 BEGIN
+    IF asked.keep_ids_ms < asked.keep_payloads_ms THEN
+        RAISE 'keep-ids=% would be shorter than keep-payloads=%, but a payload cannot outlive its id',
+            inbox.duration_text(asked.keep_ids_ms), inbox.duration_text(asked.keep_payloads_ms);
+    END IF;
     UPDATE inbox.inbox
     SET on_conflict = coalesce(asked.on_conflict, 'keep'), concurrency = asked.concurrency,
         rate_starts = asked.rate_starts, rate_ms = asked.rate_ms,
         tenant_concurrency = asked.tenant_concurrency,
-        tenant_rate_starts = asked.tenant_rate_starts, tenant_rate_ms = asked.tenant_rate_ms
+        tenant_rate_starts = asked.tenant_rate_starts, tenant_rate_ms = asked.tenant_rate_ms,
+        keep_payloads_ms = asked.keep_payloads_ms, keep_ids_ms = asked.keep_ids_ms
     WHERE name = p_inbox;
     IF (was.tenant_concurrency, was.tenant_rate_starts, was.tenant_rate_ms) IS DISTINCT FROM
        (asked.tenant_concurrency, asked.tenant_rate_starts, asked.tenant_rate_ms) THEN
@@ -100,8 +112,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     limits_changed boolean;
 BEGIN
-    PERFORM inbox.create_inbox(p_inbox);
     PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
+    PERFORM inbox.create_inbox(p_inbox);
     limits_changed := CASE WHEN p_tenant IS NULL THEN inbox.change_inbox(p_inbox, p_columns)
                            ELSE inbox.change_tenant(p_inbox, p_tenant, p_columns) END;
     UPDATE inbox.inbox SET limits_revision = limits_revision + 1

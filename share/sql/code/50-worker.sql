@@ -4,6 +4,7 @@ CREATE FUNCTION inbox.join(p_worker uuid, p_inbox text, p_tenant text, p_host te
                            p_lease_ms bigint, p_max_attempts integer, p_hold_key boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox)); -- it may be being dropped
     PERFORM inbox.create_inbox(p_inbox), inbox.mend_sequence();
     INSERT INTO inbox.worker (id, started_at, seen_at, expires_at, pid, max_attempts, hold_key,
                               inbox, tenant, host)
@@ -41,21 +42,38 @@ BEGIN
     RETURN w;
 END $$;
 
+-- Messages leave their lease, to wait again. Those that were `cancelled` in it become dead letters.
+CREATE FUNCTION inbox.requeue(p_inbox text, entries inbox.entry[], cancelled int8multirange)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF cancelled <> '{}' THEN
+        INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
+        SELECT seq, clock_timestamp(), attempt, p_inbox, 'cancelled'
+        FROM unnest(entries) WHERE cancelled @> seq;
+        PERFORM inbox.advance_keys(p_inbox, ARRAY(
+            SELECT seq FROM unnest(entries) WHERE cancelled @> seq));
+        entries := ARRAY(SELECT e FROM unnest(entries) e WHERE NOT cancelled @> e.seq);
+    END IF;
+    PERFORM inbox.issue(p_inbox, entries);
+END $$;
+
 -- Give back one call's leases, or all, uncharged. If they were `p_unseen` they had no attempt.
 CREATE FUNCTION inbox.give_back(p_worker uuid, p_serial bigint, p_unseen boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     entries inbox.entry[];
     v_inbox text;
+    v_cancelled int8multirange;
 BEGIN
     WITH ended AS (
         DELETE FROM inbox.lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial)
         RETURNING *
     )
     SELECT array_agg(ROW(seq, due_at, attempt - p_unseen::integer, charges, suspicion, crashes,
-                         cohort, NULL, due_since)::inbox.entry), min(inbox)
-    INTO entries, v_inbox FROM ended, inbox.members(seqs) seq;
-    PERFORM inbox.issue(v_inbox, entries);
+                         cohort, NULL, due_since)::inbox.entry), min(inbox),
+           range_agg(inbox.one(seq)) FILTER (WHERE cancelled @> seq)
+    INTO entries, v_inbox, v_cancelled FROM ended, inbox.members(seqs) seq;
+    PERFORM inbox.requeue(v_inbox, entries, v_cancelled);
     DELETE FROM inbox.recalled_lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial);
 END $$;
 
@@ -78,7 +96,7 @@ BEGIN
     END IF;
 END $$;
 
--- The worker's handlers have all ended. What it still holds was cancelled, which is no failure.
+-- The worker's handlers have all ended. What it still holds was broken off, which is no failure.
 CREATE FUNCTION inbox.leave(p_worker uuid, p_inbox text, p_counts jsonb, p_lost boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

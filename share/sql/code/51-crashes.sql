@@ -71,6 +71,7 @@ DECLARE
     w inbox.worker;
     held inbox.lease[];
     total bigint;
+    cancelled int8multirange;
 BEGIN
     FOR w IN SELECT * FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= clock_timestamp()
              FOR UPDATE SKIP LOCKED
@@ -82,11 +83,14 @@ BEGIN
         PERFORM inbox.forget_worker(w.id, p_inbox);
         CONTINUE WHEN held IS NULL;
         PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
+        SELECT range_agg(r) INTO cancelled FROM unnest(held) l, unnest(l.seqs * l.cancelled) r;
         -- If this server was down since the last heartbeat, that is reason enough for the silence.
-        IF total = 1 AND (w.seen_at > pg_postmaster_start_time() OR held[1].crashes > 0) THEN
+        IF total = 1 AND cancelled IS NULL
+           AND (w.seen_at > pg_postmaster_start_time() OR held[1].crashes > 0)
+        THEN
             PERFORM inbox.blame_crash(w, held[1]);
             CONTINUE;
         END IF;
-        PERFORM inbox.issue(p_inbox, inbox.split_suspects(held));
+        PERFORM inbox.requeue(p_inbox, inbox.split_suspects(held), cancelled);
     END LOOP;
 END $$;

@@ -30,6 +30,7 @@ END $$;
 CREATE TYPE inbox.lease_answer AS (
     state text,
     limits_revision bigint,
+    has_retention boolean,
     wait_ms bigint, -- until it should ask again: 0 if more is due, if only in another's hands, or if
                     -- upkeep is left; NULL if nothing waits
     solo boolean, -- it is one suspect of a crash, and the worker must take nothing else meanwhile
@@ -177,6 +178,7 @@ BEGIN
 
     answer.state := i.state;
     answer.limits_revision := i.limits_revision;
+    answer.has_retention := inbox.has_retention(i);
     answer.wait_ms := CASE WHEN has_upkeep THEN 0
                            ELSE least(answer.wait_ms, inbox.ms_until(scheduled)) END;
     IF answer.wait_ms IS NULL AND i.state = 'draining' THEN

@@ -28,7 +28,7 @@ BEGIN
     PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error, hold)
     FROM unnest(setbacks) WHERE error IS NOT NULL;
 
-    PERFORM inbox.issue(l.inbox, ARRAY(
+    PERFORM inbox.requeue(l.inbox, ARRAY(
         SELECT ROW(seq, coalesce(present + inbox.ms(delay_ms), l.due_at), attempt, charges,
                    suspicion, CASE WHEN keeps_crashes THEN l.crashes ELSE 0 END,
                    CASE WHEN keeps_crashes THEN l.cohort ELSE cohort END,
@@ -36,7 +36,7 @@ BEGIN
                    CASE WHEN step <> 'snooze' OR error IS NOT NULL THEN l.due_since END)::inbox.entry
         FROM unnest(setbacks),
              LATERAL (SELECT l.crashes > 0 AND step = 'release' AND cohort = 0 AS keeps_crashes) own
-        WHERE step IN ('retry', 'snooze', 'release')));
+        WHERE step IN ('retry', 'snooze', 'release')), l.cancelled);
 
     INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
     SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks) WHERE step = 'dead';
@@ -46,9 +46,9 @@ BEGIN
     FROM unnest(setbacks) WHERE step = 'expire' GROUP BY attempt;
 
     INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
-                             inbox, seqs, due_since)
+                             inbox, seqs, due_since, cancelled)
     SELECT l.worker, l.serial, l.due_at, l.cohort, attempt, l.charges, l.suspicion, l.crashes,
-           l.inbox, range_agg(inbox.one(seq)), l.due_since
+           l.inbox, range_agg(inbox.one(seq)), l.due_since, l.cancelled
     FROM unnest(setbacks) WHERE step = 'again' GROUP BY attempt;
 END $$;
 

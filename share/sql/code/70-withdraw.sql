@@ -80,14 +80,16 @@ BEGIN
     END IF;
 END $$;
 
--- The depth of `done` is the counter `succeeded` less the counter `done_removed`.
-CREATE FUNCTION inbox.withdraw_finished(p_inbox text, p_seqs int8multirange)
+-- With `p_whole`, only those that have not been stripped. The depth of `done` is the counter
+-- `succeeded` less the counter `done_removed`.
+CREATE FUNCTION inbox.withdraw_finished(p_inbox text, p_seqs int8multirange, p_whole boolean = false)
 RETURNS TABLE (o_seq bigint, o_attempt integer) LANGUAGE plpgsql AS $$
 DECLARE
     f inbox.finished;
     done bigint := 0;
 BEGIN
-    FOREACH f IN ARRAY ARRAY(SELECT held FROM inbox.finished held WHERE seqs && p_seqs FOR UPDATE)
+    FOREACH f IN ARRAY ARRAY(SELECT held FROM inbox.finished held
+                             WHERE seqs && p_seqs AND (stripped AND p_whole) IS NOT TRUE FOR UPDATE)
     LOOP
         PERFORM inbox.cut_finished(f, p_seqs);
         done := done + CASE f.outcome WHEN 'done' THEN inbox.size(f.seqs * p_seqs) ELSE 0 END;

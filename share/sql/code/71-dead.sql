@@ -1,25 +1,5 @@
--- Into the dead letters and out of them. Each function is given messages of one inbox, passes over
--- those that are in the wrong state by now, and returns how many it changed.
-
--- A dead letter that holds its key stays as it is, but lets the key go on, and counts as changed.
-CREATE FUNCTION inbox.cancel(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
-    holders bigint[] := ARRAY(
-        SELECT seq FROM inbox.dead WHERE seq = ANY (p_seqs) AND inbox.heads_key(seq));
-    taken bigint[];
-BEGIN
-    WITH buried AS (
-        INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
-        SELECT o_seq, statement_timestamp(), o_attempt, p_inbox, 'cancelled'
-        FROM inbox.withdraw_waiting(inbox.set_of(p_seqs))
-        RETURNING seq
-    )
-    SELECT holders || ARRAY(SELECT seq FROM buried) INTO taken;
-    PERFORM inbox.advance_keys(p_inbox, taken);
-    PERFORM inbox.delete_idle_keys(p_inbox, locked);
-    RETURN cardinality(taken);
-END $$;
+-- Out of the dead letters. Each function is given messages of one inbox, passes over those that
+-- are in the wrong state by now, and returns how many it changed.
 
 -- Each is due its delay after `p_start`, and never before its own visible_at. It expires no more,
 -- and its copies supersede nothing.

@@ -1,4 +1,4 @@
--- Removing data: a customer's at once, and everyone's with age.
+-- Erasing: all of a message goes at once, in whatever state it is, but for its identity.
 
 -- Returns how many of the messages exist. inbox.finish_erasing must follow until it returns 0.
 CREATE FUNCTION inbox.erase(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
@@ -48,58 +48,4 @@ BEGIN
         PERFORM inbox.erase(p_inbox, freed);
     END IF;
     RETURN (SELECT count(*) FROM inbox.erasing WHERE inbox = p_inbox);
-END $$;
-
--- One step of pruning: of what finished before `p_before`, strip or else delete `p_count` messages
--- at most, or about 64 MiB. Returns how many, which is 0 only at the end.
-CREATE FUNCTION inbox.prune(p_inbox text, p_before timestamptz, p_delete boolean, p_count integer)
-RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    f inbox.finished;
-    front bigint[];
-    part int8multirange;
-    taken bigint[] := '{}';
-    done bigint := 0;
-    bytes_left bigint := 64 << 20;
-BEGIN
-    FOR f IN SELECT * FROM inbox.finished
-             WHERE inbox = p_inbox AND stripped = ANY (ARRAY[false, p_delete])
-               AND done_at < p_before
-             FOR UPDATE SKIP LOCKED
-    LOOP
-        SELECT array_agg(seq), bytes_left - max(through) INTO front, bytes_left
-        FROM (SELECT seq, weight, sum(weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
-              FROM (SELECT inbox.members(f.seqs) AS seq LIMIT p_count - cardinality(taken)) s,
-                   LATERAL (SELECT inbox.weight(payload, headers) FROM inbox.message
-                            WHERE seq = s.seq OFFSET 0) m) sums
-        WHERE through - weight < bytes_left;
-        part := inbox.set_of(front);
-        PERFORM inbox.cut_finished(f, part);
-        IF NOT p_delete THEN
-            INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
-            VALUES (f.first_seq, f.done_at, f.attempt, f.outcome, true, p_inbox, part);
-        ELSIF f.outcome = 'done' THEN
-            done := done + cardinality(front);
-        END IF;
-        taken := taken || front;
-        EXIT WHEN cardinality(taken) = p_count OR bytes_left <= 0;
-    END LOOP;
-    IF p_delete THEN
-        DELETE FROM inbox.message WHERE seq = ANY (taken);
-        DELETE FROM inbox.conflict_claim WHERE seq = ANY (taken);
-        PERFORM inbox.drop_history(taken);
-        PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
-    ELSE
-        PERFORM inbox.strip(taken);
-    END IF;
-    RETURN cardinality(taken);
-END $$;
-
--- How many messages inbox.prune would take, of those that finished from `p_from` on.
-CREATE FUNCTION inbox.prunable(p_inbox text, p_from timestamptz, p_before timestamptz,
-                               p_delete boolean) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN (SELECT coalesce(sum(inbox.size(seqs)), 0) FROM inbox.finished
-            WHERE inbox = p_inbox AND stripped = ANY (ARRAY[false, p_delete])
-              AND done_at >= coalesce(p_from, '-infinity') AND done_at < p_before);
 END $$;

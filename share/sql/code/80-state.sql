@@ -7,9 +7,9 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
 
 CREATE FUNCTION inbox.set_state(p_inbox text, p_state text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM inbox.create_inbox(p_inbox);
     PERFORM pg_advisory_xact_lock(inbox.cutoff_lock(p_inbox)) WHERE p_state = 'draining';
     PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));
+    PERFORM inbox.create_inbox(p_inbox);
     UPDATE inbox.inbox
     SET state = p_state, drain_cutoff = CASE p_state WHEN 'draining' THEN clock_timestamp() END
     WHERE name = p_inbox;

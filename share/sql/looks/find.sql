@@ -11,6 +11,7 @@ SELECT page.cut, m.seq, m.accepted_at, m.visible_at, m.expires_at, m.supersede, 
        m.inbox, p.attempt, p.state, p.reason, p.at, e.errors, o.payload_kind, o.payload,
        (SELECT id FROM inbox.conflict_claim WHERE seq = p.seq),
        CASE WHEN p.state = 'dead' AND m.key IS NOT NULL THEN inbox.heads_key(p.seq) END,
+       m.payload IS NULL,
        CASE WHEN $18 AND p.state = 'done' THEN (SELECT value FROM inbox.result WHERE seq = p.seq) END
 FROM given
 CROSS JOIN LATERAL inbox.find(f, $15, $16, $17) page

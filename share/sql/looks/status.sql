@@ -36,7 +36,8 @@ SELECT i.name, i.state,
         FROM inbox.key k WHERE inbox = i.name AND d.size > 0),
        t.snoozed::bigint, t.oldest_free, least(t.unpaused_since, b.unpaused_since, l.due_since),
        CASE WHEN i.causes IS NOT NULL THEN
-           inbox.describe_restraints(i.own, i.causes, t.restrained, t.restrained_sizes, $2::integer) END
+           inbox.describe_restraints(i.own, i.causes, t.restrained, t.restrained_sizes, $2::integer) END,
+       inbox.has_retention(i.own), (SELECT inbox.store_bytes())
 FROM inboxes i,
      LATERAL (SELECT count(*) AS size, min(due_at) AS due_since,
                      min(due_at) FILTER (WHERE i.causes ->> tenant IS DISTINCT FROM 'tenant_paused')

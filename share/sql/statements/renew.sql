@@ -1,6 +1,6 @@
 -- A heartbeat: the inbox's state and rules, and the worker's place among those that lease the same
 -- messages. There is a row for each held tenant of which the worker has a message, or else one row.
-SELECT i.state, i.limits_revision,
+SELECT i.state, i.limits_revision, inbox.has_retention(i),
        EXISTS (SELECT FROM inbox.hold
                WHERE inbox = i.name AND scope IN ('inbox', inbox.worker_scope($1)) AND ends_at > now()),
        ahead, others, held

@@ -1,0 +1,78 @@
+#include "ctl/cancel.h"
+
+#include "base/log.h"
+#include "ctl/poll_timer.h"
+#include "store/control.h"
+
+bool cancel_observe(void *data, const struct walk *walk, G_GNUC_UNUSED GError **error)
+{
+    for (guint i = 0; i < walk->page.listings->len; i++) {
+        const struct listing *listing = page_at(&walk->page, i);
+
+        if (listing->state == LISTING_LEASED)
+            g_array_append_vals(data, &listing->message.seq, 1);
+    }
+    return true;
+}
+
+static bool await_inbox(struct store *store, const char *inbox, const struct poll_timer *timer,
+                        GError **error)
+{
+    struct progress progress;
+    int64_t left;
+
+    while (store_count_stopping(store, inbox, &left, error)) {
+        if (left == 0)
+            return true;
+        log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT " to stop", inbox, left);
+        if (!poll_timer_wait(timer))
+            return error_set(error, INBOX_ERROR_NOT_FOUND,
+                             "timed out: workers of %s still hold %" G_GINT64_FORMAT
+                             " of the cancelled, which become dead letters when their handlers "
+                             "stop or their leases end",
+                             inbox, left);
+        /* For its reaping: the worker may have died. */
+        if (!store_progress(store, inbox, &progress, error))
+            break;
+    }
+    return false;
+}
+
+bool cancel_await(struct store *store, const char *inbox, GArray *leased, int64_t timeout_ms,
+                  int64_t *too_late, GError **error)
+{
+    struct poll_timer timer = poll_timer_begin(timeout_ms);
+    g_auto(GStrv) names = store_inboxes(store, inbox, error);
+
+    *too_late = 0;
+    for (char **name = names; name && *name; name++) {
+        if (!await_inbox(store, *name, &timer, error))
+            return false;
+    }
+    return names && (!leased->len || store_count_finished(store, leased, too_late, error));
+}
+
+bool cancel_run(struct selection *selection, const struct cli *cli, bool running,
+                int64_t timeout_ms, GError **error)
+{
+    g_autoptr(GArray) leased = g_array_new(false, false, sizeof(int64_t));
+    struct change change = {.kind = running ? CHANGE_STOP : CHANGE_CANCEL,
+                            .observe = cancel_observe,
+                            .observer_data = leased};
+    g_autoptr(GError) outcome = NULL;
+    int64_t too_late = 0;
+
+    if (!running && timeout_ms >= 0)
+        return error_set(error, INBOX_ERROR_USAGE, "--timeout needs --running: nothing else waits");
+    if (!selection_open_change(selection, cli, change.kind, error))
+        return false;
+    if (!selection_change(selection, &change, &outcome) && !change.changed)
+        return error_pass(error, &outcome);
+    if (running && !change.dry_run && (!outcome || error_is(outcome, INBOX_ERROR_NOT_FOUND)) &&
+        !cancel_await(selection->store, selection->inbox, leased, timeout_ms, &too_late, error))
+        return false;
+    if (too_late)
+        log_warn("too_late", "%" G_GINT64_FORMAT " finished before they could be stopped",
+                 too_late);
+    return !outcome || error_pass(error, &outcome);
+}

@@ -1,0 +1,19 @@
+/* Cancelling, and waiting for the handlers that this stops. */
+#pragma once
+
+#include "select/command.h"
+
+/* A change_observer that adds the seqs of what is leased to a GArray of int64_t. */
+change_observer cancel_observe;
+
+/*
+ * After a CHANGE_STOP of one inbox, or with NULL of all: wait until the workers have let go of what
+ * it cancelled. `*too_late` is how many of `leased` had finished by then. `timeout_ms` is below 0
+ * for no limit. After the timeout, which is INBOX_ERROR_NOT_FOUND, they are still stopped.
+ */
+bool cancel_await(struct store *store, const char *inbox, GArray *leased, int64_t timeout_ms,
+                  int64_t *too_late, GError **error);
+
+/* The command. With `running` it cancels what is leased too, and waits. */
+bool cancel_run(struct selection *selection, const struct cli *cli, bool running,
+                int64_t timeout_ms, GError **error);

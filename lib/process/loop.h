@@ -1,0 +1,11 @@
+/* Sleeping between a worker's turns, on GLib's default main context. */
+#pragma once
+
+#include "process/work/turn.h"
+
+/*
+ * Call `take_turn` until it returns false: at once, and then after each event, and when the time
+ * that `turn` asks for has come. The first TERM or INT sets `*is_told_to_stop`.
+ */
+void loop_run(bool (*take_turn)(void *data), void *data, const struct turn *turn,
+              bool *is_told_to_stop);

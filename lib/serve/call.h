@@ -1,0 +1,52 @@
+/* A request that uses the database, and what its routes do alike. */
+#pragma once
+
+#include "select/walk.h"
+#include "serve/exchange.h"
+#include "serve/service.h"
+
+struct call {
+    struct service *service;
+    struct store *store;
+    const char *inbox; /* from the path; else the service's */
+    const char *query; /* still escaped; empty if there is none */
+    struct exchange *exchange;
+};
+
+/* The query's parameters in order, each as a GStrv of its name and its value. */
+GPtrArray *call_split_query(const struct call *call, GError **error);
+
+/* Read the query into `groups`, whose texts then belong to `cli`. */
+bool call_read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
+                     GError **error);
+
+bool call_read_seq(const char *text, int64_t *seq, GError **error);
+
+/* Texts as sorted int64_t. */
+GArray *call_read_seqs(const GPtrArray *texts, GError **error);
+
+/* Fail with INBOX_ERROR_NOT_FOUND unless the inbox exists. */
+bool call_check_inbox(const struct call *call, GError **error);
+
+/* A walk of the inbox that stops, unfinished, before a client would give up. */
+struct walk call_walk(const struct call *call, const struct filter *filter);
+
+/* A request's wait for workers. Declare it `g_auto(wait_slot_t) slot = WAIT_SLOT_INIT;`. */
+typedef struct wait_slot {
+    int64_t timeout_ms;
+    struct service *service; /* once it is taken */
+} wait_slot_t;
+
+#define WAIT_SLOT_INIT                                                                             \
+    {                                                                                              \
+        .timeout_ms = 30000                                                                        \
+    }
+
+/* The parameter `timeout`, for a struct wait_slot. */
+extern const struct cli_option wait_slot_options[];
+
+/* Those that wait must leave connections for the rest, and most of all for a resume. */
+bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **error);
+
+void wait_slot_clear(struct wait_slot *slot);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(wait_slot_t, wait_slot_clear)

@@ -1,0 +1,34 @@
+-- Replaying: finished messages wait again, under their own ids and seqs.
+
+-- The parameters are those of inbox.retry. Returns how many were finished and had their payloads.
+-- Each gets the time that it is due as its visible_at, which tells this run from the one before, as
+-- in the Idempotency-Key of a request, and which its age is counted from.
+CREATE FUNCTION inbox.replay(p_inbox text, p_seqs bigint[], p_start timestamptz,
+                             p_delays_ms bigint[], p_priority integer) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
+    whole int8multirange := inbox.set_of(ARRAY(
+        SELECT seq FROM inbox.message WHERE seq = ANY (p_seqs) AND payload IS NOT NULL));
+    taken bigint[];
+    attempts integer[];
+    entries inbox.entry[];
+BEGIN
+    SELECT array_agg(o_seq), array_agg(o_attempt) INTO taken, attempts
+    FROM inbox.withdraw_finished(p_inbox, whole, p_whole => true);
+    WITH revived AS (
+        UPDATE inbox.message
+        SET visible_at = greatest(p_start + inbox.ms(p_delays_ms[array_position(p_seqs, seq)]),
+                                  visible_at + interval '1 microsecond'),
+            priority = coalesce(p_priority, priority), expires_at = NULL, supersede = NULL
+        WHERE seq = ANY (taken)
+        RETURNING seq, visible_at
+    )
+    SELECT ARRAY(SELECT inbox.new_entry(seq, visible_at, attempts[array_position(taken, seq)])
+                 FROM revived ORDER BY seq) INTO entries;
+    DELETE FROM inbox.result WHERE seq = ANY (taken);
+    PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
+    PERFORM inbox.count(p_inbox, jsonb_build_object('replayed', cardinality(taken)))
+    WHERE taken IS NOT NULL;
+    RETURN cardinality(entries);
+END $$;

@@ -1,0 +1,87 @@
+-- Pruning what finished long ago: at an operator's word, or by the inbox's retention.
+
+-- One step of pruning: of what finished before `p_before`, strip or else delete `p_count` messages
+-- at most, or about `p_bytes`. Returns how many, which is 0 only at the end.
+CREATE FUNCTION inbox.prune(p_inbox text, p_before timestamptz, p_delete boolean, p_count integer,
+                            p_bytes bigint = 64 << 20) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    f inbox.finished;
+    front bigint[];
+    part int8multirange;
+    taken bigint[] := '{}';
+    done bigint := 0;
+    bytes_left bigint := p_bytes;
+BEGIN
+    FOR f IN SELECT * FROM inbox.finished
+             WHERE inbox = p_inbox AND stripped = ANY (ARRAY[false, p_delete])
+               AND done_at < p_before
+             FOR UPDATE SKIP LOCKED
+    LOOP
+        SELECT array_agg(seq), bytes_left - max(through) INTO front, bytes_left
+        FROM (SELECT seq, weight, sum(weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
+              FROM (SELECT inbox.members(f.seqs) AS seq LIMIT p_count - cardinality(taken)) s,
+                   LATERAL (SELECT inbox.weight(payload, headers) FROM inbox.message
+                            WHERE seq = s.seq OFFSET 0) m) sums
+        WHERE through - weight < bytes_left;
+        part := inbox.set_of(front);
+        PERFORM inbox.cut_finished(f, part);
+        IF NOT p_delete THEN
+            INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
+            VALUES (f.first_seq, f.done_at, f.attempt, f.outcome, true, p_inbox, part);
+        ELSIF f.outcome = 'done' THEN
+            done := done + cardinality(front);
+        END IF;
+        taken := taken || front;
+        EXIT WHEN cardinality(taken) = p_count OR bytes_left <= 0;
+    END LOOP;
+    IF p_delete THEN
+        DELETE FROM inbox.message WHERE seq = ANY (taken);
+        DELETE FROM inbox.conflict_claim WHERE seq = ANY (taken);
+        PERFORM inbox.drop_history(taken);
+        PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
+    ELSE
+        PERFORM inbox.strip(taken);
+    END IF;
+    RETURN cardinality(taken);
+END $$;
+
+-- How many messages inbox.prune would take, of those that finished from `p_from` on.
+CREATE FUNCTION inbox.prunable(p_inbox text, p_from timestamptz, p_before timestamptz,
+                               p_delete boolean) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT coalesce(sum(inbox.size(seqs)), 0) FROM inbox.finished
+            WHERE inbox = p_inbox AND stripped = ANY (ARRAY[false, p_delete])
+              AND done_at >= coalesce(p_from, '-infinity') AND done_at < p_before);
+END $$;
+
+CREATE FUNCTION inbox.has_retention(i inbox.inbox) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT num_nonnulls((i).keep_payloads_ms, (i).keep_ids_ms) > 0
+$$;
+
+-- A worker's step of retention, of `p_count` messages and about 4 MiB at most. Returns whether it
+-- should go on. One worker prunes at a time, and the others do not wait for it. Ids go first, so that
+-- no row is rewritten only to be deleted.
+CREATE FUNCTION inbox.apply_retention(p_inbox text, p_count integer) RETURNS boolean
+LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
+DECLARE
+    i inbox.inbox := (SELECT own FROM inbox.inbox own WHERE name = p_inbox);
+    ids_before timestamptz := now() - inbox.ms(i.keep_ids_ms);
+    payloads_before timestamptz := now() - inbox.ms(i.keep_payloads_ms);
+    pruned bigint;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(p_inbox, 1229865562)) THEN
+        RETURN false;
+    END IF;
+    pruned := inbox.prune(p_inbox, ids_before, true, p_count, 4 << 20);
+    IF pruned < p_count THEN
+        pruned := pruned + inbox.prune(p_inbox, payloads_before, false, p_count - pruned::integer,
+                                       4 << 20);
+    END IF;
+    RETURN pruned > 0 AND EXISTS (
+        SELECT FROM inbox.finished WHERE inbox = p_inbox AND stripped AND done_at < ids_before
+        UNION ALL
+        SELECT FROM inbox.finished
+        WHERE inbox = p_inbox AND NOT stripped AND done_at < greatest(ids_before, payloads_before));
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END $$;
