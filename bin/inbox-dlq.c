@@ -49,7 +49,7 @@ static const struct cli_tool tool = {
              "inbox-dlq show ID\n"
              "inbox-dlq retry|purge FILTER...    # or --all, or - for envelopes on stdin\n",
     .examples = "inbox-dlq --since 1h                 # what failed, and why?\n"
-                "inbox-dlq retry -i orders --all      # replay it all\n"
+                "inbox-dlq retry -i orders --all      # run them all again\n"
                 "inbox-dlq retry --error 503 --spread 30m --priority -1\n"
                 "inbox-dlq list --id evt_7 | jq -c '.payload.currency = \"EUR\"' |\n"
                 "    inbox-dlq retry --replace -\n",
