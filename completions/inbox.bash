@@ -26,4 +26,4 @@ _inbox() {
     esac
 }
 
-complete -F _inbox inbox-{amqp,ctl,db,dlq,http,ingest,kafka,process,serve,servicebus,sqs,stat}
+complete -F _inbox inbox-{amqp,ctl,db,dlq,http,ingest,kafka,process,serve,servicebus,sqs,stat,wait}

@@ -15,7 +15,7 @@ function __inbox_complete
     end
 end
 
-for tool in inbox-{amqp,ctl,db,dlq,http,ingest,kafka,process,serve,servicebus,sqs,stat}
+for tool in inbox-{amqp,ctl,db,dlq,http,ingest,kafka,process,serve,servicebus,sqs,stat,wait}
     complete -c $tool -e
     complete -c $tool -f -a '(__inbox_complete)'
 end

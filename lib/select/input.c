@@ -4,12 +4,18 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 bool input_blame(int64_t number, GError **error)
 {
     g_prefix_error(error, "stdin:%" G_GINT64_FORMAT ": ", number);
     return false;
+}
+
+static bool has_data(int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, timeout_ms) != 0;
 }
 
 static bool read_line(struct input *input, struct span *line, GError **error)
@@ -19,7 +25,7 @@ static bool read_line(struct input *input, struct span *line, GError **error)
     if (!input->lines.buffer)
         lines_init(&input->lines, MESSAGE_MAX_LINE);
     while ((status = lines_next(&input->lines, line)) == LINE_NONE) {
-        if (input->lines.ended)
+        if (input->lines.ended || !has_data(input->never_blocks ? 0 : -1))
             return false;
         if (lines_read(&input->lines, STDIN_FILENO) < 0 && input->lines.ended)
             return error_set(error, INBOX_ERROR_IO, "cannot read stdin: %s", g_strerror(errno));

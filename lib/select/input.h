@@ -6,6 +6,7 @@
 
 /* Declare it `g_auto(input_t) input = {0};`. */
 typedef struct input {
+    bool never_blocks; /* input_next() is false too while no whole line has come */
     struct lines lines;
     int64_t number; /* of the last line */
 } input_t;

@@ -50,25 +50,34 @@ static bool check_page(const struct named *named, const GArray *references, guin
 }
 
 /* Look in every inbox and state: a line that the change would pass over may show the mistake. */
-static bool check_batch(const struct named *named, struct unchecked_lines *batch, GError **error)
+bool named_check(const struct named *named, GArray *references, GArray *stored, GError **error)
 {
     g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(int64_t));
     g_auto(walk_t) walk = {.store = named->store, .filter = &filter_everything, .seqs = seqs};
     g_autoptr(GError) cause = NULL;
     guint next = 0;
 
-    g_array_sort(batch->references, compare_references);
-    for (guint i = 0; i < batch->references->len; i++)
-        g_array_append_val(seqs, g_array_index(batch->references, struct reference, i).seq);
+    g_array_sort(references, compare_references);
+    for (guint i = 0; i < references->len; i++)
+        g_array_append_val(seqs, g_array_index(references, struct reference, i).seq);
     seqs_sort(seqs);
-    while (seqs->len && walk_next(&walk, &cause)) {
-        if (!check_page(named, batch->references, &next, &walk.page, error))
+    while (next < references->len && walk_next(&walk, &cause)) {
+        if (!check_page(named, references, &next, &walk.page, error))
             return false;
+        for (guint i = 0; stored && i < walk.page.listings->len; i++)
+            g_array_append_val(stored, page_at(&walk.page, i)->message.seq);
     }
+    return !cause || error_pass(error, &cause);
+}
+
+static bool check_batch(const struct named *named, struct unchecked_lines *batch, GError **error)
+{
+    bool agrees = named_check(named, batch->references, NULL, error);
+
     g_array_set_size(batch->references, 0);
     g_string_chunk_clear(batch->arena);
     batch->bytes = 0;
-    return !cause || error_pass(error, &cause);
+    return agrees;
 }
 
 static bool read_all(struct named *named, struct unchecked_lines *batch, GArray *seqs,

@@ -18,6 +18,13 @@ struct named {
 };
 
 /*
+ * Check an array of struct reference against what is stored, and sort it by seq. If `stored` is
+ * set, the seqs that are in use are appended to it in order, as int64_t. A line that disagrees with
+ * its message is INBOX_ERROR_DATA.
+ */
+bool named_check(const struct named *named, GArray *references, GArray *stored, GError **error);
+
+/*
  * Read all of stdin, and return its seqs as int64_t, sorted and each once. A line that is no
  * envelope, or that disagrees with the stored message, is INBOX_ERROR_DATA.
  */

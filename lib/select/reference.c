@@ -10,10 +10,13 @@ enum reference_member {
     TENANT,
     ID,
     ACCEPTED_AT,
+    OUTCOME,
+    CONFLICT,
     MEMBERS,
 };
 
-static const char *const names[MEMBERS] = {"seq", "inbox", "tenant", "id", "accepted_at"};
+static const char *const names[MEMBERS] = {"seq",         "inbox",   "tenant",  "id",
+                                           "accepted_at", "outcome", "conflict"};
 
 static bool find_tokens(struct span line, struct span tokens[MEMBERS], GError **error)
 {
@@ -67,6 +70,14 @@ static bool read_seq(const char *text, int64_t *seq, GError **error)
                      "seq is '%.40s', and must be a whole number above 0, as it was listed", text);
 }
 
+/* The id and tenant in the receipt of a conflict or a bad input are not those of its dead letter.
+ */
+static void forget_claims(struct span tokens[MEMBERS])
+{
+    if (span_is(tokens[OUTCOME], "\"quarantined\"") || span_is(tokens[CONFLICT], "true"))
+        tokens[ID] = tokens[TENANT] = (struct span){0};
+}
+
 bool reference_parse(struct span line, GStringChunk *arena, struct reference *reference,
                      GError **error)
 {
@@ -75,8 +86,10 @@ bool reference_parse(struct span line, GStringChunk *arena, struct reference *re
     const char *accepted_at = NULL;
 
     *reference = (struct reference){0};
-    return find_tokens(line, tokens, error) && read_text(tokens, SEQ, arena, &seq, error) &&
-           read_seq(seq, &reference->seq, error) &&
+    if (!find_tokens(line, tokens, error))
+        return false;
+    forget_claims(tokens);
+    return read_text(tokens, SEQ, arena, &seq, error) && read_seq(seq, &reference->seq, error) &&
            read_text(tokens, INBOX, arena, &reference->inbox, error) &&
            read_text(tokens, TENANT, arena, &reference->tenant, error) &&
            read_text(tokens, ID, arena, &reference->id, error) &&

@@ -76,7 +76,7 @@ static bool read_page(struct walk *walk, GError **error)
         search.bytes = PAGE_BYTES;
     if (seqs && seqs->len)
         search.last = g_array_index(seqs, int64_t, seqs->len - 1);
-    else if (!seqs && !walk->filter->ids)
+    else if (!seqs && !walk->filter->ids && !walk->filter->correlation_ids)
         search.last = MIN(walk->after + walk->seq_range, search.last);
     if (!store_find(walk->store, &search, &walk->page, error))
         return false;

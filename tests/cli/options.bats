@@ -34,6 +34,7 @@ hides() {
     twice --inbox inbox-dlq purge --all -i a -i b
     twice --inbox inbox-ctl cancel --all -i a -i default
     twice --db inbox-stat --db "$INBOX_DB" -d other
+    twice --timeout inbox-wait --id m1 --timeout 1s --timeout 2s
     assert_equal "$(sql "SELECT inbox || ' ' || state FROM inbox.messages")" "default ready"
 }
 

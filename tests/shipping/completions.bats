@@ -24,6 +24,7 @@ completes_from_tables() {
 		inbox-db --log-format j|<inbox-db><--log-format><json>
 		inbox-db --log-format=t|<inbox-db><--log-format=text>
 		inbox-http con|<inbox-http><consume>
+		inbox-wait --unf|<inbox-wait><--unfinished>
 		inbox-ingest --db l|<inbox-ingest><--db><local>
 		inbox-ingest ord|<inbox-ingest><orders.ndjson>
 		inbox-ingest -- inbox-am|<inbox-ingest><--><inbox-amqp>

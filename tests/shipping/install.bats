@@ -79,7 +79,8 @@ assert_hardened() {
     for file in man/man1/inbox-process.1 man/man5/inbox-envelope.5 man/man7/inbox.7 \
         bash-completion/completions/inbox-dlq zsh/site-functions/_inbox \
         fish/vendor_completions.d/inbox-dlq.fish inbox/service/crontab man/man1/inbox-http.1 \
-        bash-completion/completions/inbox-http inbox/service/hooks.ingest.env; do
+        bash-completion/completions/inbox-http inbox/service/hooks.ingest.env \
+        man/man1/inbox-wait.1 bash-completion/completions/inbox-wait; do
         assert [ -s "stage/usr/local/share/$file" ]
     done
     make_checkout uninstall DESTDIR="$TEST_DIR/stage"

@@ -74,6 +74,24 @@ BEGIN
             WHERE strpos(headers, '"inbox-claimed-id":' || to_json(id)::text) > 0)) seqs);
 END $$;
 
+-- The first `p_count` messages from `p_from` on that may have one of these correlation ids. If there
+-- may be more, `cut` is the last of them.
+CREATE FUNCTION inbox.seqs_with_correlation(p_ids text[], p_from bigint, p_count integer,
+                                            OUT seqs int8multirange, OUT cut bigint)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    SELECT coalesce(range_agg(inbox.one(seq)), '{}'), CASE count(*) WHEN p_count THEN max(seq) END
+    INTO seqs, cut
+    FROM (SELECT seq FROM unnest(p_ids) given, LATERAL (
+              -- The pairs are compared as rows, so that the primary key cannot serve the search.
+              SELECT seq FROM inbox.message
+              WHERE correlation_id IS NOT NULL
+                AND (hashtextextended(correlation_id, 0), seq) >= (hashtextextended(given, 0), p_from)
+                AND hashtextextended(correlation_id, 0) <= hashtextextended(given, 0)
+              ORDER BY hashtextextended(correlation_id, 0), seq LIMIT p_count) own
+          ORDER BY seq LIMIT p_count) firsts;
+END $$;
+
 -- For each of these messages, the conflicts that claim its id, and the message whose id it claims.
 CREATE FUNCTION inbox.conflict_pairs(p_seqs bigint[]) RETURNS TABLE (o_seq bigint, o_other bigint)
 LANGUAGE plpgsql STABLE AS $$
@@ -117,14 +135,19 @@ $$;
 CREATE FUNCTION inbox.find(f inbox.filter, among int8multirange, p_count integer, p_bytes bigint,
                            OUT matches int8multirange, OUT cut bigint)
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reach bigint; -- `among` has been cut short here
 BEGIN
     IF f.ids IS NOT NULL THEN
         among := among * inbox.seqs_with_ids(f.ids);
+    ELSIF f.correlation_ids IS NOT NULL THEN
+        SELECT among * c.seqs, CASE WHEN c.cut < upper(among) THEN c.cut END INTO among, reach
+        FROM inbox.seqs_with_correlation(f.correlation_ids, lower(among), greatest(p_count, 1000)) c;
     ELSIF NOT 'done' = ANY (f.states) THEN
         among := (SELECT range_agg(r) FROM (SELECT unnest(seqs) r FROM inbox.places(f, among)) p);
     END IF;
     SELECT range_agg(inbox.one(seq)),
-           CASE WHEN count(*) = p_count OR max(through) >= p_bytes THEN max(seq) END
+           CASE WHEN count(*) = p_count OR max(through) >= p_bytes THEN max(seq) ELSE reach END
     INTO matches, cut
     FROM (SELECT seq, weight, sum(weight) OVER (ROWS UNBOUNDED PRECEDING) AS through FROM (
         SELECT seq, CASE WHEN p_bytes IS NULL THEN 0 ELSE weight +

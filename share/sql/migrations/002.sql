@@ -234,6 +234,10 @@ ALTER TABLE inbox.inbox ADD keep_payloads_ms bigint, ADD keep_ids_ms bigint;
 -- and they become dead letters instead of waiting again.
 ALTER TABLE inbox.lease ADD cancelled int8multirange;
 
+-- A correlation id may be longer than an index allows, so this has its hash.
+CREATE INDEX message_correlation ON inbox.message (hashtextextended(correlation_id, 0), seq)
+    WHERE correlation_id IS NOT NULL;
+
 -- A role that was granted the tables gets the same on the new ones.
 DO $$
 DECLARE

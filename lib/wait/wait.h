@@ -1,0 +1,44 @@
+/* Waiting for messages to end, for inbox-wait and inbox-serve. */
+#pragma once
+
+#include "wait/roster.h"
+
+#define WAIT_FOR_EVER (-1)
+
+enum wait_end {
+    WAIT_ALL_DONE, /* some were selected, and each is done */
+    WAIT_NOT_DONE, /* all have ended, and one is dead, removed or missing */
+    WAIT_NOTHING,  /* none was selected */
+    WAIT_TIMED_OUT,
+    WAIT_STOPPED, /* by `stop_fd`, by the sink, or by store_interrupt() */
+};
+
+/* Declare it `g_auto(waiting_t) waiting = {...};`. */
+typedef struct waiting {
+    struct store *store;         /* a reader's will do */
+    const struct filter *filter; /* prepared, for FILTER_ANY_STATE or WAIT_UNFINISHED */
+    const char *inbox;           /* NULL for all */
+    GArray *seqs;                /* if set, only among these; they are sorted, and int64_t */
+    bool from_stdin;             /* only among those that stdin names */
+    int64_t timeout_ms;          /* or WAIT_FOR_EVER. With 0 it selects all, and looks once */
+    const int *stop_fd;          /* if set, the wait stops once this is readable or hung up */
+    wait_sink *sink;
+    void *data;
+
+    /* Set by wait_run(). */
+    enum wait_end end;
+    struct wait_counts counts; /* after a failure too */
+    char *note;                /* for a person: why it is not WAIT_ALL_DONE; else NULL */
+} waiting_t;
+
+#define WAIT_UNFINISHED (FILTER_STATE(LISTING_DONE) - 1)
+
+/*
+ * Block until every selected message has ended, and give each to the sink as it does. False if the
+ * database cannot be used at the start, or stdin is bad; a later outage is waited out. It leaves
+ * the store as a new one is, with the default deadline and nothing held. Any thread may call it.
+ */
+bool wait_run(struct waiting *waiting, GError **error);
+
+void waiting_clear(struct waiting *waiting);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(waiting_t, waiting_clear)
