@@ -94,8 +94,8 @@ $(BUILD)/embedded.h $(BUILD)/embedded.c: share/make/embed $(EMBEDDED) $(wildcard
 	@mkdir -p $(@D)
 	@share/make/embed $(suffix $@) $(EMBEDDED) >$@
 
-$(BUILD)/embedded.o: $(BUILD)/embedded.c $(BUILD)/embedded.h | libraries
-	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+$(BUILD)/embedded.o: $(BUILD)/embedded.c $(BUILD)/embedded.h lib/base/limits.h | libraries
+	$(CC) -Ilib $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 clean:
 	rm -rf .build $(basename $(wildcard bin/*.c))

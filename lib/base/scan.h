@@ -5,10 +5,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/span.h"
-
-/* The most arrays and objects that one value may have inside each other. */
-#define SCAN_MAX_DEPTH 1000
 
 /* A walk over the members of an object or the elements of an array. */
 struct scan {

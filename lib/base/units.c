@@ -4,8 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#define FIRST_TIME_US (-62135596800 * G_USEC_PER_SEC)    /* the years 1 */
-#define LAST_TIME_US (253402300800 * G_USEC_PER_SEC - 1) /* to 9999 */
+#define DAY_S 86400
 
 struct unit {
     const char *name;
@@ -125,25 +124,109 @@ bool size_parse(const char *text, int64_t *bytes, GError **error)
     return true;
 }
 
+/* The groups of time_form(). inbox.member_time_us() takes the same forms. */
+enum time_part {
+    YEAR = 1,
+    MONTH = 3,
+    DAY,
+    HOUR,
+    MINUTE = 7,
+    SECOND,
+    FRACTION,
+    ZONE,
+    SIGN
+};
+
+static const GRegex *time_form(void)
+{
+    static GRegex *form;
+    static gsize is_made;
+
+    if (g_once_init_enter(&is_made)) {
+        form = g_regex_new("^([0-9]{4})(-?)([0-9]{2})\\2([0-9]{2})[Tt ]"
+                           "([01][0-9]|2[0-3])(:?)([0-5][0-9])\\6([0-5][0-9]|60)(?:[.,]([0-9]+))?"
+                           "(?: ?([Zz]|([-+])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?))?\\z",
+                           G_REGEX_RAW, 0, NULL);
+        g_once_init_leave(&is_made, 1);
+    }
+    return form;
+}
+
+/* NULL if that part is absent. */
+static const char *part_text(const GMatchInfo *match, int part)
+{
+    int start = -1;
+
+    g_match_info_fetch_pos(match, part, &start, NULL);
+    return start < 0 ? NULL : g_match_info_get_string(match) + start;
+}
+
+/* The first digits of a part, with zeros for those that it lacks. */
+static int part_value(const GMatchInfo *match, int part, int digits)
+{
+    const char *at = part_text(match, part);
+    int value = 0;
+
+    while (digits--)
+        value = value * 10 + (at && g_ascii_isdigit(*at) ? *at++ - '0' : 0);
+    return value;
+}
+
+static int64_t offset_s(const GMatchInfo *match)
+{
+    const char *sign = part_text(match, SIGN);
+    int minutes = part_value(match, SIGN + 1, 2) * 60 + part_value(match, SIGN + 2, 2);
+
+    return (sign && *sign == '-' ? -60 : 60) * minutes;
+}
+
 bool time_parse(const char *text, int64_t *us, GError **error)
 {
-    g_autofree char *upper = g_ascii_strup(text, -1);
-    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(upper, NULL);
-    g_autoptr(GTimeZone) utc = NULL;
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GDateTime) time = NULL;
 
-    if (time) {
-        *us = g_date_time_to_unix(time) * G_USEC_PER_SEC + g_date_time_get_microsecond(time);
-        /* An offset can carry the first or last day into a year that RFC 3339 cannot write. */
-        *us = CLAMP(*us, FIRST_TIME_US, LAST_TIME_US);
-        return true;
-    }
-    utc = g_time_zone_new_utc();
-    time = g_date_time_new_from_iso8601(upper, utc);
-    if (time)
+    /* A leap second is taken as the second before it. */
+    if (g_regex_match(time_form(), text, 0, &match))
+        time = g_date_time_new_utc(part_value(match, YEAR, 4), part_value(match, MONTH, 2),
+                                   part_value(match, DAY, 2), part_value(match, HOUR, 2),
+                                   part_value(match, MINUTE, 2),
+                                   MIN(part_value(match, SECOND, 2), 59));
+    if (!time)
+        return error_set(error, INBOX_ERROR_DATA,
+                         "not an RFC 3339 time such as 2030-01-31T09:00:00Z: '%.40s'", text);
+    if (!part_text(match, ZONE))
         return error_set(error, INBOX_ERROR_DATA,
                          "a time with no zone (add Z or an offset such as +02:00): '%.40s'", text);
-    return error_set(error, INBOX_ERROR_DATA,
-                     "not an RFC 3339 time such as 2030-01-31T09:00:00Z: '%.40s'", text);
+    *us = (g_date_time_to_unix(time) - offset_s(match)) * G_USEC_PER_SEC +
+          part_value(match, FRACTION, 6);
+    *us = CLAMP(*us, TIME_FIRST_US, TIME_LAST_US);
+    return true;
+}
+
+static time_t local_offset_s(time_t instant)
+{
+    struct tm parts = {0};
+
+    localtime_r(&instant, &parts);
+    return parts.tm_gmtoff;
+}
+
+int64_t day_start_us(const GDate *day)
+{
+    struct tm parts;
+    time_t midnight; /* as if the zone were UTC */
+    time_t by_old_offset;
+    time_t by_new_offset;
+
+    tzset();
+    g_date_to_struct_tm(day, &parts);
+    midnight = timegm(&parts);
+    by_old_offset = midnight - local_offset_s(midnight - DAY_S);
+    by_new_offset = midnight - local_offset_s(by_old_offset);
+    /* Where midnight is skipped, the new offset leads back into the day before. */
+    if (by_new_offset + local_offset_s(by_new_offset) < midnight)
+        return (int64_t)by_old_offset * G_USEC_PER_SEC;
+    return (int64_t)by_new_offset * G_USEC_PER_SEC;
 }
 
 void time_append(GString *out, int64_t us)

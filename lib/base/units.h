@@ -2,14 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 
 #include <stdint.h>
 
 #define KIB ((int64_t)1024)
 #define MIB (1024 * KIB)
-
-/* A hundred years, which keeps every sum of a time and a duration in range. */
-#define DURATION_MAX_MS ((int64_t)36500 * 24 * 3600 * 1000)
 
 /* "250ms", "1h30m", "1.5d". A bare number is seconds. */
 bool duration_parse(const char *text, int64_t *ms, GError **error);
@@ -32,8 +30,11 @@ bool start_rate_parse(const char *text, struct start_rate *rate, GError **error)
 /* "512KiB", "4MiB", "1MB". A bare number is bytes. */
 bool size_parse(const char *text, int64_t *bytes, GError **error);
 
-/* RFC 3339, with a space allowed for the T, as microseconds since 1970. The zone is required. */
+/* A time as inbox-envelope(5) describes it, in microseconds since 1970. The zone is required. */
 bool time_parse(const char *text, int64_t *us, GError **error);
+
+/* The first instant of a day in the local time zone, even if the clocks skip or repeat midnight. */
+int64_t day_start_us(const GDate *day);
 
 /* Append RFC 3339 in UTC, with microseconds. */
 void time_append(GString *out, int64_t us);

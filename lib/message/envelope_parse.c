@@ -72,9 +72,20 @@ static bool read_headers(struct parser *parser, struct span value, GError **erro
     return true;
 }
 
+/* Text that is not kept as such, so that message_check() never sees it. NULL after an error. */
+static const char *read_text(struct parser *parser, struct span value, GError **error)
+{
+    const char *text = scan_text(value, parser->arena, error);
+
+    if (!text || strlen(text) <= LIMIT_OTHER_TEXT)
+        return text;
+    error_set(error, INBOX_ERROR_DATA, "is longer than the limit of %d bytes", LIMIT_OTHER_TEXT);
+    return NULL;
+}
+
 static bool read_priority(struct parser *parser, struct span value, GError **error)
 {
-    const char *text = scan_text(value, parser->arena, NULL);
+    const char *text = read_text(parser, value, NULL);
     const char *point = text ? strchr(text, '.') : NULL;
     g_autofree char *whole = NULL;
     int64_t priority;
@@ -97,7 +108,7 @@ typedef bool time_setter(struct message *message, const char *text, GError **err
 static bool read_time(struct parser *parser, struct span value, time_setter *set, bool is_given,
                       const char *pair, GError **error)
 {
-    const char *text = scan_text(value, parser->arena, error);
+    const char *text = read_text(parser, value, error);
 
     if (!text)
         return false;
@@ -109,11 +120,6 @@ static bool read_time(struct parser *parser, struct span value, time_setter *set
         return true;
     g_prefix_error(error, "is ");
     return false;
-}
-
-static bool set_visible_at(struct message *message, const char *text, GError **error)
-{
-    return time_parse(text, &message->visible_at_us, error);
 }
 
 static bool set_delay(struct message *message, const char *text, GError **error)
@@ -130,7 +136,7 @@ static bool set_ttl(struct message *message, const char *text, GError **error)
 
 static bool read_visible_at(struct parser *parser, struct span value, GError **error)
 {
-    return read_time(parser, value, set_visible_at, parser->message->has_delay,
+    return read_time(parser, value, message_parse_visibility, parser->message->has_delay,
                      "visible_at or delay", error);
 }
 
@@ -287,8 +293,8 @@ static bool read_member(struct parser *parser, struct span token, struct span va
     }
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
         if (span_is(name, members[i].name))
-            return !members[i].read ||
-                   (is_first(parser, i, error) && members[i].read(parser, value, error));
+            return is_first(parser, i, error) &&
+                   (!members[i].read || members[i].read(parser, value, error));
     }
     add_stray(parser, token, value);
     return true;

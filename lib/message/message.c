@@ -6,11 +6,16 @@
 #define FIELD(name) #name, offsetof(struct message, name)
 
 const struct message_field message_fields[] = {
-    {FIELD(id), MESSAGE_MAX_ID},           {FIELD(type), MESSAGE_MAX_NAME},
-    {FIELD(tenant), MESSAGE_MAX_NAME},     {FIELD(key), MESSAGE_MAX_ID},
-    {FIELD(content_type), MESSAGE_MAX_ID}, {FIELD(correlation_id), MESSAGE_MAX_ID},
-    {FIELD(causation_id), MESSAGE_MAX_ID}, {FIELD(traceparent), MESSAGE_MAX_ID},
-    {FIELD(tracestate), MESSAGE_MAX_ID},   {0},
+    {FIELD(id), LIMIT_ID},
+    {FIELD(type), LIMIT_TYPE},
+    {FIELD(tenant), LIMIT_TENANT},
+    {FIELD(key), LIMIT_KEY},
+    {FIELD(content_type), LIMIT_OTHER_TEXT},
+    {FIELD(correlation_id), LIMIT_OTHER_TEXT},
+    {FIELD(causation_id), LIMIT_OTHER_TEXT},
+    {FIELD(traceparent), LIMIT_OTHER_TEXT},
+    {FIELD(tracestate), LIMIT_OTHER_TEXT},
+    {0},
 };
 
 void message_copy_expiry(struct message *message, const struct message *other)
@@ -20,14 +25,24 @@ void message_copy_expiry(struct message *message, const struct message *other)
     message->has_ttl = other->has_ttl;
 }
 
-bool message_parse_expiry(struct message *message, const char *text, GError **error)
+static bool parse_time(const char *text, int64_t *us, GError **error)
 {
-    if (!time_parse(text, &message->expires_at_us, error))
+    if (!time_parse(text, us, error))
         return false;
     /* The first instant of 1970 is long past, and must not be taken for no time at all. */
-    if (!message->expires_at_us)
-        message->expires_at_us = 1;
+    if (!*us)
+        *us = 1;
     return true;
+}
+
+bool message_parse_visibility(struct message *message, const char *text, GError **error)
+{
+    return parse_time(text, &message->visible_at_us, error);
+}
+
+bool message_parse_expiry(struct message *message, const char *text, GError **error)
+{
+    return parse_time(text, &message->expires_at_us, error);
 }
 
 static bool fits(const char *name, const char *text, size_t limit, GError **error)
@@ -35,6 +50,17 @@ static bool fits(const char *name, const char *text, size_t limit, GError **erro
     return !text || strlen(text) <= limit ||
            error_set(error, INBOX_ERROR_DATA, "%s is longer than the limit of %zu bytes", name,
                      limit);
+}
+
+/* It is kept as it was written, but its limit is on its text, which is never longer. */
+static bool version_fits(const struct message *message, GError **error)
+{
+    g_autoptr(GStringChunk) arena = NULL;
+
+    if (fits("version", message->version, LIMIT_VERSION, NULL))
+        return true;
+    arena = g_string_chunk_new(KIB);
+    return fits("version", message_version(message, arena), LIMIT_VERSION, error);
 }
 
 bool message_check(const struct message *message, GError **error)
@@ -47,7 +73,7 @@ bool message_check(const struct message *message, GError **error)
         if (!fits(field->name, *message_field(message, field), field->limit, error))
             return false;
     }
-    return fits("version", message->version, MESSAGE_MAX_NAME, error) &&
+    return version_fits(message, error) &&
            fits("headers", message->headers, MESSAGE_MAX_HEADERS, error);
 }
 
@@ -57,7 +83,7 @@ void message_drop_unfit(struct message *message)
         if (!fits(field->name, *message_field(message, field), field->limit, NULL))
             *message_field(message, field) = NULL;
     }
-    if (!fits("version", message->version, MESSAGE_MAX_NAME, NULL))
+    if (!version_fits(message, NULL))
         message->version = NULL;
     if (!fits("headers", message->headers, MESSAGE_MAX_HEADERS, NULL))
         message->headers = NULL;

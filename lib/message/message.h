@@ -2,16 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/span.h"
 #include "base/units.h"
 
-/* Limits, in bytes. inbox-envelope(5) states them, and inbox.accept() has the same. */
-#define MESSAGE_MAX_ID 1024  /* id and key, and each other member that is text */
-#define MESSAGE_MAX_NAME 255 /* inbox, tenant, type and version */
-#define MESSAGE_MAX_HEADERS MIB
-#define MESSAGE_DEFAULT_MAX_BYTES (32 * MIB) /* an input, unless --max-bytes says otherwise */
-#define MESSAGE_MAX_LINE (256 * MIB)         /* an envelope, whatever the options */
+#define MESSAGE_MAX_LINE (256 * MIB) /* an envelope, whatever the options; see base/limits.h */
 
 /* The values are those of the column payload_kind. */
 enum payload_kind {
@@ -76,7 +72,8 @@ static inline bool message_has_expiry(const struct message *message)
 /* Give `message` the expiry of `other`, or none if that has none. */
 void message_copy_expiry(struct message *message, const struct message *other);
 
-/* Set expires_at_us from an RFC 3339 time. */
+/* Set visible_at_us, or expires_at_us, from an RFC 3339 time. */
+bool message_parse_visibility(struct message *message, const char *text, GError **error);
 bool message_parse_expiry(struct message *message, const char *text, GError **error);
 
 /* Whether the store can take it: an id, a payload, and no member past its limit. */

@@ -13,10 +13,10 @@ setup() {
 accept_each() {
     sql <<-SQL
 		CREATE TEMP TABLE given (n serial, line text);
-		\\copy given (line) FROM '$2' (FORMAT csv, DELIMITER E'\\x01', QUOTE E'\\x02')
+		\\copy given (line) FROM PROGRAM 'sed "s/\\r/\\x03/g" $2' (FORMAT csv, DELIMITER E'\\x01', QUOTE E'\\x02')
 		CREATE FUNCTION pg_temp.try(line text) RETURNS text LANGUAGE plpgsql AS \$\$
 		BEGIN
-		    RETURN inbox.accept('$1', line::json);
+		    RETURN inbox.accept('$1', replace(line, E'\\x03', E'\\r'));
 		EXCEPTION WHEN data_exception THEN
 		    RETURN 'quarantined';
 		END \$\$;
@@ -53,6 +53,7 @@ repeat() {
     cat >>good.ndjson <<-END
 		{"id":"$(repeat i 1024)","key":"$(repeat k 1024)","payload":0}
 		{"id":"names","type":"$(repeat t 255)","tenant":"$(repeat t 255)","payload":0}
+		{"id":"escaped version","version":"$(repeat e 127 | sed 's/e/\\u00e9/g')v","payload":0}
 		{"id":"deep","payload":$(repeat '[' 1000)$(repeat ']' 1000)}
 		{"id":"brackets","payload":"$(repeat '[' 3000)"}
 	END
@@ -74,6 +75,37 @@ repeat() {
 	END
     both_say quarantined bad.ndjson
     assert_equal "$(rows_of function)" ""
+}
+
+@test "inbox.accept and inbox-ingest agree on generated envelopes, and store the same" {
+    "$BATS_TEST_DIRNAME/envelopes/generate" "${SEED:-1}" "${COUNT:-1500}" >generated
+    inbox-ingest -i tool --keep-going --print receipts -- cat generated >printed 2>notes || true
+    jq -r .outcome printed >receipts
+    accept_each function generated >results
+    paste receipts results <(cut -b 1-150 generated) | awk '$1 != $2' | head -n 30 >differences
+    assert_equal "$(<differences)" ""
+    assert has_lines 1000 <(grep -x accepted results)
+    assert has_lines 1000 <(grep -x quarantined results)
+    run -0 sql "
+        SELECT left(t.id, 40), t.visible_at, f.visible_at, t.expires_at, f.expires_at
+        FROM (SELECT * FROM inbox.message WHERE inbox = 'tool' AND id NOT LIKE 'invalid-%') t
+        FULL JOIN (SELECT * FROM inbox.message WHERE inbox = 'function') f USING (id, tenant),
+        LATERAL (SELECT '{seq,inbox,accepted_at,visible_at,expires_at}'::text[] AS apart,
+                        t.accepted_at - f.accepted_at AS lag) given
+        WHERE to_jsonb(t) - apart IS DISTINCT FROM to_jsonb(f) - apart
+           OR t.visible_at IS DISTINCT FROM f.visible_at
+              AND t.visible_at IS DISTINCT FROM f.visible_at + lag
+           OR t.expires_at IS DISTINCT FROM f.expires_at
+              AND t.expires_at IS DISTINCT FROM f.expires_at + lag
+        LIMIT 30"
+    assert_output ""
+}
+
+@test "an envelope on several lines is stored the same by both" {
+    printf '{"id":"a",\r\n"headers":{\n"h":\r\n1\n},"x":[\r\r\n],\n"payload":[1,\r\n2,\n\n3]\n}' >pretty
+    inbox-ingest -i tool pretty
+    sql "SELECT inbox.accept('function', '$(<pretty)')"
+    assert_equal "$(rows_of function)" "$(rows_of tool)"
 }
 
 @test "a message is stored with the application's transaction, or not at all" {

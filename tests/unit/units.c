@@ -63,6 +63,10 @@ static void times_need_a_zone(void)
         {"1970-01-01 02:00:01.25+02:00", 1250000},
         {"1969-12-31t23:59:59z", -1000000},
         {"0001-01-01T00:00:00+01:00", -62135596800000000},
+        {"19700101T010001,5+0100", 1500000},
+        {"1970-01-01 00:00:01.9999999 -00:01", 61999999},
+        {"1970-01-01T00:00:60Z", 59000000},
+        {"1970-01-01T24:00:00Z", INVALID},
         {"1970-01-01T00:00:01", INVALID},
         {"2030-02-30T00:00:00Z", INVALID},
         {"01/02/2030", INVALID},
@@ -70,6 +74,31 @@ static void times_need_a_zone(void)
     };
 
     check_readings(time_parse, readings);
+}
+
+static void a_day_starts_at_its_first_local_instant(void)
+{
+    static const char *const cases[][3] = {
+        {"UTC", "2026-01-31", "2026-01-31T00:00:00Z"},
+        {"<+0545>-5:45", "2026-01-31", "2026-01-31T00:00:00+05:45"},
+        {"Europe/Berlin", "2026-03-29", "2026-03-29T00:00:00+01:00"},
+        {"Europe/Berlin", "2026-03-30", "2026-03-30T00:00:00+02:00"},
+        {"America/Sao_Paulo", "2018-11-04", "2018-11-04T01:00:00-02:00"}, /* midnight is skipped */
+        {"America/Sao_Paulo", "2019-02-17", "2019-02-17T00:00:00-03:00"}, /* 23:00 comes twice */
+        {"America/Havana", "2019-11-03", "2019-11-03T00:00:00-04:00"},    /* midnight comes twice */
+        {"Asia/Beirut", "2019-03-31", "2019-03-31T01:00:00+03:00"},
+        {"Pacific/Apia", "2011-12-30", "2011-12-31T00:00:00+14:00"}, /* the whole day is skipped */
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        GDate day = {0};
+        int64_t expected;
+
+        g_setenv("TZ", cases[i][0], true);
+        g_date_set_parse(&day, cases[i][1]);
+        g_assert_true(time_parse(cases[i][2], &expected, NULL));
+        g_assert_cmpint(day_start_us(&day), ==, expected);
+    }
 }
 
 static void a_printed_time_reads_back(void)
@@ -107,6 +136,7 @@ int main(int argc, char **argv)
     ADD_TEST("units", durations_are_read_as_people_write_them);
     ADD_TEST("units", sizes_are_read_as_people_write_them);
     ADD_TEST("units", times_need_a_zone);
+    ADD_TEST("units", a_day_starts_at_its_first_local_instant);
     ADD_TEST("units", a_printed_time_reads_back);
     ADD_TEST("units", a_duration_prints_its_two_largest_units);
     return g_test_run();

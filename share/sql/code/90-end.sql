@@ -1,6 +1,6 @@
 DO $$
 DECLARE
-    accept regprocedure := 'inbox.accept(text, json)';
+    accept regprocedure := 'inbox.accept(text, anycompatible)';
     functions regprocedure[] := ARRAY(
         SELECT oid FROM pg_proc
         WHERE pronamespace = 'inbox'::regnamespace
@@ -11,10 +11,6 @@ DECLARE
           AND reltype <> ALL (current_setting('inbox.older_types')::oid[]));
     signature regprocedure;
 BEGIN
-    IF accept = ANY (functions) THEN
-        REVOKE EXECUTE ON FUNCTION inbox.accept(text, json) FROM PUBLIC;
-    END IF;
-
     -- Statistics on a queue are always wrong, and a caller's settings are unknown. So each PL/pgSQL
     -- function runs with its own: plans made once, on indexes and nested loops. Changing settings
     -- costs as much as a small statement, so the busiest inner functions, listed here, keep their
@@ -24,6 +20,7 @@ BEGIN
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
           AND p.proname NOT IN (
               'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
+              'member_time_us', 'member_duration_ms', 'member_priority',
               'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',

@@ -42,7 +42,9 @@ BEGIN
         LOOP
             EXECUTE format('ALTER TABLE IF EXISTS inbox.%I OWNER TO %s', object, owner);
         END LOOP;
-        EXECUTE format('ALTER FUNCTION inbox.accept(text, json) OWNER TO %s', owner);
+        EXECUTE format('ALTER FUNCTION %s OWNER TO %s',
+                       coalesce(to_regprocedure('inbox.accept(text, anycompatible)'),
+                                to_regprocedure('inbox.accept(text, json)')), owner);
         EXECUTE format('ALTER FUNCTION inbox.ticket_state(timestamptz, integer, integer)
                         OWNER TO %s', owner);
     END IF;
