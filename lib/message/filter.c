@@ -8,6 +8,9 @@
 #define REASONS                                                                                    \
     "attempts|rejected|crashed|invalid|conflict|unknown_type|hook|cancelled|purged|erased|"        \
     "expired|superseded"
+#define TIME_FORMS                                                                                 \
+    "2h (ago), 2026-01-31T09:00:00Z, or the local midnight that begins 2026-01-31, yesterday or "  \
+    "today"
 
 const struct cli_option filter_options[] = {
     {"id", 0, CLI_LIST, FIELD(ids), "ID", "Filter: this id"},
@@ -24,9 +27,8 @@ const struct cli_option filter_options[] = {
      "Filter: the payload has this value, as in .order.id=17"},
     {"contains", 0, CLI_LIST, FIELD(contains), "TEXT",
      "Filter: the payload, a header, an error or any other member has this text"},
-    {"since", 0, CLI_TEXT, FIELD(since_text), "TIME",
-     "Filter: from this RFC 3339 time, or this long ago"},
-    {"until", 0, CLI_TEXT, FIELD(until_text), "TIME", "Filter: before this time, or this long ago"},
+    {"since", 0, CLI_TEXT, FIELD(since_text), "TIME", "Filter: from this time: " TIME_FORMS},
+    {"until", 0, CLI_TEXT, FIELD(until_text), "TIME", "Filter: before this time: " TIME_FORMS},
     {"limit", 0, CLI_POSITIVE, FIELD(limit), "N", "Filter: the first N accepted"},
     {0},
 };
@@ -93,22 +95,62 @@ static bool read_states(struct filter *filter, unsigned allowed, GError **error)
            error_set(error, INBOX_ERROR_USAGE, "--reason: only a dead or removed message has one");
 }
 
+static int number_at(const char *text)
+{
+    return (int)g_ascii_strtoll(text, NULL, 10);
+}
+
+/* Whether it is written as a day. If there is no such day, `day` is left invalid. */
+static bool read_day(const char *text, GDate *day)
+{
+    bool is_yesterday = g_ascii_strcasecmp(text, "yesterday") == 0;
+
+    if (is_yesterday || g_ascii_strcasecmp(text, "today") == 0) {
+        g_date_set_time_t(day, g_get_real_time() / G_USEC_PER_SEC);
+        g_date_subtract_days(day, is_yesterday);
+        return true;
+    }
+    if (!g_regex_match_simple("^[0-9]{4}-[0-9]{2}-[0-9]{2}\\z", text, G_REGEX_RAW, 0))
+        return false;
+    if (g_date_valid_dmy(number_at(text + 8), number_at(text + 5), number_at(text)))
+        g_date_set_dmy(day, number_at(text + 8), number_at(text + 5), number_at(text));
+    return true;
+}
+
+/* As seconds ago these would be months or decades, and would select far more than was meant. */
+static const char *mistaken_number(const char *text)
+{
+    if (g_ascii_string_to_unsigned(text, 10, 1000000000, G_MAXUINT64, NULL, NULL))
+        return "a Unix time";
+    if (g_regex_match_simple("^20[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$", text,
+                             G_REGEX_RAW, 0))
+        return "a date with no hyphens";
+    return NULL;
+}
+
 static bool read_moment(const char *name, const char *text, struct moment *moment, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    const char *mistake = text ? mistaken_number(text) : NULL;
+    GDate day = {0};
 
     moment->given = text;
-    /* As seconds ago it would be decades, and --since would select everything. */
-    if (text && g_ascii_string_to_unsigned(text, 10, 1000000000, G_MAXUINT64, NULL, NULL))
-        return error_set(error, INBOX_ERROR_USAGE,
-                         "--%s: %s looks like a Unix time; write a time such as "
-                         "2026-01-31T09:00:00Z, or a duration such as 2h",
-                         name, text);
+    if (mistake)
+        return error_set(error, INBOX_ERROR_USAGE, "--%s: %s looks like %s; write " TIME_FORMS,
+                         name, text, mistake);
     if (!text || duration_parse(text, &moment->ago_ms, NULL) ||
         time_parse(text, &moment->us, &cause))
         return true;
-    return error_set(error, INBOX_ERROR_USAGE, "--%s takes a duration such as 2h, or a time: %s",
-                     name, cause->message);
+    if (!read_day(text, &day))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--%s takes a duration such as 2h, a date such as 2026-01-31, yesterday, "
+                         "today, or a time: %s",
+                         name, cause->message);
+    if (!g_date_valid(&day))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--%s: there is no date %s; a date is YEAR-MONTH-DAY", name, text);
+    moment->us = day_start_us(&day);
+    return true;
 }
 
 int64_t moment_us(const struct moment *moment, int64_t now_us)

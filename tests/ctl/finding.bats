@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What --contains and --where find, and so what an erase takes.
+# What --contains, --where and a date find, and so what an erase takes.
 
 load ../helpers/common
 load ../helpers/operator
@@ -73,6 +73,45 @@ base64_of() {
     assert prints "bytes marked text string" ids inbox-stat --messages --where .to=ada@example.org
     inbox-ctl erase --where .to=ada@example.org
     assert prints "other broken" ids inbox-stat --messages --state ready
+}
+
+# accepted_at ID TIME
+accepted_at() {
+    put "$1"
+    sql "UPDATE inbox.message SET accepted_at = '$2' WHERE id = '$1'"
+}
+
+@test "a date is its first instant in TZ, also where midnight is skipped" {
+    accepted_at before '2018-11-03 23:59:59.999999-03'
+    accepted_at first '2018-11-04 01:00:00-02'
+    accepted_at last '2018-11-04 23:59:59.999999-02'
+    accepted_at after '2018-11-05 00:00:00-02'
+    day=(inbox-stat --messages --since 2018-11-04 --until 2018-11-05)
+    assert prints "first last" ids env TZ=America/Sao_Paulo "${day[@]}"
+    assert prints "before first" ids env TZ=UTC "${day[@]}"
+    assert prints 1 env TZ=America/Sao_Paulo inbox-ctl erase --until 2018-11-04 --dry-run
+}
+
+@test "yesterday and today are local days" {
+    # A zone in which it is about noon, so that the day cannot end during the test.
+    export TZ=NOON$(($(date -u +%-H) - 12)):07
+    accepted_at older "$(date -d 'yesterday 00:00 1 second ago' -Iseconds)"
+    accepted_at first "$(date -d 'yesterday 00:00' -Iseconds)"
+    accepted_at last "$(date -d 'yesterday 23:59:59' -Iseconds)"
+    accepted_at newer "$(date -d 'today 00:00' -Iseconds)"
+    assert prints "first last" ids inbox-stat --messages --since yesterday --until today
+}
+
+@test "a date that does not exist, or is written another way, is refused with the cause" {
+    for date in 2026-02-29 2026-31-01 2026-01-00 0000-01-01; do
+        run -64 inbox-stat --messages --until $date
+        assert_output --partial "--until: there is no date $date"
+    done
+    for date in 31/01/2026 2026-1-31 2026-01 20260131 ''; do
+        run -64 inbox-stat --messages --since "$date"
+        assert_output --regexp '2026-01-31, yesterday|empty'
+    done
+    inbox-stat --messages --since 2028-02-29
 }
 
 # See inbox.places: a scan for each match can hide live messages from every later search.
