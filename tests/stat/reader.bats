@@ -52,6 +52,9 @@ look() {
 		inbox-ctl wake --id repaired --dry-run
 		inbox-ctl cancel --all --dry-run
 		inbox-ctl erase --all --dry-run
+		inbox-ctl replay --all --dry-run
+		inbox-ctl cancel --running --all --dry-run
+		inbox-wait --id "$(inbox-stat --messages --state done --limit 1 | jq -r .id)"
 		inbox-ctl prune --payloads 0 --dry-run
 	END
 }
@@ -123,6 +126,8 @@ sees_all() {
 		inbox-ctl pause
 		inbox-ctl wake --all
 		inbox-ctl erase --all
+		inbox-ctl replay --all
+		inbox-ctl drop --force -i default
 		inbox-ctl prune --ids 0
 		inbox-ctl set rate=1/1s
 		inbox-ctl migrate
@@ -136,6 +141,18 @@ sees_all() {
     run ! as_role reader sql "SELECT inbox.accept('default', '$(<new)')"
     assert_output --partial 'permission denied'
     rows | diff before -
+}
+
+@test "it waits for a message to end" {
+    put a
+    make_role reader
+    grant_reading reader
+    as_role reader start waiter inbox-wait --id a
+    wait_until prints t super_sql "SELECT count(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid)
+                                   WHERE locktype = 'advisory' AND usename = '${TEST_ID}_reader'"
+    answer '{result: 7}'
+    finish waiter
+    assert_equal "$status $(jq .result waiter.out)" "0 7"
 }
 
 @test "a look that would write is refused" {

@@ -25,7 +25,8 @@ BEGIN
                     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
                     AS %L', signature, E'SELECT inbox.admit_reader();\n' || p_statement);
     EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', signature);
-    UPDATE inbox.schema_version SET code_objects = code_objects || ('FUNCTION IF EXISTS ' || signature)
+    UPDATE inbox.schema_version
+    SET code_objects = ('FUNCTION IF EXISTS ' || signature) || code_objects
     WHERE code_objects IS NOT NULL;
 END $$;
 
