@@ -77,15 +77,22 @@ static bool append_likely_id(GString *command, const struct settings *settings,
 static const char *cure_for_id(const struct settings *settings, enum input_fault fault,
                                const struct message *letter)
 {
-    bool is_bare = !settings->from_source && settings->format == FORMAT_RAW;
+    bool is_bare = settings_reads_bare_payloads(settings);
 
+    if (settings->format == FORMAT_LINES && !settings->each)
+        return "--id-from . makes each line its own id, --missing-id hash does so for long lines, "
+               "and --missing-id random stores equal lines too";
     if (fault == FAULT_NO_ID && is_bare)
-        return "take it from the payload with --id-from PATH, or use --missing-id hash";
+        return "take it from the payload with --id-from PATH, or use --missing-id hash; --id names "
+               "a single message";
     if (fault == FAULT_NO_ID)
         return "take it from the payload with --id-from PATH, or from a header with --id-from "
                "header:NAME; --missing-id random stores every input";
-    if (is_bare && letter->payload_kind == PAYLOAD_JSON && letter->payload.data[0] == '[')
-        return "for a message from each element, pipe the input through jq -c '.[]'";
+    if (is_bare && !settings->each && letter->payload_kind == PAYLOAD_JSON &&
+        letter->payload.data[0] == '[')
+        return "for a message from each element, use --each .";
+    if (settings->each)
+        return "check --id-from, whose path starts at each element of --each";
     if (headers_have(letter, QUARANTINE_CLAIMED_ID))
         return "check --id-from, whose path starts at the payload; without that option, the id "
                "that the message came with is used";
@@ -100,8 +107,9 @@ static const char *usual_cure(const struct settings *settings, enum input_fault 
     switch (fault) {
     case FAULT_NOT_JSON:
         return from_source ? "a source must print one JSON envelope on each line"
-                           : "convert the input to JSON; jq -R makes a string of each line, for "
-                             "--raw";
+                           : "convert the input to JSON, or use --format lines for lines of text";
+    case FAULT_NOT_TEXT:
+        return "convert the input to UTF-8, as with iconv -f WINDOWS-1252 -t UTF-8";
     case FAULT_NOT_ENVELOPE:
         return from_source
                    ? "a source must print envelopes; for bare values, pipe it into inbox-ingest "
@@ -116,9 +124,11 @@ static const char *usual_cure(const struct settings *settings, enum input_fault 
         return "check that path, which starts at the payload";
     case FAULT_NO_PAYLOAD_AT_PATH:
         return "check --payload-from, whose path starts at the payload";
+    case FAULT_NO_ARRAY:
+        return "check --each, whose path must lead to an array";
     case FAULT_TOO_LONG:
-        return settings->format == FORMAT_RAW && !from_source
-                   ? "raise --max-bytes, or split an array with jq -c '.[]'"
+        return settings->format == FORMAT_RAW && !from_source && !settings->each
+                   ? "raise --max-bytes, or split an array with --each ."
                    : "raise --max-bytes";
     default:
         return NULL;
@@ -158,6 +168,9 @@ static void append_options(GString *command, const struct settings *settings,
     static const char *const policies[] = {NULL, "hash", "random"};
     g_autofree char *max_bytes = g_strdup_printf("%dMiB", (int)(MESSAGE_MAX_LINE / MIB));
 
+    /* Any other fault is that of an element, whose letter has been taken out of its array. */
+    if (fault == FAULT_NO_ARRAY || fault == FAULT_TOO_LONG)
+        append_option(command, "--each", fault == FAULT_NO_ARRAY ? "PATH" : settings->each);
     if (lacks_id(fault) && !lacks_format(settings, fault, letter) &&
         !append_likely_id(command, settings, letter))
         append_option(command, "--id-from", "PATH");
@@ -209,6 +222,7 @@ char *advice_pipeline(const struct settings *settings, enum input_fault fault,
         [FAULT_NO_ID_AT_PATH] = "no id",
         [FAULT_NO_TEXT_AT_PATH] = "the * at ",
         [FAULT_NO_PAYLOAD_AT_PATH] = "no payload at",
+        [FAULT_NO_ARRAY] = "no array at",
         [FAULT_TOO_LONG] = "longer than --max-bytes",
     };
     const char *format = format_for(settings, fault, letter);

@@ -33,6 +33,13 @@ void batch_add(struct batch *batch, const struct arrival *arrival, struct input_
     batch->bytes += (int64_t)(bytes + sizeof *arrival);
 }
 
+void batch_add_empty(struct batch *batch, const char *container_id)
+{
+    struct input_info info = {.is_empty = true, .part = PART_LAST, .container_id = container_id};
+
+    batch_add(batch, &(struct arrival){0}, info, 0);
+}
+
 /*
  * After a refusal: fail if the database refuses everything, which is an outage and no input's
  * fault. Files and pipes need no check: their run reports each refusal, and can be repeated.
@@ -92,13 +99,18 @@ static bool store_next(struct batch *batch, struct store *store, const struct se
            store_next(batch, store, settings, count - count / 2, true, error);
 }
 
+static bool is_to_be_stored(const struct input_info *info)
+{
+    return !info->refused && !info->is_empty;
+}
+
 bool batch_store(struct batch *batch, struct store *store, const struct settings *settings,
                  GError **error)
 {
     while (batch->settled < batch_length(batch)) {
         size_t end = batch->settled;
 
-        while (end < batch_length(batch) && !batch_info(batch, end)->refused)
+        while (end < batch_length(batch) && is_to_be_stored(batch_info(batch, end)))
             end++;
         if (end == batch->settled)
             batch->settled++;

@@ -8,12 +8,22 @@
 
 #define BATCH_MAX_BYTES (4 * MIB)
 
+/* With --each, a source's line is several inputs, and gets one receipt after the last of them. */
+enum input_part {
+    PART_WHOLE,
+    PART_NOT_LAST,
+    PART_LAST,
+};
+
 /* What is known of an input beside its arrival. */
 struct input_info {
     struct origin origin;
     const char *claimed_id; /* for its receipt; NULL if it had none that fits */
     enum input_fault fault; /* if it is quarantined or refused */
     bool refused;           /* it is not stored, not even as a dead letter */
+    bool is_empty; /* it stands for an array with no elements, so there is nothing to store */
+    enum input_part part;
+    const char *container_id; /* with PART_LAST: of the message that held the array, or NULL */
 };
 
 struct batch {
@@ -50,6 +60,9 @@ static inline struct input_info *batch_info(const struct batch *batch, size_t i)
 /* The arrival's text must be in the batch's arena. `bytes` is the length of its input. */
 void batch_add(struct batch *batch, const struct arrival *arrival, struct input_info info,
                size_t bytes);
+
+/* Hold the place of an array with no elements among the receipts. The id may be NULL. */
+void batch_add_empty(struct batch *batch, const char *container_id);
 
 /*
  * Store what is not yet settled; it blocks. A message that the database will not take is found by

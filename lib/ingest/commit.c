@@ -116,6 +116,8 @@ static bool print(const struct batch *batch, enum printing printing, GError **er
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (size_t i = 0; i < batch->settled; i++) {
+        if (batch_info(batch, i)->is_empty)
+            continue;
         if (printing == PRINT_RECEIPTS)
             batch_append_receipt(text, batch, i);
         else if (batch_outcome(batch, i) == RECEIPT_ACCEPTED)

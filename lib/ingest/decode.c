@@ -1,6 +1,7 @@
 #include "ingest/decode.h"
 
 #include "base/scan.h"
+#include "base/text.h"
 #include "ingest/fault.h"
 #include "ingest/headers.h"
 #include "ingest/quarantine.h"
@@ -68,6 +69,18 @@ static bool read_raw(const struct decoder *decoder, struct span input, GError **
     return true;
 }
 
+static bool read_line(const struct decoder *decoder, struct span input, GError **error)
+{
+    bool is_text = text_is_utf8(input);
+
+    *decoder->message = (struct message){.payload = span_keep(decoder->arena, input),
+                                         .payload_kind = is_text ? PAYLOAD_TEXT : PAYLOAD_BYTES};
+    if (is_text)
+        return true;
+    error_set(error, INBOX_ERROR_DATA, "the line is not UTF-8 (iconv converts other encodings)");
+    return fault_label(error, FAULT_NOT_TEXT);
+}
+
 static bool read_as(const struct decoder *decoder, enum input_format format, struct span input,
                     GError **error)
 {
@@ -76,6 +89,8 @@ static bool read_as(const struct decoder *decoder, enum input_format format, str
     if (parse)
         return parse(input, decoder->arena, decoder->message, error) ||
                fault_label(error, FAULT_NOT_OF_FORMAT);
+    if (format == FORMAT_LINES)
+        return read_line(decoder, input, error);
     return format == FORMAT_RAW ? read_raw(decoder, input, error)
                                 : read_envelope(decoder, input, error);
 }
@@ -274,6 +289,7 @@ static bool read_letter(const struct decoder *decoder, GError **error)
         format = decoder->settings->format;
     is_sound = read_as(decoder, format, letter.payload, error);
     fill_gaps(decoder->message, &letter);
+    decoder->message->inbox = letter.inbox;
     return is_sound;
 }
 
@@ -298,6 +314,12 @@ bool decode_input(const struct settings *settings, struct span input, GStringChu
         return false;
     return message->payload_kind != PAYLOAD_NONE || message_check(message, error) ||
            fault_label(error, FAULT_NOT_ENVELOPE);
+}
+
+bool decode_body(const struct settings *settings, GStringChunk *arena, struct message *message,
+                 GError **error)
+{
+    return open_body(&(struct decoder){settings, arena, message, NULL}, error);
 }
 
 bool decode_event(struct span event, GStringChunk *arena, struct message *message, GError **error)

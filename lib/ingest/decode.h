@@ -12,6 +12,10 @@
 bool decode_input(const struct settings *settings, struct span input, GStringChunk *arena,
                   struct message *message, GPtrArray *unknown, GError **error);
 
+/* Open the foreign envelope that --format says is in the payload, unless that has been done. */
+bool decode_body(const struct settings *settings, GStringChunk *arena, struct message *message,
+                 GError **error);
+
 /*
  * After FAULT_BATCH the message's payload is an array. Make a copy of that message into the one
  * for `event`, an element of the array.

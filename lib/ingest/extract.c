@@ -36,6 +36,7 @@ struct extract_input {
     struct span json;       /* empty if the payload is none */
     struct message arrived; /* before any option changed a member */
     GStringChunk *arena;
+    bool is_line;
 };
 
 /* A name that could be taken for a list or an expression needs quotes. NULL if it is no name. */
@@ -54,8 +55,9 @@ static char *parse_header_name(const char *text)
 static bool parse_header(struct from_option *option, const struct settings *settings,
                          GError **error)
 {
-    if (settings->format == FORMAT_RAW && !settings->from_source)
-        return error_set(error, INBOX_ERROR_USAGE, "a file that is read with --raw has no headers");
+    if (settings_reads_bare_payloads(settings) && !settings->headers)
+        return error_set(error, INBOX_ERROR_USAGE, "a file that is read with %s has no headers",
+                         settings->format == FORMAT_RAW ? "--raw" : "--format lines");
     option->header = parse_header_name(option->text + strlen(HEADER_PREFIX));
     return option->header ||
            error_set(error, INBOX_ERROR_USAGE,
@@ -124,8 +126,7 @@ void extractor_free(struct extractor *extractor)
     g_free(extractor);
 }
 
-/* The payload as JSON, also where a source carried it as text or bytes. Empty if it is none. */
-static struct span json_of(const struct message *message)
+struct span extractor_json_of(const struct message *message)
 {
     if (message->payload_kind == PAYLOAD_JSON)
         return message->payload;
@@ -144,6 +145,22 @@ static bool find(struct from_option *option, const struct extract_input *in, str
     return found;
 }
 
+/* A dot alone names a payload of text as a string. A line is text even if it looks like JSON. */
+static bool find_whole_text(struct from_option *option, const struct extract_input *in,
+                            struct span *value)
+{
+    g_autoptr(GString) json = NULL;
+
+    if (!option->path || option->path[0] || in->arrived.payload_kind != PAYLOAD_TEXT ||
+        (in->json.length && !in->is_line))
+        return false;
+    json = g_string_new(NULL);
+    text_append_json(json, in->arrived.payload);
+    *value = span_keep(in->arena, span_of_string(json));
+    option->was_found = true;
+    return true;
+}
+
 /* Where there is nothing, `*text` is left alone. */
 static bool take_text(struct from_option *option, const struct extract_input *in, const char **text,
                       GError **error)
@@ -151,7 +168,8 @@ static bool take_text(struct from_option *option, const struct extract_input *in
     struct span value;
     const char *found;
 
-    if (!find(option, in, &value) || span_is(value, "null") || span_is(value, "\"\""))
+    if (!(find_whole_text(option, in, &value) || find(option, in, &value)) ||
+        span_is(value, "null") || span_is(value, "\"\""))
         return true;
     found = scan_text(value, in->arena, error);
     if (!found) {
@@ -166,7 +184,7 @@ static bool take_text(struct from_option *option, const struct extract_input *in
 static bool do_without_id(const struct extractor *extractor, const struct from_option *missing,
                           const struct extract_input *in, struct message *message, GError **error)
 {
-    if (extractor->settings->missing_id != MISSING_ID_REJECT) {
+    if (extractor->settings->missing_id != MISSING_ID_REJECT || extractor->settings->id) {
         message->id = NULL;
         return true;
     }
@@ -210,8 +228,8 @@ static bool take_payload(struct from_option *option, const struct extract_input 
 bool extractor_apply(struct extractor *extractor, struct message *message, GStringChunk *arena,
                      GError **error)
 {
-    struct extract_input in = {extractor->has_paths ? json_of(message) : span_of(""), *message,
-                               arena};
+    struct extract_input in = {extractor->has_paths ? extractor_json_of(message) : span_of(""),
+                               *message, arena, extractor->settings->format == FORMAT_LINES};
 
     /* Its source vouched for the id that it came with, and for no other. */
     message->drops_conflict &= !extractor->id_part_count;

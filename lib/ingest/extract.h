@@ -10,6 +10,9 @@ struct extractor;
 struct extractor *extractor_new(const struct settings *settings, GError **error);
 void extractor_free(struct extractor *extractor);
 
+/* The payload as JSON, also where a source carried it as text or bytes. Empty if it is none. */
+struct span extractor_json_of(const struct message *message);
+
 /* Set the members, with their text in `arena`. Errors are those of ingest/fault.h. */
 bool extractor_apply(struct extractor *extractor, struct message *message, GStringChunk *arena,
                      GError **error);

@@ -10,12 +10,14 @@
 enum input_fault {
     FAULT_OTHER, /* a member is wrong, or the source or the database has objected */
     FAULT_NOT_JSON,
+    FAULT_NOT_TEXT,
     FAULT_NOT_ENVELOPE,
     FAULT_NOT_OF_FORMAT,
     FAULT_NO_ID,
     FAULT_NO_ID_AT_PATH,
     FAULT_NO_TEXT_AT_PATH,
     FAULT_NO_PAYLOAD_AT_PATH,
+    FAULT_NO_ARRAY,
     FAULT_TOO_LONG,
     FAULT_BATCH, /* a letter holds a batch of CloudEvents, each of which is an input */
     FAULTS,

@@ -18,10 +18,12 @@ struct file_reader {
     struct framer *framer;
     const char *name;
     int64_t max_bytes;
+    enum framing framing;
     int fd;
     bool is_stream; /* what is read from it cannot be read again */
     bool sniffed;
-    bool ended; /* no more is to be read */
+    bool ended;  /* no more is to be read */
+    bool is_cut; /* the run has stopped, and a stream may have had more to come */
     bool sound;
     int64_t last_line;
     int64_t quota; /* once the run is stopping, the bytes still to read; before that, -1 */
@@ -85,10 +87,12 @@ static int64_t bytes_waiting(int fd)
     return ioctl(fd, FIONREAD, &bytes) == 0 ? bytes : 0;
 }
 
-static bool may_be_json(struct file_reader *reader, struct span head)
+static bool is_usable(struct file_reader *reader, struct span head)
 {
-    const char *verdict = reader->sniffed ? NULL : sniff(head);
+    const char *verdict = NULL;
 
+    if (!reader->sniffed)
+        verdict = reader->framing == FRAMING_LINES ? sniff_text(head) : sniff(head);
     reader->sniffed = true;
     if (verdict) {
         log_error("not_json", "%s is %s (nothing of it was stored)", reader->name, verdict);
@@ -105,7 +109,7 @@ static void read_chunk(struct file_reader *reader)
     if (got < 0) {
         if (errno != EAGAIN && errno != EINTR)
             fail_to_read(reader);
-    } else if (got == 0 || !may_be_json(reader, (struct span){chunk, (size_t)got})) {
+    } else if (got == 0 || !is_usable(reader, (struct span){chunk, (size_t)got})) {
         framer_end(reader->framer);
         reader->ended = true;
     } else {
@@ -130,7 +134,18 @@ static void read_after_stop(struct file_reader *reader)
         fail_as_unread(reader->intake, reader->name, reader->last_line);
     else
         framer_end(reader->framer);
+    reader->is_cut = reader->is_stream;
     reader->ended = true;
+}
+
+/* Half a line of text, or half a number in an array, would pass for a whole one. */
+static bool may_be_cut(const struct file_reader *reader, const struct frame *frame)
+{
+    if (!frame->is_open)
+        return false;
+    if (reader->framing == FRAMING_LINES)
+        return reader->is_cut;
+    return reader->framing == FRAMING_ELEMENTS && frame->is_element;
 }
 
 static void take_frame(struct file_reader *reader, const struct frame *frame)
@@ -139,7 +154,14 @@ static void take_frame(struct file_reader *reader, const struct frame *frame)
 
     reader->last_line = frame->line;
     if (frame->kind == FRAME_VALUE) {
-        intake_add(reader->intake, frame->text, origin);
+        struct reading reading = {
+            .text = frame->text,
+            .origin = origin,
+            .is_element = frame->is_element && reader->framing == FRAMING_ELEMENTS,
+            .is_cut = may_be_cut(reader, frame),
+        };
+
+        intake_add(reader->intake, &reading);
     } else if (frame->kind == FRAME_TOO_LONG) {
         g_autoptr(GError) fault = NULL;
 
@@ -172,15 +194,26 @@ static void read_all(struct file_reader *reader)
     }
 }
 
+static enum framing choose_framing(const struct intake *intake, const struct settings *settings)
+{
+    if (settings->format == FORMAT_LINES)
+        return FRAMING_LINES;
+    if (intake_takes_top_level(intake))
+        return FRAMING_ELEMENTS;
+    return settings->format == FORMAT_RAW ? FRAMING_VALUES : FRAMING_ENVELOPES;
+}
+
 static bool read_file(struct intake *intake, const struct settings *settings, const char *name)
 {
-    g_autoptr(framer_t) framer = framer_new(settings->max_bytes, settings->format == FORMAT_RAW);
+    enum framing framing = choose_framing(intake, settings);
+    g_autoptr(framer_t) framer = framer_new(settings->max_bytes, framing);
     struct stat status;
     struct file_reader reader = {
         .intake = intake,
         .framer = framer,
         .name = is_stdin(name) ? "stdin" : name,
         .max_bytes = settings->max_bytes,
+        .framing = framing,
         /* Without O_NONBLOCK, a FIFO that has no writer yet would keep us from hearing a stop. */
         .fd = is_stdin(name) ? STDIN_FILENO : open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
         .sound = true,

@@ -9,11 +9,11 @@
 #define NO_MARGIN INT64_MAX
 
 enum framer_state {
-    BETWEEN,  /* values */
-    NESTED,   /* in an object or array */
-    SCALAR,   /* in any other value */
-    TRAILING, /* after a value, to see what else is on its line */
-    BAD_LINE, /* in a line that cannot be saved */
+    BETWEEN,    /* values */
+    NESTED,     /* in an object or array */
+    SCALAR,     /* in any other value */
+    TRAILING,   /* after a value, to see what else is on its line */
+    WHOLE_LINE, /* in a line of text, or one of JSON that cannot be saved */
 };
 
 struct stream_position {
@@ -41,24 +41,25 @@ struct framer {
     GString *buffer;
     int64_t base; /* the offset of the buffer's first byte */
     int64_t limit;
-    bool raw;
+    enum framing framing;
     bool paused;
     bool ended;
     enum framer_state state;
     struct stream_position at;
     int64_t furthest;   /* what lies before this is being read for the second time */
-    int64_t array_line; /* where the open array of envelopes began, or 0 */
+    int64_t array_line; /* where the array that is being split began, or 0 */
+    bool wants_comma;   /* in that array, an element came last */
     struct open_value value;
 };
 
-struct framer *framer_new(int64_t limit, bool raw)
+struct framer *framer_new(int64_t limit, enum framing framing)
 {
     struct framer *framer = g_new(struct framer, 1);
 
     *framer = (struct framer){
         .buffer = g_string_new(NULL),
         .limit = limit,
-        .raw = raw,
+        .framing = framing,
         .at = {.line = 1, .line_is_blank = true},
     };
     return framer;
@@ -133,17 +134,22 @@ static void step_string(struct open_value *value, char byte)
     value->escaped = !value->escaped && byte == '\\';
 }
 
-static bool step_between(struct framer *framer, char byte)
+static bool takes_scalars(const struct framer *framer)
+{
+    return framer->framing != FRAMING_ENVELOPES;
+}
+
+static void open_array(struct framer *framer, int64_t line)
+{
+    framer->array_line = line;
+    framer->wants_comma = false;
+    framer->state = BETWEEN;
+}
+
+static void open_value(struct framer *framer, char byte)
 {
     bool nests = byte == '{' || byte == '[';
 
-    if (scan_is_space(byte) || byte == RECORD_SEPARATOR)
-        return false;
-    if (framer->array_line && (byte == ',' || byte == ']')) {
-        if (byte == ']')
-            framer->array_line = 0;
-        return false;
-    }
     framer->value = (struct open_value){
         .start = framer->at,
         .margin = NO_MARGIN,
@@ -156,7 +162,37 @@ static bool step_between(struct framer *framer, char byte)
     if (nests)
         framer->state = NESTED;
     else
-        framer->state = framer->raw || framer->array_line ? SCALAR : BAD_LINE;
+        framer->state = takes_scalars(framer) || framer->array_line ? SCALAR : WHOLE_LINE;
+    framer->wants_comma = true;
+}
+
+/* Here it is the array being split that may end, because a line begins another one. */
+static bool step_between(struct framer *framer, char byte)
+{
+    bool is_array = byte == '[' && framer->framing == FRAMING_ELEMENTS;
+
+    if (scan_is_space(byte) || byte == RECORD_SEPARATOR)
+        return false;
+    if (is_array && framer->array_line && framer->wants_comma && framer->at.line_is_blank &&
+        !framer->at.indent)
+        return true;
+    if (is_array && !framer->array_line)
+        open_array(framer, framer->at.line);
+    else if (framer->array_line && byte == ',')
+        framer->wants_comma = false;
+    else if (framer->array_line && byte == ']')
+        framer->array_line = 0;
+    else
+        open_value(framer, byte);
+    return false;
+}
+
+static bool step_between_lines(struct framer *framer, char byte)
+{
+    if (byte != '\n') {
+        framer->value = (struct open_value){.start = framer->at};
+        framer->state = WHOLE_LINE;
+    }
     return false;
 }
 
@@ -167,8 +203,9 @@ static bool is_within_limit(const struct framer *framer)
 
 static bool opens_envelopes(const struct framer *framer, char byte)
 {
-    return framer->value.just_opened && framer->value.last == '[' && !framer->raw &&
-           !framer->array_line && (byte == '{' || byte == ']') && is_within_limit(framer);
+    return framer->value.just_opened && framer->value.last == '[' &&
+           framer->framing == FRAMING_ENVELOPES && !framer->array_line &&
+           (byte == '{' || byte == ']') && is_within_limit(framer);
 }
 
 /* Whether the grammar lets a name or a value that begins with `byte` come next. */
@@ -213,8 +250,7 @@ static bool step_nested(struct framer *framer, char byte)
         return false;
     }
     if (opens_envelopes(framer, byte)) {
-        framer->array_line = value->start.line;
-        framer->state = BETWEEN;
+        open_array(framer, value->start.line);
         return step_between(framer, byte);
     }
     if (framer->at.line_is_blank && framer->at.indent <= value->margin &&
@@ -250,7 +286,7 @@ static bool step_scalar(struct framer *framer, char byte)
         return byte == ',' || byte == ']';
     } else if (scan_is_space(byte)) {
         framer->value.end = framer->at.offset;
-        framer->state = scalar_is_valid(framer) ? TRAILING : BAD_LINE;
+        framer->state = scalar_is_valid(framer) ? TRAILING : WHOLE_LINE;
     }
     return false;
 }
@@ -259,11 +295,11 @@ static bool step_scalar(struct framer *framer, char byte)
 static bool step_trailing(struct framer *framer, char byte)
 {
     if (framer->array_line || is_one_of(byte, "\n{[") || byte == BYTE_ORDER_MARK[0] ||
-        byte == RECORD_SEPARATOR || (framer->raw && is_one_of(byte, "\"-0123456789tfn")))
+        byte == RECORD_SEPARATOR || (takes_scalars(framer) && is_one_of(byte, "\"-0123456789tfn")))
         return true;
     if (scan_is_space(byte))
         return framer->at.offset - framer->value.end > MAX_TRAILING_BLANKS;
-    framer->state = BAD_LINE;
+    framer->state = WHOLE_LINE;
     return false;
 }
 
@@ -271,7 +307,8 @@ static bool step(struct framer *framer, char byte)
 {
     switch (framer->state) {
     case BETWEEN:
-        return step_between(framer, byte);
+        return framer->framing == FRAMING_LINES ? step_between_lines(framer, byte)
+                                                : step_between(framer, byte);
     case NESTED:
         return step_nested(framer, byte);
     case SCALAR:
@@ -336,16 +373,29 @@ static bool is_surely_too_long(const struct framer *framer, int64_t end)
     return end - framer->value.start.offset > framer->limit + CRLF_BYTES;
 }
 
-/* End the current value. False if it needs no frame, having been refused already. */
+/* The spaces around a line of text are its own. */
+static struct span trim(const struct framer *framer, struct span text)
+{
+    struct span trimmed = scan_trim(text);
+
+    if (framer->framing != FRAMING_LINES || !trimmed.length)
+        return trimmed;
+    return (struct span){text.data, text.length - (text.data[text.length - 1] == '\r')};
+}
+
+/* End the current value. False if it needs no frame, being blank or refused already. */
 static bool close_value(struct framer *framer, struct frame *frame)
 {
     struct open_value *value = &framer->value;
     int64_t end = earliest_end(framer);
 
-    *frame = (struct frame){.kind = FRAME_TOO_LONG, .line = value->start.line};
+    *frame = (struct frame){.kind = FRAME_TOO_LONG,
+                            .line = value->start.line,
+                            .is_element = framer->array_line != 0,
+                            .is_open = framer->state != TRAILING && bytes_ahead(framer) == 0};
     if (!is_surely_too_long(framer, end)) {
         frame->text =
-            scan_trim(span_between(byte_at(framer, value->start.offset), byte_at(framer, end)));
+            trim(framer, span_between(byte_at(framer, value->start.offset), byte_at(framer, end)));
         if ((int64_t)frame->text.length <= framer->limit)
             frame->kind = FRAME_VALUE;
     }
@@ -355,12 +405,21 @@ static bool close_value(struct framer *framer, struct frame *frame)
     }
     framer->state = BETWEEN;
     value->in_string = false;
-    return !value->refused;
+    return !value->refused && (frame->kind != FRAME_VALUE || frame->text.length);
+}
+
+static bool abandon_array(struct framer *framer, struct frame *frame)
+{
+    *frame = (struct frame){.kind = FRAME_OPEN_ARRAY, .line = framer->array_line};
+    framer->array_line = 0;
+    return true;
 }
 
 bool framer_next(struct framer *framer, struct frame *frame)
 {
     while (find_end(framer)) {
+        if (framer->state == BETWEEN)
+            return abandon_array(framer, frame);
         if (close_value(framer, frame))
             return true;
     }
@@ -370,9 +429,5 @@ bool framer_next(struct framer *framer, struct frame *frame)
         *frame = (struct frame){.kind = FRAME_TOO_LONG, .line = framer->value.start.line};
         return true;
     }
-    if (!framer->ended || !framer->array_line)
-        return false;
-    *frame = (struct frame){.kind = FRAME_OPEN_ARRAY, .line = framer->array_line};
-    framer->array_line = 0;
-    return true;
+    return framer->ended && framer->array_line && abandon_array(framer, frame);
 }

@@ -1,6 +1,6 @@
 /*
- * Cuts a stream of JSON into values, wherever the chunks that bring it end. It does no I/O, looks
- * at no byte more than twice, and holds at most twice its limit and a chunk.
+ * Cuts a stream into JSON values or lines, wherever the chunks that bring it end. It does no I/O,
+ * looks at no byte more than twice, and holds at most twice its limit and a chunk.
  *
  * It follows only quotes, brackets and lines, so a frame may still be bad JSON. Valid JSON is
  * always cut right. A value that is left open ends where a line cannot be a part of it, and then
@@ -12,22 +12,30 @@
 
 #include <stdint.h>
 
+enum framing {
+    FRAMING_ENVELOPES, /* a top-level array of objects gives a frame for each element */
+    FRAMING_VALUES,    /* each top-level value is a frame */
+    FRAMING_ELEMENTS,  /* likewise, but any top-level array gives a frame for each element */
+    FRAMING_LINES,     /* each line that is not blank, without a byte order mark or its ending */
+};
+
 enum frame_kind {
     FRAME_VALUE,
     FRAME_TOO_LONG,   /* said once, as soon as the limit is passed; the value is dropped */
-    FRAME_OPEN_ARRAY, /* the stream ended inside an array of envelopes */
+    FRAME_OPEN_ARRAY, /* an array that was being split is not closed */
 };
 
 struct frame {
     enum frame_kind kind;
     struct span text; /* of a FRAME_VALUE, until the next framer_feed() */
     int64_t line;     /* where it begins, from 1 */
+    bool is_element;  /* of a top-level array */
+    bool is_open;     /* only the end of the stream has ended it, so it may be cut short */
 };
 
 struct framer;
 
-/* Unless `raw`, a top-level array of objects gives a frame for each element. */
-struct framer *framer_new(int64_t limit, bool raw);
+struct framer *framer_new(int64_t limit, enum framing framing);
 void framer_free(struct framer *framer);
 
 typedef struct framer framer_t;

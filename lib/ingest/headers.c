@@ -101,6 +101,13 @@ bool headers_have(const struct message *message, const char *name)
     return message->headers && scan_member(span_of(message->headers), name, &value);
 }
 
+bool headers_have_any_case(const char *headers, const char *name, GStringChunk *arena)
+{
+    struct span value;
+
+    return find_header(headers, name, arena, &value);
+}
+
 static const struct message_field *find_field(const struct message_field *fields, const char *name)
 {
     while (fields->name && g_ascii_strcasecmp(fields->name, name) != 0)

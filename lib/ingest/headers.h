@@ -13,6 +13,9 @@ const char *headers_join(const char *first, const char *second, const char *with
 /* Whether it has a header of exactly this name. */
 bool headers_have(const struct message *message, const char *name);
 
+/* Whether a JSON object, which may be NULL, has a member of this name in any letter case. */
+bool headers_have_any_case(const char *headers, const char *name, GStringChunk *arena);
+
 /* The member that a transport makes of a header with this name in this message, or NULL. */
 const char **headers_member(const struct message *message, const char *name);
 

@@ -14,9 +14,11 @@
 
 static const struct cli_option options[] = {
     {"from", 0, CLI_TEXT, FIELD(url), "URL", "Receive webhooks, or consume a broker (INBOX_FROM)"},
-    {"format", 0, CLI_CHOICE, FIELD(format), "envelope|raw|cloudevents|masstransit",
-     "What each input is (envelope)"},
+    {"format", 0, CLI_CHOICE, FIELD(format), "envelope|raw|cloudevents|masstransit|lines",
+     "What each input is; with lines, each line of text is one payload (envelope)"},
     {"raw", 0, CLI_FLAG, FIELD(raw), NULL, "Each JSON value is one payload: --format raw"},
+    {"each", 0, CLI_TEXT, FIELD(each), "PATH",
+     "Each element of the array at .events, or at . for a whole input, is one input"},
     {"id-from", 0, CLI_LIST, FIELD(id_from), "PATH",
      "Take the id from .order.id, /order/id or header:NAME; repeat it to join several parts"},
     {"type-from", 0, CLI_TEXT, FIELD(type_from), "PATH", "Take the type from a path or a header"},
@@ -28,8 +30,12 @@ static const struct cli_option options[] = {
      "Keep only this part of the payload, or the JSON that a string there holds"},
     {"missing-id", 0, CLI_CHOICE, FIELD(missing_id), "reject|hash|random",
      "For a message with no id; hash makes equal payloads one message (reject)"},
+    {"id", 0, CLI_TEXT, FIELD(id), "ID", "The id of a single message that has none"},
     {"type", 0, CLI_TEXT, FIELD(type), "NAME", "The type of messages that have none"},
     {"tenant", 0, CLI_TEXT, FIELD(tenant), "NAME", "The tenant of messages that have none"},
+    {"key", 0, CLI_TEXT, FIELD(key), "KEY", "The ordering key of messages that have none"},
+    {"header", 0, CLI_LIST, FIELD(headers), "NAME=VALUE",
+     "A header for messages that have none of that name; it may be repeated"},
     {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "The priority of messages that have none"},
     {"delay", 0, CLI_DURATION, FIELD(delay_ms), "DURATION", "The delay of messages that have none"},
     {"ttl", 0, CLI_DURATION, FIELD(ttl_ms), "DURATION",
@@ -60,6 +66,9 @@ static const struct cli_tool tool = {
              "inbox-ingest [OPTIONS] --from URL\n"
              "inbox-ingest [OPTIONS] -- SOURCE [ARG...]\n",
     .examples = "echo '{\"id\":\"evt_1\",\"payload\":{\"order\":17}}' | inbox-ingest\n"
+                "echo '{\"n\":1}' | inbox-ingest --raw --id job-1 --print receipts\n"
+                "ls *.pdf | inbox-ingest --format lines --id-from .\n"
+                "inbox-ingest --raw --each .events --id-from .id export.json\n"
                 "inbox-ingest --raw --id-from .id --type-from .type webhooks.json\n"
                 "inbox-ingest --raw --missing-id hash --dry-run events.json\n"
                 "inbox-ingest --from 'amqp://localhost?queue=orders'\n",
@@ -87,14 +96,27 @@ static bool choose_input(const struct cli *cli, struct settings *settings, GErro
     settings->one_off = !settings->from_source || settings->limit || settings->idle_exit_ms;
     if (settings->dry_run && settings->from_source)
         return misuse(error, "--dry-run is for files and stdin, since a source needs receipts");
+    if (settings->format == FORMAT_LINES && settings->from_source)
+        return misuse(error, settings->url_is_inherited
+                                 ? "--format lines is for files and stdin, and INBOX_FROM names a "
+                                   "source; name - to read stdin"
+                                 : "--format lines is for files and stdin, since a source prints "
+                                   "envelopes; pipe the lines in");
     return true;
 }
 
-static bool check_name(const char *option, const char *name, GError **error)
+static bool check_name(const char *option, const char *name, int most, GError **error)
 {
-    return !name || text_is_name(name, MESSAGE_MAX_NAME) ||
-           error_set(error, INBOX_ERROR_USAGE, "%s takes 1 to %d bytes of UTF-8", option,
-                     MESSAGE_MAX_NAME);
+    return !name || text_is_name(name, (size_t)most) ||
+           error_set(error, INBOX_ERROR_USAGE, "%s takes 1 to %d bytes of UTF-8", option, most);
+}
+
+static bool check_names(const struct settings *settings, GError **error)
+{
+    return check_name("--id", settings->id, MESSAGE_MAX_ID, error) &&
+           check_name("--type", settings->type, MESSAGE_MAX_NAME, error) &&
+           check_name("--tenant", settings->tenant, MESSAGE_MAX_NAME, error) &&
+           check_name("--key", settings->key, MESSAGE_MAX_ID, error);
 }
 
 static bool complete_settings(const struct cli *cli, struct settings *settings, GError **error)
@@ -109,14 +131,15 @@ static bool complete_settings(const struct cli *cli, struct settings *settings, 
         return misuse(error, "--ttl must be more than 0, or every message would expire at once");
     if (settings->dry_run && settings->print == PRINT_RECEIPTS)
         return misuse(error, "--dry-run stores nothing, so it has no receipts to print");
+    if (settings->id && settings->missing_id != MISSING_ID_REJECT)
+        return misuse(error, "--id and --missing-id both give a message its id; use one of them");
     if (settings->raw)
         settings->format = FORMAT_RAW;
     if (settings->dry_run)
         settings->print = PRINT_ACCEPTED;
     settings->db = cli->db;
     settings->inbox = cli_inbox(cli);
-    return check_name("--type", settings->type, error) &&
-           check_name("--tenant", settings->tenant, error) && choose_input(cli, settings, error);
+    return check_names(settings, error) && choose_input(cli, settings, error);
 }
 
 /* These two return the exit status, unless they set `error`. */

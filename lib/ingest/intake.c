@@ -1,9 +1,7 @@
 #include "ingest/intake.h"
 
-#include "base/scan.h"
 #include "ingest/commit.h"
 #include "ingest/early_stop.h"
-#include "ingest/mapper.h"
 #include "ingest/report.h"
 #include "ingest/waiter.h"
 #include "os/async.h"
@@ -17,6 +15,7 @@
 struct intake {
     const struct settings *settings;
     struct mapper *mapper;
+    struct splitter *splitter;
     struct batch *filling;
     struct commit commit; /* the other thread's, while `committing` */
     bool committing;
@@ -28,7 +27,7 @@ struct intake {
     enum intake_state state;
     GError *error;
     int64_t inputs;
-    int64_t limit; /* 0 is none */
+    int64_t expected; /* lines that are still to come, of a group that --limit must not divide */
     int64_t idle_since_ms;
     struct check_in_timer check_in_timer;
     struct early_stop early_stop;
@@ -66,19 +65,22 @@ static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition conditi
 struct intake *intake_new(const struct settings *settings, GError **error)
 {
     struct mapper *mapper = mapper_new(settings, error);
+    struct splitter *splitter = mapper ? splitter_new(settings, mapper, error) : NULL;
     struct intake *intake;
 
-    if (!mapper)
+    if (!splitter) {
+        g_clear_pointer(&mapper, mapper_free);
         return NULL;
+    }
     intake = g_new(struct intake, 1);
     *intake = (struct intake){
         .settings = settings,
         .mapper = mapper,
+        .splitter = splitter,
         .filling = batch_new(settings->inbox),
         .commit = {.settings = settings,
                    .store = settings->dry_run ? NULL : store_new(settings->db)},
         .report = {.settings = settings},
-        .limit = settings->limit,
         .idle_since_ms = NEVER,
         .check_in_timer = check_in_timer_new(settings->url != NULL),
         /* A broker drops what it has delivered too often, so a source's input is never held. */
@@ -96,6 +98,7 @@ void intake_free(struct intake *intake)
     g_clear_pointer(&intake->commit.store, store_free);
     g_free(intake->commit.consumer);
     g_clear_error(&intake->error);
+    splitter_free(intake->splitter);
     mapper_free(intake->mapper);
     batch_free(intake->filling);
     early_stop_clear(&intake->early_stop);
@@ -147,13 +150,19 @@ int64_t intake_inputs(const struct intake *intake)
 
 int64_t intake_wanted(const struct intake *intake)
 {
-    return intake->limit ? intake->limit - intake->inputs : 0;
+    int64_t limit = intake->settings->limit;
+
+    return limit ? MAX(limit - intake->inputs, intake->expected) : 0;
 }
 
 void intake_expect(struct intake *intake, int64_t count)
 {
-    if (intake->limit)
-        intake->limit = MAX(intake->limit, intake->inputs + count);
+    intake->expected = MAX(intake->expected, count);
+}
+
+bool intake_takes_top_level(const struct intake *intake)
+{
+    return splitter_takes_top_level(intake->splitter);
 }
 
 static bool is_heavy(const struct batch *batch)
@@ -192,62 +201,39 @@ static void admit(struct intake *intake, const GError *fault)
     if (!early_stop_observe(&intake->early_stop, intake->settings, intake->filling,
                             fault ? fault->message : NULL, &error))
         intake_abort(intake, &error);
-    if (intake->inputs == intake->limit)
+    if (intake->settings->limit && intake_wanted(intake) == 0 &&
+        !splitter_is_within_delivery(intake->splitter))
         advance_state(intake, INTAKE_AT_LIMIT);
+}
+
+static void note_reading(struct intake *intake)
+{
+    intake->expected -= intake->expected > 0;
     if (intake->settings->idle_exit_ms)
         intake_set_idle_clock(intake, true);
 }
 
-/* `fault` is NULL if `arrival` holds a valid message. */
-static void add_arrival(struct intake *intake, struct arrival *arrival, struct span input,
-                        enum input_format format, struct origin origin, const GError *fault)
+void intake_add(struct intake *intake, const struct reading *reading)
 {
-    struct input_info info = {.origin = origin};
-    /* The body of a letter may have been decompressed, and an event has its batch's headers. */
-    size_t bytes = MAX(input.length, message_weight(&arrival->message));
-
-    if (arrival->message.id && strlen(arrival->message.id) <= MESSAGE_MAX_ID)
-        info.claimed_id = arrival->message.id;
-    if (fault) {
-        info.fault = fault_of(fault);
-        quarantine_input(arrival, input, format, origin, fault->message, intake->filling->arena);
-    }
-    batch_add(intake->filling, arrival, info, bytes);
-    admit(intake, fault);
-}
-
-/* Each event of a letter's batch is a delivery, as it would have been from its transport. */
-static void add_events(struct intake *intake, const struct message *batch)
-{
-    struct scan scan;
-    struct span event;
-
-    for (scan_open(&scan, batch->payload, '['); scan_next(&scan, NULL, &event);) {
-        struct arrival arrival = {.message = *batch};
+    note_reading(intake);
+    splitter_start(intake->splitter, reading);
+    while (splitter_has_more(intake->splitter) && intake->state < INTAKE_AT_LIMIT) {
         g_autoptr(GError) fault = NULL;
 
-        mapper_read_event(intake->mapper, event, intake->filling->arena, &arrival.message, &fault);
-        add_arrival(intake, &arrival, event, FORMAT_CLOUDEVENTS, (struct origin){0}, fault);
+        if (!intake_has_room(intake)) {
+            intake_wait(intake, -1, NEVER);
+            continue;
+        }
+        splitter_add_next(intake->splitter, intake->filling, &fault);
+        admit(intake, fault);
     }
-}
-
-void intake_add(struct intake *intake, struct span input, struct origin origin)
-{
-    enum input_format format = origin.file ? intake->settings->format : FORMAT_ENVELOPE;
-    struct arrival arrival = {0};
-    g_autoptr(GError) fault = NULL;
-
-    mapper_read(intake->mapper, input, intake->filling->arena, &arrival.message, &fault);
-    if (fault && fault_of(fault) == FAULT_BATCH)
-        add_events(intake, &arrival.message);
-    else
-        add_arrival(intake, &arrival, input, format, origin, fault);
 }
 
 void intake_refuse(struct intake *intake, struct origin origin, const GError *fault)
 {
     struct input_info info = {.origin = origin, .fault = fault_of(fault), .refused = true};
 
+    note_reading(intake);
     report_refusal(&intake->report, origin, fault->message);
     batch_add(intake->filling, &(struct arrival){0}, info, 0);
     admit(intake, fault);

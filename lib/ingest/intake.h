@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "ingest/batch.h"
 #include "ingest/check_in.h"
+#include "ingest/splitter.h"
 
 /* How long a source and the database have, after TERM or INT. */
 #define INTAKE_GRACE_MS 8000
@@ -48,14 +48,20 @@ bool intake_has_room(const struct intake *intake);
 /* How many more inputs --limit allows. 0 if there is no limit. */
 int64_t intake_wanted(const struct intake *intake);
 
-/* The next `count` inputs are acknowledged together, so --limit must not stop between them. */
+/* The next `count` lines are acknowledged together, so --limit must not stop between them. */
 void intake_expect(struct intake *intake, int64_t count);
 
 /* Whether an input or a check-in is still to be committed. */
 bool intake_is_busy(const struct intake *intake);
 
-/* `origin.file` must outlive the intake. */
-void intake_add(struct intake *intake, struct span input, struct origin origin);
+/* See splitter_takes_top_level(). */
+bool intake_takes_top_level(const struct intake *intake);
+
+/*
+ * Add the inputs of a reading, whose origin's file must outlive the intake. If they are more than
+ * there is room for, it calls intake_wait() until all are added, or no more are to be.
+ */
+void intake_add(struct intake *intake, const struct reading *reading);
 
 /* An input that was too long to hold. `fault` is one of ingest/fault.h. */
 void intake_refuse(struct intake *intake, struct origin origin, const GError *fault);

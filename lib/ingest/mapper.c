@@ -3,14 +3,19 @@
 #include "base/log.h"
 #include "base/scan.h"
 #include "ingest/decode.h"
+#include "ingest/defaults.h"
 #include "ingest/extract.h"
 #include "ingest/fault.h"
+#include "ingest/listing_note.h"
 
 #define MAX_WARNED_NAMES 100
 
 struct mapper {
     const struct settings *settings;
     struct extractor *extractor;
+    struct defaults *defaults;
+    struct listing_note listing_note;
+    GHashTable *named; /* for each tenant, the type and digest of the message that --id named */
     bool has_mapped;
     bool warned_of_keyless;
     GPtrArray *unknown; /* member names of the current input */
@@ -20,13 +25,18 @@ struct mapper {
 struct mapper *mapper_new(const struct settings *settings, GError **error)
 {
     struct extractor *extractor = extractor_new(settings, error);
+    struct defaults *defaults = extractor ? defaults_new(settings, error) : NULL;
     struct mapper *mapper;
 
-    if (!extractor)
+    if (!defaults) {
+        g_clear_pointer(&extractor, extractor_free);
         return NULL;
+    }
     mapper = g_new0(struct mapper, 1);
     mapper->settings = settings;
     mapper->extractor = extractor;
+    mapper->defaults = defaults;
+    mapper->named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     mapper->unknown = g_ptr_array_new();
     mapper->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return mapper;
@@ -35,32 +45,12 @@ struct mapper *mapper_new(const struct settings *settings, GError **error)
 void mapper_free(struct mapper *mapper)
 {
     extractor_free(mapper->extractor);
+    defaults_free(mapper->defaults);
+    listing_note_clear(&mapper->listing_note);
+    g_hash_table_unref(mapper->named);
     g_ptr_array_unref(mapper->unknown);
     g_hash_table_unref(mapper->warned);
     g_free(mapper);
-}
-
-static void apply_defaults(const struct settings *settings, struct message *message)
-{
-    if (!message->type)
-        message->type = settings->type;
-    if (!message->tenant)
-        message->tenant = settings->tenant;
-    if (!message->has_priority)
-        message->priority = (int32_t)settings->priority;
-    if (!message->has_delay && !message->visible_at_us) {
-        message->delay_ms = settings->delay_ms;
-        message->has_delay = settings->delay_ms > 0;
-    }
-    if (!message_has_expiry(message)) {
-        message->ttl_ms = settings->ttl_ms;
-        message->has_ttl = settings->ttl_ms > 0;
-    }
-    if (!message->has_supersede)
-        message->supersede = settings->supersede;
-    message->inbox = NULL;
-    message->seq = 0;
-    message->attempt = 0;
 }
 
 static char *digest(const struct message *message)
@@ -75,12 +65,37 @@ static char *digest(const struct message *message)
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)body.data, body.length);
 }
 
+/*
+ * Give the message the id of --id. Another message under it would be a conflict, which leaves the
+ * exit status at 0 and may be dropped, so that one is bad input.
+ */
+static bool take_given_id(struct mapper *mapper, struct message *message, GError **error)
+{
+    const char *tenant = message->tenant ? message->tenant : "";
+    g_autofree char *payload = digest(message);
+    g_autofree char *content = g_strconcat(payload, message->type, NULL);
+    const char *earlier = g_hash_table_lookup(mapper->named, tenant);
+
+    if (earlier && !g_str_equal(earlier, content)) {
+        error_set(error, INBOX_ERROR_DATA,
+                  "no id: --id names one message, and an earlier input has taken it (for several, "
+                  "use --id-from or --missing-id)");
+        return fault_label(error, FAULT_NO_ID);
+    }
+    g_hash_table_insert(mapper->named, g_strdup(tenant), g_steal_pointer(&content));
+    message->id = mapper->settings->id;
+    message->drops_conflict = false;
+    return true;
+}
+
 static bool complete(struct mapper *mapper, GStringChunk *arena, struct message *message,
                      GError **error)
 {
     enum missing_id policy = mapper->settings->missing_id;
 
     if (!extractor_apply(mapper->extractor, message, arena, error))
+        return false;
+    if (!message->id && mapper->settings->id && !take_given_id(mapper, message, error))
         return false;
     if (!message->id && policy != MISSING_ID_REJECT) {
         g_autofree char *id = policy == MISSING_ID_HASH ? digest(message) : g_uuid_string_random();
@@ -120,7 +135,7 @@ static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChu
 {
     struct message arrived;
 
-    apply_defaults(mapper->settings, message);
+    defaults_apply(mapper->defaults, message, arena);
     arrived = *message;
     if (!is_decoded || !complete(mapper, arena, message, fits ? error : NULL) || !fits) {
         extractor_restore(mapper->extractor, message, &arrived);
@@ -128,26 +143,49 @@ static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChu
     }
     mapper->has_mapped = true;
     warn_of_unknown(mapper);
+    g_ptr_array_set_size(mapper->unknown, 0);
     warn_if_keyless(mapper, message);
+    return true;
+}
+
+bool mapper_decode(struct mapper *mapper, struct span input, GStringChunk *arena,
+                   struct message *message, GError **error)
+{
+    g_ptr_array_set_size(mapper->unknown, 0);
+    if (!decode_input(mapper->settings, input, arena, message, mapper->unknown, error))
+        return false;
+    listing_note_observe(&mapper->listing_note, mapper->settings, message, input);
     return true;
 }
 
 bool mapper_read(struct mapper *mapper, struct span input, GStringChunk *arena,
                  struct message *message, GError **error)
 {
-    const struct settings *settings = mapper->settings;
-    bool fits = (int64_t)input.length <= settings->max_bytes;
-    bool is_decoded;
+    bool fits = (int64_t)input.length <= mapper->settings->max_bytes;
+    bool is_decoded = mapper_decode(mapper, input, arena, message, fits ? error : NULL);
 
-    g_ptr_array_set_size(mapper->unknown, 0);
-    is_decoded =
-        decode_input(settings, input, arena, message, mapper->unknown, fits ? error : NULL);
     return finish(mapper, is_decoded, fits, arena, message, error);
+}
+
+void mapper_read_bad(struct mapper *mapper, struct span input, GStringChunk *arena,
+                     struct message *message)
+{
+    mapper_decode(mapper, input, arena, message, NULL);
+    defaults_apply(mapper->defaults, message, arena);
+}
+
+bool mapper_read_body(struct mapper *mapper, GStringChunk *arena, struct message *message,
+                      GError **error)
+{
+    bool is_decoded = decode_body(mapper->settings, arena, message, error);
+
+    return finish(mapper, is_decoded, true, arena, message, error);
 }
 
 bool mapper_read_event(struct mapper *mapper, struct span event, GStringChunk *arena,
                        struct message *message, GError **error)
 {
+    g_ptr_array_set_size(mapper->unknown, 0); /* the letter's arena may be gone by now */
     return finish(mapper, decode_event(event, arena, message, error), true, arena, message, error);
 }
 

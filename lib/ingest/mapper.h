@@ -6,7 +6,7 @@
 
 struct mapper;
 
-/* Fails with INBOX_ERROR_USAGE for a bad path. `settings` must outlive it. */
+/* Fails with INBOX_ERROR_USAGE for a bad path or header. `settings` must outlive it. */
 struct mapper *mapper_new(const struct settings *settings, GError **error);
 void mapper_free(struct mapper *mapper);
 
@@ -17,6 +17,18 @@ void mapper_free(struct mapper *mapper);
  */
 bool mapper_read(struct mapper *mapper, struct span input, GStringChunk *arena,
                  struct message *message, GError **error);
+
+/* Only what can be read of an input that is to be quarantined anyway, with the defaults. */
+void mapper_read_bad(struct mapper *mapper, struct span input, GStringChunk *arena,
+                     struct message *message);
+
+/* The first half of mapper_read(): the message as the input spells it, with no option applied. */
+bool mapper_decode(struct mapper *mapper, struct span input, GStringChunk *arena,
+                   struct message *message, GError **error);
+
+/* The second half, for such a message that has been given a part of its payload as its payload. */
+bool mapper_read_body(struct mapper *mapper, GStringChunk *arena, struct message *message,
+                      GError **error);
 
 /*
  * After FAULT_BATCH the message's payload is an array. This does the same for one of its elements,

@@ -83,12 +83,13 @@ static bool drop_if_longer(const char **member, size_t limit)
     return true;
 }
 
+/* With `whole`, or if need be, the letter's payload is the input and not the message's payload. */
 static void make_letter(struct message *message, struct span input, enum input_format format,
-                        struct origin origin, GStringChunk *arena)
+                        struct origin origin, bool whole, GStringChunk *arena)
 {
-    bool whole = origin.file || message->payload_kind == PAYLOAD_NONE;
     const char *objection = quarantine_take_objection(message, arena);
 
+    whole |= message->payload_kind == PAYLOAD_NONE;
     whole |= drop_if_longer(&message->id, MAX_CLAIMED_ID);
     whole |= drop_if_longer(&message->headers, MAX_GIVEN_HEADERS);
     if (whole) {
@@ -121,7 +122,19 @@ void quarantine_input(struct arrival *arrival, struct span input, enum input_for
     g_autofree char *fault = quarantine_describe(origin, cause);
 
     if (format != FORMAT_ENVELOPE || !keep_letter(&arrival->message, input, arena))
-        make_letter(&arrival->message, input, format, origin, arena);
+        make_letter(&arrival->message, input, format, origin, origin.file != NULL, arena);
+    arrival->fault = g_string_chunk_insert(arena, fault);
+}
+
+void quarantine_body(struct arrival *arrival, struct origin origin, const char *cause,
+                     GStringChunk *arena)
+{
+    g_autofree char *fault = quarantine_describe(origin, cause);
+    g_autoptr(GString) envelope = g_string_new(NULL);
+
+    envelope_append(envelope, &arrival->message);
+    make_letter(&arrival->message, scan_trim(span_of_string(envelope)), FORMAT_ENVELOPE, origin,
+                false, arena);
     arrival->fault = g_string_chunk_insert(arena, fault);
 }
 

@@ -25,6 +25,10 @@ char *quarantine_describe(struct origin origin, const char *cause);
 void quarantine_input(struct arrival *arrival, struct span input, enum input_format format,
                       struct origin origin, const char *cause, GStringChunk *arena);
 
+/* For a line of text or a part of a payload, which the letter keeps as the payload that it is. */
+void quarantine_body(struct arrival *arrival, struct origin origin, const char *cause,
+                     GStringChunk *arena);
+
 /* For what the database will not take: any member may be at fault, so all go into the payload. */
 void quarantine_message(struct arrival *arrival, struct origin origin, const char *cause,
                         GStringChunk *arena);

@@ -89,6 +89,8 @@ static void report_input(struct ingest_report *report, const struct batch *batch
     const struct input_info *info = batch_info(batch, i);
     enum receipt_outcome outcome = batch_outcome(batch, i);
 
+    if (info->is_empty)
+        return;
     report->outcomes[outcome]++;
     report->conflicts += batch_is_conflict(batch, i);
     if (outcome == RECEIPT_DUPLICATE)

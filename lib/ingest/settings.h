@@ -11,6 +11,7 @@ enum input_format {
     FORMAT_RAW,
     FORMAT_CLOUDEVENTS,
     FORMAT_MASSTRANSIT,
+    FORMAT_LINES,
 };
 
 enum missing_id {
@@ -44,16 +45,27 @@ struct settings {
 
     enum input_format format;
     bool raw;
-    GPtrArray *id_from; /* NULL if the option is not given, like the next four */
+    const char *each;   /* NULL if the option is not given */
+    GPtrArray *id_from; /* likewise, as are the next four */
     const char *type_from;
     const char *tenant_from;
     const char *key_from;
     const char *payload_from;
     enum missing_id missing_id;
+    const char *id;
     const char *type;
     const char *tenant;
+    const char *key;
+    GPtrArray *headers; /* each is NAME=VALUE */
     int64_t priority;
     int64_t delay_ms;
     int64_t ttl_ms; /* 0 is none */
     bool supersede;
 };
+
+/* Whether each input is a payload and nothing more. */
+static inline bool settings_reads_bare_payloads(const struct settings *settings)
+{
+    return !settings->from_source &&
+           (settings->format == FORMAT_RAW || settings->format == FORMAT_LINES);
+}

@@ -17,14 +17,14 @@ static const struct signature {
     {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd: pipe it through zstdcat"},
     {MAGIC("\xfd\x37zXZ"), "compressed with xz: pipe it through xzcat"},
     {MAGIC("BZh9"), "compressed with bzip2: pipe it through bzcat"},
-    {MAGIC("PK\x03\x04"), "a zip archive or a spreadsheet: get the JSON out with unzip -p"},
+    {MAGIC("PK\x03\x04"), "a zip archive or a spreadsheet: get the data out with unzip -p"},
     {MAGIC("\xff\xfe\0\0"), utf32},
     {MAGIC("\0\0\xfe\xff"), utf32},
     {MAGIC("\xff\xfe"), utf16},
     {MAGIC("\xfe\xff"), utf16},
 };
 
-/* JSON begins with ASCII, which UTF-16 pairs with zeros. */
+/* JSON, like most text, begins with ASCII, which UTF-16 pairs with zeros. */
 static const char *sniff_unmarked_utf16(struct span head)
 {
     const char *bytes = head.data;
@@ -57,7 +57,7 @@ static bool is_table(struct span head)
     return rows >= 2;
 }
 
-const char *sniff(struct span head)
+static const char *sniff_signature(struct span head)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++) {
         const struct signature *signature = &signatures[i];
@@ -66,8 +66,25 @@ const char *sniff(struct span head)
             memcmp(head.data, signature->magic, signature->length) == 0)
             return signature->verdict;
     }
-    if (is_table(head))
-        return "CSV or another table, not JSON: convert it, as with mlr --icsv --ojsonl cat, "
-               "and use --raw";
     return sniff_unmarked_utf16(head);
+}
+
+const char *sniff_text(struct span head)
+{
+    const char *verdict = sniff_signature(head);
+    struct span text = scan_trim(head);
+
+    if (!verdict && !memchr(head.data, '\n', head.length) && memchr(text.data, '\r', text.length))
+        return "text whose lines end in CR alone: pipe it through tr '\\r' '\\n'";
+    return verdict;
+}
+
+const char *sniff(struct span head)
+{
+    const char *verdict = sniff_signature(head);
+
+    if (!verdict && is_table(head))
+        return "CSV or another table, not JSON: convert it, as with mlr --icsv --ojsonl cat, "
+               "and use --raw; --format lines keeps each row as text";
+    return verdict;
 }

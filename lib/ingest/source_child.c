@@ -27,6 +27,7 @@ struct source_child {
     struct span partial_line; /* a last line that it did not finish */
     struct writer receipts;
     size_t receipt_bytes; /* all that were queued for it */
+    struct receipt parts; /* what the parts of its current line have come to so far */
     bool ignored;         /* its further lines are not stored */
     bool no_receipts;     /* it gets no further ones */
     bool answered;        /* all its lines are settled */
@@ -54,6 +55,25 @@ static void stop_at_refusal(struct source_child *source)
     writer_finish(&source->receipts);
 }
 
+/* A line that was split is quarantined if any part is, else accepted if any part is. */
+static void answer_part(struct source_child *source, const struct batch *batch, size_t i)
+{
+    const struct input_info *info = batch_info(batch, i);
+    enum receipt_outcome outcome = batch_outcome(batch, i);
+    struct receipt *parts = &source->parts;
+
+    if (outcome != RECEIPT_DUPLICATE && parts->outcome != RECEIPT_QUARANTINED)
+        parts->outcome = outcome;
+    parts->is_conflict =
+        parts->outcome == RECEIPT_DUPLICATE && (parts->is_conflict || batch_is_conflict(batch, i));
+    if (info->part != PART_LAST)
+        return;
+    parts->id = info->container_id;
+    parts->inbox = batch->inbox;
+    receipt_append(source->receipts.buffer, parts);
+    *parts = (struct receipt){.outcome = RECEIPT_DUPLICATE};
+}
+
 static void on_settled(const struct batch *batch, void *data)
 {
     struct source_child *source = data;
@@ -64,10 +84,13 @@ static void on_settled(const struct batch *batch, void *data)
 
         if (batch_outcome(batch, i) == RECEIPT_REFUSED) {
             stop_at_refusal(source);
-        } else {
-            batch_append_receipt(out, batch, i);
-            source->receipt_bytes += out->len - length;
+            break;
         }
+        if (batch_info(batch, i)->part == PART_WHOLE)
+            batch_append_receipt(out, batch, i);
+        else
+            answer_part(source, batch, i);
+        source->receipt_bytes += out->len - length;
     }
     writer_flush(&source->receipts);
 }
@@ -149,7 +172,7 @@ static void take_input(struct source_child *source, struct span line)
         intake_observe(source->intake, SOURCE_DELIVERED);
     }
     if (!is_ignored(source))
-        intake_add(source->intake, line, (struct origin){0});
+        intake_add(source->intake, &(struct reading){.text = line});
 }
 
 static void take_line(struct source_child *source, struct span line)
@@ -340,6 +363,7 @@ bool source_child_run(struct intake *intake, const struct settings *settings,
         .settings = settings,
         .name = program->name,
         .fd = -1,
+        .parts.outcome = RECEIPT_DUPLICATE,
         .stop_at_ms = NEVER,
         .deaf_at_ms = NEVER,
     };

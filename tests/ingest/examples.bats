@@ -13,6 +13,7 @@ examples_of() {
     assert_line '{"id":"evt_1","outcome":"duplicate","inbox":"default","seq":1}'
     assert_equal "$(stored 'inbox, key' | head -n 5 | xargs)" "default| default|c7 scans| scans| sns|"
     assert_equal "$(stored 'inbox, id, body' | tail -n 1)" 'orders|17|{"order":17}'
+    assert_equal "$(stored 'inbox, id' | sed -n 6,8p | xargs)" "jobs|job-1 events|e1 events|e2"
     assert prints "" inbox-dlq list -i orders
     assert [ ! -e one.json ]
 }

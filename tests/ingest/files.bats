@@ -56,7 +56,7 @@ is_rejected_whole() {
 
 @test "an array under --raw that has no id names the way to split it" {
     run -65 inbox-ingest --raw --id-from .id <(jq -s . clean)
-    assert_output --partial "jq -c '.[]'"
+    assert_output --partial "use --each ."
 }
 
 @test "an empty file and an empty array are no input" {

@@ -1,0 +1,14 @@
+/* The options that give a message what it does not have: --type, --key, --header and the like. */
+#pragma once
+
+#include "ingest/settings.h"
+#include "message/message.h"
+
+struct defaults;
+
+/* Fails with INBOX_ERROR_USAGE for a bad --header. `settings` must outlive it. */
+struct defaults *defaults_new(const struct settings *settings, GError **error);
+void defaults_free(struct defaults *defaults);
+
+/* Fill the gaps, but for the id, and drop what an earlier inbox had added. */
+void defaults_apply(const struct defaults *defaults, struct message *message, GStringChunk *arena);

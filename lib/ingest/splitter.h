@@ -1,0 +1,38 @@
+/*
+ * From what a reader has cut out of a file or a source to the inputs of a batch. That is usually
+ * one input, but with --each, or for a letter that holds CloudEvents, it is one for each element of
+ * an array. They are given one at a time, so that they may go into different batches. No I/O.
+ */
+#pragma once
+
+#include "ingest/batch.h"
+#include "ingest/mapper.h"
+
+/* A value or a line, as it was read. */
+struct reading {
+    struct span text;
+    struct origin origin;
+    bool is_element; /* the reader has taken it out of the array of --each already */
+    bool is_cut;     /* its end may be missing, so it is quarantined */
+};
+
+struct splitter;
+
+/* Fails with INBOX_ERROR_USAGE for a bad --each. The arguments must outlive it. */
+struct splitter *splitter_new(const struct settings *settings, struct mapper *mapper,
+                              GError **error);
+void splitter_free(struct splitter *splitter);
+
+/* Whether --each names the whole input, so that a reader may split a file's arrays as they come. */
+bool splitter_takes_top_level(const struct splitter *splitter);
+
+/* Begin with a reading, and drop the last. Its text must last while there are more inputs. */
+void splitter_start(struct splitter *splitter, const struct reading *reading);
+
+bool splitter_has_more(const struct splitter *splitter);
+
+/* Whether the inputs that are left belong to a delivery, which --limit must not divide. */
+bool splitter_is_within_delivery(const struct splitter *splitter);
+
+/* Add the next input to `batch`. If it is quarantined, `fault` is one of ingest/fault.h. */
+void splitter_add_next(struct splitter *splitter, struct batch *batch, GError **fault);
