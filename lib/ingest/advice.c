@@ -88,8 +88,7 @@ static const char *cure_for_id(const struct settings *settings, enum input_fault
     if (fault == FAULT_NO_ID)
         return "take it from the payload with --id-from PATH, or from a header with --id-from "
                "header:NAME; --missing-id random stores every input";
-    if (is_bare && !settings->each && letter->payload_kind == PAYLOAD_JSON &&
-        letter->payload.data[0] == '[')
+    if (is_bare && !settings->each && decode_is_array(letter))
         return "for a message from each element, use --each .";
     if (settings->each)
         return "check --id-from, whose path starts at each element of --each";
@@ -97,6 +96,14 @@ static const char *cure_for_id(const struct settings *settings, enum input_fault
         return "check --id-from, whose path starts at the payload; without that option, the id "
                "that the message came with is used";
     return "check --id-from, whose path starts at the payload";
+}
+
+static const char *cure_for_array(const struct settings *settings, const struct message *letter)
+{
+    if (settings_reads_bare_payloads(settings) && decode_is_array(letter))
+        return "for its own elements, use --each .; for an array in each of them, first pipe it "
+               "through jq -c '.[]'";
+    return "check --each, whose path must lead to an array";
 }
 
 static const char *usual_cure(const struct settings *settings, enum input_fault fault,
@@ -125,7 +132,7 @@ static const char *usual_cure(const struct settings *settings, enum input_fault 
     case FAULT_NO_PAYLOAD_AT_PATH:
         return "check --payload-from, whose path starts at the payload";
     case FAULT_NO_ARRAY:
-        return "check --each, whose path must lead to an array";
+        return cure_for_array(settings, letter);
     case FAULT_TOO_LONG:
         return settings->format == FORMAT_RAW && !from_source && !settings->each
                    ? "raise --max-bytes, or split an array with --each ."

@@ -182,7 +182,7 @@ static bool read_delivery(const struct decoder *decoder, struct span line, GErro
     return fail_for_objection(objection, error);
 }
 
-static bool is_array(const struct message *message)
+bool decode_is_array(const struct message *message)
 {
     return message->payload_kind == PAYLOAD_JSON && message->payload.data[0] == '[';
 }
@@ -250,7 +250,7 @@ static bool open_compressed(const struct decoder *decoder, GError **error)
         return fail_for_objection(fault->message, error);
     if (!parse)
         return true;
-    if (parse == foreign_parse_cloudevent && is_array(message))
+    if (parse == foreign_parse_cloudevent && decode_is_array(message))
         return check_one_id(decoder, NULL, parse, error) && fail_as_batch(message, error);
     if (!parse(message->payload, decoder->arena, &inner, error) ||
         (inner.id && !check_one_id(decoder, inner.id, parse, error)))
@@ -263,7 +263,7 @@ static bool open_letter_body(const struct decoder *decoder, GError **error)
 {
     const struct message *message = decoder->message;
 
-    if (decoder->settings->format == FORMAT_CLOUDEVENTS && is_array(message) &&
+    if (decoder->settings->format == FORMAT_CLOUDEVENTS && decode_is_array(message) &&
         decode_holds_events(message))
         return fail_as_batch(message, error);
     return open_body(decoder, error);

@@ -22,5 +22,8 @@ bool decode_body(const struct settings *settings, GStringChunk *arena, struct me
  */
 bool decode_event(struct span event, GStringChunk *arena, struct message *message, GError **error);
 
+/* Whether the payload is a JSON array. */
+bool decode_is_array(const struct message *message);
+
 /* Whether the payload looks like a CloudEvent, or an array of them, that has not been opened. */
 bool decode_holds_events(const struct message *message);

@@ -1,6 +1,7 @@
 #include "ingest/splitter.h"
 
 #include "base/scan.h"
+#include "ingest/decode.h"
 #include "ingest/extract.h"
 #include "message/identity.h"
 #include "message/path.h"
@@ -180,7 +181,8 @@ static bool open_each(struct splitter *splitter, GError **error)
         return true;
     if (!lacks_only_the_array(splitter, fault))
         return error_pass(error, &fault);
-    error_set(error, INBOX_ERROR_DATA, "no array at %s", settings->each);
+    error_set(error, INBOX_ERROR_DATA, "no array at %s%s", settings->each,
+              decode_is_array(&splitter->container) ? " in a payload that is itself an array" : "");
     return fault_label(error, FAULT_NO_ARRAY);
 }
 

@@ -64,6 +64,8 @@ answers() {
     assert prints 1 stored body
     run -65 inbox-ingest --each . --dry-run <<<'[] {"a":1}'
     assert_line --partial "no array at .;"
+    run -65 inbox-ingest --raw --each .events --dry-run <<<'[{"events":[1]}]'
+    assert_output --regexp "is itself an array.* use --each \."
     run -0 inbox-ingest --raw --each .events --print receipts <<<'{"events":[ ]}'
     assert_output ""
 }
