@@ -52,3 +52,16 @@ seqs() {
     run -65 inbox-ingest --max-bytes 10 --print receipts <<<'{"id":"a","payload":1}'
     assert_line '{"id":null,"outcome":"refused","inbox":"default"}'
 }
+
+@test "a message whose id is pruned while it is being stored is new, and no conflict" {
+    envelopes 1 1 | inbox-ingest
+    inbox-process --drain -- true
+    sql <<-'END'
+		CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS
+		    'BEGIN DELETE FROM inbox.message WHERE seq = 1; RETURN NULL; END';
+		CREATE TRIGGER forget AFTER INSERT ON inbox.message EXECUTE FUNCTION public.forget();
+	END
+    run -0 inbox-ingest --print receipts < <(envelopes 1 1)
+    assert_output '{"id":"m1","outcome":"accepted","inbox":"default","seq":2}'
+    assert prints m1 inbox-process --drain -- jq -r .id
+}

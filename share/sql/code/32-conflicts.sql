@@ -70,15 +70,23 @@ BEGIN
     RETURN r.seq;
 END $$;
 
--- Deal with a message whose id is known. Returns an inbox.repeat_of().
+-- Deal with a message whose id is known. Returns an inbox.repeat_of(); or, if the id has been
+-- pruned since it was met, the seq under which the message is now inserted as a new one.
 CREATE FUNCTION inbox.classify_repeat(r inbox.message, p_keep boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     m inbox.message;
     digest uuid := inbox.digest(r.type, r.headers, r.payload_kind, r.payload);
 BEGIN
-    SELECT * INTO m FROM inbox.message WHERE (id, tenant, inbox) = (r.id, r.tenant, r.inbox);
-    IF FOUND AND m.payload IS NULL AND m.digests IS NULL THEN
+    LOOP
+        SELECT * INTO m FROM inbox.message WHERE (id, tenant, inbox) = (r.id, r.tenant, r.inbox);
+        EXIT WHEN FOUND;
+        INSERT INTO inbox.message SELECT (r).* ON CONFLICT (id, tenant, inbox) DO NOTHING;
+        IF FOUND THEN
+            RETURN r.seq;
+        END IF;
+    END LOOP;
+    IF m.payload IS NULL AND m.digests IS NULL THEN
         IF EXISTS (SELECT FROM inbox.finished WHERE seqs @> m.seq AND outcome = 'erased')
            OR EXISTS (SELECT FROM inbox.erasing WHERE seq = m.seq)
         THEN
