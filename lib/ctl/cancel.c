@@ -60,10 +60,13 @@ bool cancel_run(struct selection *selection, const struct cli *cli, bool running
                             .observe = cancel_observe,
                             .observer_data = leased};
     g_autoptr(GError) outcome = NULL;
+    GPtrArray *states = selection->filter.state_names;
     int64_t too_late = 0;
 
     if (!running && timeout_ms >= 0)
         return error_set(error, INBOX_ERROR_USAGE, "--timeout needs --running: nothing else waits");
+    if (!running && states && g_ptr_array_find_with_equal_func(states, "leased", g_str_equal, NULL))
+        return error_set(error, INBOX_ERROR_USAGE, "--state leased needs --running");
     if (!selection_open_change(selection, cli, change.kind, error))
         return false;
     if (!selection_change(selection, &change, &outcome) && !change.changed)

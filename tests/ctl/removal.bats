@@ -115,11 +115,12 @@ backdate() {
     touch fail
     hold worker -j 2
     wait_until has_lines 1 started
+    kill -STOP "$(pid_of worker)"
     start erase inbox-ctl erase --id a
     wait_until prints null message a .payload
     assert prints blocked message b .state
     assert is_running "$(pid_of erase)"
-    touch go
+    kill -CONT "$(pid_of worker)"
     finish erase
     assert_equal "$status" 0
     assert prints '["removed",null,[]]' message a '[.state, .key, .errors]'
@@ -130,9 +131,10 @@ backdate() {
     private a secret-key
     hold worker
     wait_until has_lines 1 started
+    kill -STOP "$(pid_of worker)"
     run -1 inbox-ctl erase --tenant acme --timeout 100ms
     assert prints '[null,null,"secret-key"]' message a '[.payload, .type, .key]'
-    touch go
+    kill -CONT "$(pid_of worker)"
     wait_until prints 0 figure .leased
     inbox-ctl prune --ids 90d
     refute is_stored secret

@@ -45,7 +45,7 @@ revision() {
     inbox-ctl set --tenant acme concurrency=0 rate=7/1h30m
     inbox-ctl set --tenant Ärzte rate=1/24h
     run -0 setting 'del(.inbox)'
-    assert_output '{"on-conflict":"keep","concurrency":5,"rate":"20/1s","tenant-concurrency":2,"tenant-rate":"3/3601005ms","tenants":{"acme":{"concurrency":0,"rate":"7/90m"},"Ärzte":{"concurrency":"none","rate":"1/1d"}}}'
+    assert_output '{"on-conflict":"keep","concurrency":5,"rate":"20/1s","tenant-concurrency":2,"tenant-rate":"3/3601005ms","keep-payloads":"none","keep-ids":"none","tenants":{"acme":{"concurrency":0,"rate":"7/90m"},"Ärzte":{"concurrency":"none","rate":"1/1d"}}}'
     assert prints "$output" figure .settings
 
     words='to_entries[] | "\(.key)=\(.value)"'
@@ -65,7 +65,7 @@ revision() {
 
 @test "a bad limit is exit 64 with the right form, and changes nothing" {
     for word in rate=20 rate=0/1s rate=5/0s rate=/1s rate=1/soon tenant-rate=1.5/1s concurrency=-1 \
-        concurrency=2147483648 concurrency=1/1s tenant-concurrency= keep-ids=7d; do
+        concurrency=2147483648 concurrency=1/1s tenant-concurrency= keep-ids=7; do
         run -64 inbox-ctl set on-conflict=drop "$word"
         assert_output --partial 'concurrency=N, rate=N/DURATION (such as 20/1s), tenant-concurrency=N'
     done

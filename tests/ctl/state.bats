@@ -34,15 +34,16 @@ load ../helpers/operator
 
 @test "pause and drain wait for the handler of a message that was erased" {
     for command in pause drain; do
-        rm -f go started
+        rm -f started
         put "$command"
         inbox-ctl resume
         hold worker
         wait_until has_lines 1 started
+        kill -STOP "$(pid_of worker)"
         inbox-ctl erase --id "$command"
         run -1 inbox-ctl "$command" --timeout 100ms
         assert_output --regexp '1 (still )?in flight'
-        touch go
+        kill -CONT "$(pid_of worker)"
         inbox-ctl "$command" --timeout 30s
         assert is_running "$(pid_of worker)"
         stop worker
