@@ -5,7 +5,7 @@
 
 #define WALK_MS 20000
 #define MAX_WAIT_MS 600000
-#define MAX_WAITING (SERVICE_STORES / 2)
+#define MAX_WAITING (SERVICE_SHARED_STORES / 2)
 
 const struct cli_option wait_slot_options[] = {
     {"timeout", 0, CLI_DURATION, offsetof(struct wait_slot, timeout_ms), "D", NULL},
@@ -72,6 +72,12 @@ GArray *call_read_seqs(const GPtrArray *texts, GError **error)
     return g_steal_pointer(&seqs);
 }
 
+bool call_check_timeout(int64_t timeout_ms, GError **error)
+{
+    return timeout_ms <= MAX_WAIT_MS ||
+           error_set(error, INBOX_ERROR_USAGE, "the timeout is 10m at most");
+}
+
 bool call_check_inbox(const struct call *call, GError **error)
 {
     g_auto(GStrv) names = store_inboxes(call->store, call->inbox, error);
@@ -91,8 +97,8 @@ struct walk call_walk(const struct call *call, const struct filter *filter)
 
 bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **error)
 {
-    if (slot->timeout_ms > MAX_WAIT_MS)
-        return error_set(error, INBOX_ERROR_USAGE, "the timeout is 10m at most");
+    if (!call_check_timeout(slot->timeout_ms, error))
+        return false;
     slot->service = call->service;
     return atomic_fetch_add(&slot->service->waiting, 1) < MAX_WAITING ||
            error_set(error, INBOX_ERROR_UNAVAILABLE, "too many requests wait for workers");

@@ -5,6 +5,8 @@
 #include "serve/exchange.h"
 #include "serve/service.h"
 
+#define CALL_DEFAULT_TIMEOUT_MS 30000
+
 struct call {
     struct service *service;
     struct store *store;
@@ -25,6 +27,8 @@ bool call_read_seq(const char *text, int64_t *seq, GError **error);
 /* Texts as sorted int64_t. */
 GArray *call_read_seqs(const GPtrArray *texts, GError **error);
 
+bool call_check_timeout(int64_t timeout_ms, GError **error);
+
 /* Fail with INBOX_ERROR_NOT_FOUND unless the inbox exists. */
 bool call_check_inbox(const struct call *call, GError **error);
 
@@ -39,7 +43,7 @@ typedef struct wait_slot {
 
 #define WAIT_SLOT_INIT                                                                             \
     {                                                                                              \
-        .timeout_ms = 30000                                                                        \
+        .timeout_ms = CALL_DEFAULT_TIMEOUT_MS                                                      \
     }
 
 /* The parameter `timeout`, for a struct wait_slot. */

@@ -15,6 +15,7 @@ struct exchange {
     bool has_body;
     bool proxied; /* it bears the marks of a proxy */
     enum peer peer;
+    int fd; /* the connection, which becomes readable if the client leaves */
 
     /* The answer. */
     unsigned status;

@@ -163,6 +163,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         .has_body = has_body(connection),
         .proxied = is_proxied(connection, version),
         .peer = client->peer,
+        .fd = client->fd,
     };
 
     if (!*context && !exchange.has_body) {

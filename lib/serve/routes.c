@@ -16,13 +16,18 @@ static const struct route {
     api_route *call;
     const char *file; /* in the place of a call */
     const char *content_type;
+    enum pool pool;
 } routes[] = {
-    {"GET", "/", ACCESS_PAGE, NULL, page_index_html, "text/html; charset=utf-8"},
-    {"GET", "/page.css", ACCESS_PAGE, NULL, page_page_css, "text/css; charset=utf-8"},
-    {"GET", "/page.js", ACCESS_PAGE, NULL, page_page_js, "text/javascript; charset=utf-8"},
+    {"GET", "/", ACCESS_PAGE, .file = page_index_html, .content_type = "text/html; charset=utf-8"},
+    {"GET", "/page.css", ACCESS_PAGE, .file = page_page_css,
+     .content_type = "text/css; charset=utf-8"},
+    {"GET", "/page.js", ACCESS_PAGE, .file = page_page_js,
+     .content_type = "text/javascript; charset=utf-8"},
     {"GET", "/health", ACCESS_HEALTH, .call = api_health},
     {"GET", "/metrics", ACCESS_METRICS, .call = api_metrics},
     {"GET", "/inboxes", .call = api_inboxes},
+    {"GET", "/wait", .call = api_wait, .pool = POOL_WAITERS},
+    {"GET", "*/wait", .call = api_wait, .pool = POOL_WAITERS},
     {"GET", "*/processor", .call = api_processor},
     {"POST", "*/processor/pause", .call = api_pause},
     {"POST", "*/processor/drain", .call = api_drain},
@@ -82,13 +87,13 @@ static void make_call(struct call *call, const struct route *route)
     if (served && !g_str_equal(served, call->inbox))
         error_set(&error, INBOX_ERROR_NOT_FOUND, "only the inbox %s is served here", served);
     else
-        call->store = service_borrow(call->service, &error);
+        call->store = service_borrow(call->service, route->pool, &error);
     if (!call->store || !route->call(call, &error)) {
         exchange_fail(call->exchange, error);
         service_note_failure(call->service, error);
     }
     if (call->store)
-        service_return(call->service, call->store);
+        service_return(call->service, route->pool, call->store);
 }
 
 void routes_answer(struct service *service, struct exchange *exchange)

@@ -6,16 +6,18 @@
 
 void service_open(struct service *service, const char *db)
 {
-    service->idle = g_async_queue_new();
+    for (int pool = 0; pool < POOLS; pool++)
+        service->idle[pool] = g_async_queue_new();
     for (int i = 0; i < SERVICE_STORES; i++) {
         service->stores[i] = store_new_reader(db);
-        g_async_queue_push(service->idle, service->stores[i]);
+        g_async_queue_push(service->idle[i < SERVICE_SHARED_STORES ? POOL_SHARED : POOL_WAITERS],
+                           service->stores[i]);
     }
 }
 
-struct store *service_borrow(struct service *service, GError **error)
+struct store *service_borrow(struct service *service, enum pool pool, GError **error)
 {
-    struct store *store = g_async_queue_timeout_pop(service->idle, BORROW_US);
+    struct store *store = g_async_queue_timeout_pop(service->idle[pool], BORROW_US);
 
     if (!store)
         error_set(error, INBOX_ERROR_UNAVAILABLE, "too many requests at once");
@@ -23,9 +25,9 @@ struct store *service_borrow(struct service *service, GError **error)
 }
 
 /* The last used is the next used, so a quiet server holds one connection. */
-void service_return(struct service *service, struct store *store)
+void service_return(struct service *service, enum pool pool, struct store *store)
 {
-    g_async_queue_push_front(service->idle, store);
+    g_async_queue_push_front(service->idle[pool], store);
 }
 
 bool service_begin(struct service *service, GError **error)
@@ -60,7 +62,8 @@ void service_close(struct service *service)
 {
     for (int i = 0; i < SERVICE_STORES; i++)
         store_free(service->stores[i]);
-    g_async_queue_unref(service->idle);
+    for (int pool = 0; pool < POOLS; pool++)
+        g_async_queue_unref(service->idle[pool]);
     if (service->fatal)
         g_error_free(service->fatal);
 }

@@ -6,7 +6,15 @@
 
 #include <stdatomic.h>
 
-#define SERVICE_STORES 8
+#define SERVICE_SHARED_STORES 8
+#define SERVICE_STORES (SERVICE_SHARED_STORES + 16)
+
+/* Those who wait for messages to end have connections of their own, so they hold up nobody else. */
+enum pool {
+    POOL_SHARED,
+    POOL_WAITERS,
+    POOLS,
+};
 
 struct service {
     const char *inbox; /* the only one that is served; NULL for all */
@@ -17,7 +25,7 @@ struct service {
 
     /* Private. */
     struct store *stores[SERVICE_STORES];
-    GAsyncQueue *idle;
+    GAsyncQueue *idle[POOLS];
 };
 
 /* Nothing connects yet. No request installs or upgrades the schema. */
@@ -33,8 +41,8 @@ bool service_begin(struct service *service, GError **error);
 void service_note_failure(struct service *service, const GError *failure);
 
 /* A store for this thread alone, or NULL if all stay busy for some seconds. */
-struct store *service_borrow(struct service *service, GError **error);
-void service_return(struct service *service, struct store *store);
+struct store *service_borrow(struct service *service, enum pool pool, GError **error);
+void service_return(struct service *service, enum pool pool, struct store *store);
 
 /* Fail every call to the database, those in progress too. */
 void service_interrupt(struct service *service);

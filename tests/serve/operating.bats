@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The routes for settings, replay, cancel and drop.
+# The routes for settings, replay, cancel, drop and wait.
 
 load serve
 
@@ -58,4 +58,50 @@ post() {
     ask 404 POST /inboxes/default/drop
     run -0 ask 200 GET /metrics
     refute_output --partial default
+}
+
+# has_waiters N: that many sessions have said that they wait.
+has_waiters() {
+    sql_is "$1" "SELECT count(DISTINCT pid) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+                 WHERE datname = current_database() AND locktype = 'advisory'"
+}
+
+@test "a wait answers when its messages have ended, in one inbox or in all" {
+    put a '"correlation_id":"c"'
+    INBOX_NAME=other put b '"correlation_id":"c"'
+    serve
+    ask 504 GET '/inboxes/default/wait?id=a&timeout=50ms'
+    ask 404 GET '/inboxes/default/wait?id=b'
+    ask 400 GET /inboxes/default/wait
+    ask 400 GET '/wait?id=a&timeout=1h'
+    start client curl -sf --noproxy '*' "$URL/wait?correlation_id=c&timeout=5m"
+    wait_until has_waiters 1
+    answer '{result: 42}'
+    INBOX_NAME=other reject
+    finish client
+    assert prints '[2,1,0,["done",42],["dead",null]]' \
+        jq -c '[.selected, .done, .unlisted, (.messages[] | [.state, .result])]' client.out
+    assert prints 42 get "/inboxes/default/wait?seq=$(message a .seq)" '.messages[0].result'
+}
+
+@test "waiters hold up no other route, and a wait ends with its client or the server" {
+    put a
+    serve
+    for client in 1 2 3 4 5 6 7 8 9; do
+        start "client$client" curl -s --noproxy '*' "$URL/wait?id=a&timeout=5m"
+    done
+    wait_until has_waiters 9
+    ask 200 POST /inboxes/default/processor/pause
+    stop client1
+    wait_until has_waiters 8
+    stop server
+    assert_equal "$status" 0
+}
+
+@test "a wait lists a few MiB, and counts the rest" {
+    put_many 7 "\"type\":\"t\""
+    answer '{}'
+    sql "UPDATE inbox.message SET payload = convert_to(to_json(repeat('x', 1100000))::text, 'UTF8')"
+    serve
+    assert prints '[7,7,3,4]' get '/wait?type=t' '[.selected, .done, .unlisted, (.messages | length)]'
 }
