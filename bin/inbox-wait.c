@@ -59,6 +59,10 @@ static bool prepare(const struct cli *cli, const struct settings *settings, stru
         return error_set(error, INBOX_ERROR_USAGE,
                          "say what to wait for: - for the receipts or envelopes on stdin, a filter "
                          "such as --id, or --unfinished for all that has not ended yet");
+    if (settings->unfinished && filter->correlation_ids)
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--unfinished would miss the parts of a --correlation-id that end "
+                         "quickly; --since leaves out older ones");
     waiting->filter = filter;
     waiting->inbox = inbox_of(cli, waiting);
     waiting->timeout_ms = settings->timeout_ms;
@@ -95,7 +99,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 
     if (!cli_parse(&cli, &tool, groups, argv, &status))
         return status;
-    waiting.store = store = store_new_reader(cli.db);
+    store = store_new_reader(cli.db);
+    waiting.store = store;
     if (!prepare(&cli, &settings, &filter, &waiting, &error) || !wait_run(&waiting, &error))
         return cli_finish(cli_fail(&cli, error));
     return cli_finish(report(&waiting));

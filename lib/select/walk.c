@@ -111,6 +111,15 @@ static void filter_page(struct walk *walk)
     g_array_set_size(page->listings, kept);
 }
 
+static int64_t last_seq(const struct walk *walk)
+{
+    const GArray *seqs = walk->seqs;
+
+    if (!seqs)
+        return walk->extent.last;
+    return seqs->len ? MIN(g_array_index(seqs, int64_t, seqs->len - 1), walk->extent.last) : 0;
+}
+
 bool walk_next(struct walk *walk, GError **error)
 {
     if (!walk->seq_range) {
@@ -120,7 +129,7 @@ bool walk_next(struct walk *walk, GError **error)
         walk->seq_range = walk->page_limit = least_step(walk);
     }
     for (;;) {
-        walk->exhausted = walk->after >= walk->extent.last;
+        walk->exhausted = walk->after >= last_seq(walk);
         if (walk->exhausted || walk_is_full(walk) ||
             (walk->deadline_ms && clock_ms() > walk->deadline_ms) || !read_page(walk, error))
             return false;

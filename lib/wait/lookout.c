@@ -23,11 +23,11 @@ static void take_news(struct lookout *lookout)
     }
 }
 
-/* However many are pending, looks keep the database busy for a quarter of the time at most. */
+/* With many pending, looks take a quarter of the time at most. With few, they cost little. */
 static int64_t pause_ms(const struct lookout *lookout)
 {
     const struct roster *roster = lookout->roster;
-    int64_t least_ms = 3 * lookout->search_ms;
+    int64_t least_ms = MIN(3 * lookout->search_ms, roster->pending.size - 1);
     int64_t quiet_ms = lookout->looked_ms - lookout->news_ms;
 
     if (lookout->found_some)

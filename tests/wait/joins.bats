@@ -59,14 +59,11 @@ rows_read() {
 @test "the index of correlation ids gives every match in order, and holds no other message" {
     put_many 500
     sql_is 8192 "SELECT pg_relation_size('inbox.message_correlation')"
-    seq 5000 | jq -c '{id: "p\(.)", payload: ., type: "t\(. % 1700)", correlation_id: "c\(. % 3)"}' |
+    seq 5000 | jq -c '{id: ., payload: ., type: "t\(. % 1700)", correlation_id: "c\(. % 3)"}' |
         inbox-ingest
-    for filter in "true|" "type = 't0'|--type t0"; do
-        # shellcheck disable=SC2086
-        prints "$(sql "SELECT string_agg(id, ' ' ORDER BY seq) FROM inbox.message
-                       WHERE correlation_id IN ('c0', 'c1') AND ${filter%|*}")" \
-            ids inbox-stat --messages --correlation-id c0 --correlation-id c1 ${filter#*|}
-    done
+    list=(inbox-stat --messages --correlation-id c0 --correlation-id c1)
+    prints "$(seq 5000 | awk '$1 % 3 < 2' | paste -sd ' ')" ids "${list[@]}"
+    prints "1702 3402" ids "${list[@]}" --type t2
 }
 
 @test "it reads next to nothing of a history of 30,000 messages" {
@@ -80,7 +77,7 @@ rows_read() {
     submit new '"correlation_id":"c7","type":"t"' >receipt
     for statistics in '' ANALYZE; do
         sql "$statistics" 2>/dev/null
-        for choice in - '--id new' '--correlation-id c7' '--unfinished --type t' "--since $since"; do
+        for choice in - --id=new --correlation-id=c7 '--unfinished --type t' "--since $since"; do
             before=$(rows_read)
             # shellcheck disable=SC2086
             run -75 inbox-wait --timeout 50ms $choice <receipt

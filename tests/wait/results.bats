@@ -75,6 +75,7 @@ load wait
     run -64 inbox-wait old
     assert_output --partial --id
     run -64 inbox-wait --unfinished --state dead
+    run -64 inbox-wait --unfinished --correlation-id job
     run -1 inbox-wait --unfinished
     put new
     waiter --unfinished

@@ -137,6 +137,37 @@ notices_during() {
     ends_with 0 a:done
 }
 
+@test "a message that is replayed is waited for again, and has its new result" {
+    submit a >receipt
+    answer '{result: 1}'
+    inbox-ctl replay --id a
+    waiter - <receipt
+    answer '{result: 2}'
+    is_woken_with 0 a:done
+    prints 2 jq .result waiter.out
+}
+
+@test "it is woken when a running message is cancelled, and when the inbox is dropped" {
+    put a
+    hold worker
+    wait_until test -e started
+    waiter --id a
+    inbox-ctl cancel --running --id a
+    is_woken_with 1 a:cancelled
+    stop worker
+
+    put_many 2 '"key":"k"'
+    sql "SELECT inbox.accept('unborn', '{\"id\":\"a\",\"payload\":1}')"
+    for inbox in default unborn; do
+        waiter --unfinished -i "$inbox"
+        inbox-ctl drop -i "$inbox" --force
+        finish waiter
+        assert_equal "$status" 1
+        assert grep -q 'on being woken: [1-9]' waiter.err
+        assert grep -qE 'removed \(erased\)|not in the database' waiter.err
+    done
+}
+
 @test "a message that is pruned before it is read is not passed off as whole" {
     put a
     waiter --id a

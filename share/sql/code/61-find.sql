@@ -74,20 +74,20 @@ BEGIN
             WHERE strpos(headers, '"inbox-claimed-id":' || to_json(id)::text) > 0)) seqs);
 END $$;
 
--- The first `p_count` messages from `p_from` on that may have one of these correlation ids. If there
--- may be more, `cut` is the last of them.
+-- The first `p_count` messages from `p_from` on that may have one of these correlation ids. If
+-- there may be more, `cut` is the last of them.
 CREATE FUNCTION inbox.seqs_with_correlation(p_ids text[], p_from bigint, p_count integer,
                                             OUT seqs int8multirange, OUT cut bigint)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     SELECT coalesce(range_agg(inbox.one(seq)), '{}'), CASE count(*) WHEN p_count THEN max(seq) END
     INTO seqs, cut
-    FROM (SELECT seq FROM unnest(p_ids) given, LATERAL (
+    FROM (SELECT seq FROM unnest(p_ids) given, hashtextextended(given, 0) hash, LATERAL (
               -- The pairs are compared as rows, so that the primary key cannot serve the search.
               SELECT seq FROM inbox.message
               WHERE correlation_id IS NOT NULL
-                AND (hashtextextended(correlation_id, 0), seq) >= (hashtextextended(given, 0), p_from)
-                AND hashtextextended(correlation_id, 0) <= hashtextextended(given, 0)
+                AND (hashtextextended(correlation_id, 0), seq) >= (hash, p_from)
+                AND hashtextextended(correlation_id, 0) <= hash
               ORDER BY hashtextextended(correlation_id, 0), seq LIMIT p_count) own
           ORDER BY seq LIMIT p_count) firsts;
 END $$;
@@ -142,7 +142,8 @@ BEGIN
         among := among * inbox.seqs_with_ids(f.ids);
     ELSIF f.correlation_ids IS NOT NULL THEN
         SELECT among * c.seqs, CASE WHEN c.cut < upper(among) THEN c.cut END INTO among, reach
-        FROM inbox.seqs_with_correlation(f.correlation_ids, lower(among), greatest(p_count, 1000)) c;
+        FROM inbox.seqs_with_correlation(f.correlation_ids, lower(among),
+                                         greatest(p_count, 1000)) c;
     ELSIF NOT 'done' = ANY (f.states) THEN
         among := (SELECT range_agg(r) FROM (SELECT unnest(seqs) r FROM inbox.places(f, among)) p);
     END IF;

@@ -1,15 +1,16 @@
 -- Waking inbox-wait when a message ends. 91-endings.sql has the triggers that do so.
 --
 -- A commit that sends a NOTIFY takes turns with all others that do, so one is sent only if somebody
--- may be waiting for it. A waiter says so with shared advisory locks, which need no privilege, write
--- nothing, and go with its session. Their second key is one of:
+-- may be waiting for it. A waiter says so with shared advisory locks, which need no privilege,
+-- write nothing, and go with its session. Their second key is one of:
 --
 --   0 or more  a block of 256 seqs, of which it waits for some
 --   -1         it waits for anything at all, which is all that a worker asks while nobody does
 --   -2         held instead by each commit that ends messages, from before it asks about the others.
---              A new waiter lets those commits finish before it looks, so it sees or hears each.
+--              A new waiter looks only after those commits, so it sees or hears each.
 
-CREATE FUNCTION inbox.waiter_lock() RETURNS integer LANGUAGE sql IMMUTABLE AS $$ SELECT 1229865563 $$;
+CREATE FUNCTION inbox.waiter_lock() RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1229865563 $$;
 
 CREATE FUNCTION inbox.blocks_of(p_seqs int8multirange) RETURNS TABLE (block integer)
 LANGUAGE sql IMMUTABLE AS $$

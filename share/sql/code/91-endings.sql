@@ -12,11 +12,8 @@ BEGIN
         RETURN NULL;
     ELSIF TG_TABLE_NAME = 'finished' THEN
         ended := NEW.seqs;
-    ELSIF TG_TABLE_NAME = 'dead' THEN
+    ELSE
         ended := multirange(inbox.one(NEW.seq));
-    ELSE -- an inbox is gone, with whatever it held
-        PERFORM pg_notify('inbox_ended', '');
-        RETURN NULL;
     END IF;
     IF NOT is_awaited OR EXISTS (SELECT FROM inbox.blocks_of(ended) WHERE inbox.has_waiter(block))
     THEN
@@ -28,13 +25,10 @@ END $$;
 CREATE CONSTRAINT TRIGGER wake_waiters AFTER INSERT ON inbox.finished
 DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION inbox.wake_waiters();
 
--- Nobody waits for a letter that is dead from the start, and an application's transaction makes some.
+-- Nobody waits for a letter that is dead from the start, as an application's may be.
 CREATE CONSTRAINT TRIGGER wake_waiters AFTER INSERT ON inbox.dead
 DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.reason NOT IN ('conflict', 'invalid'))
 EXECUTE FUNCTION inbox.wake_waiters();
-
-CREATE CONSTRAINT TRIGGER wake_waiters AFTER DELETE ON inbox.inbox
-DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION inbox.wake_waiters();
 
 UPDATE inbox.schema_version
 SET code_objects = 'FUNCTION IF EXISTS inbox.wake_waiters() CASCADE'::text || code_objects
