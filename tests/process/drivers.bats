@@ -60,7 +60,7 @@ call() {
     assert_output accepted
 }
 
-@test "after an upgrade just those roles may call it that might before, through their own objects too" {
+@test "an upgrade changes no role's right to call it, also through a user's own function" {
     sql 'SET client_min_messages = warning; DROP SCHEMA inbox CASCADE'
     zcat "$ROOT/tests/recovery/schemas/1.sql.gz" | sql >/dev/null
     make_role other
@@ -102,7 +102,8 @@ call() {
     mkdir -p "$folder"
     cp "$BATS_TEST_DIRNAME"/drivers/{package.json,pg.mjs} "$folder"
     if ! cmp -s "$folder"/{package.json,installed}; then
-        npm install --silent --ignore-scripts --no-audit --no-fund --no-package-lock --prefix "$folder"
+        npm install --silent --ignore-scripts --no-audit --no-fund --no-package-lock \
+            --prefix "$folder"
         cp "$folder"/{package.json,installed}
     fi
     grant_accepting app

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A role with the grants that inbox(7) gives for reading.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load ../serve/serve
 
@@ -61,10 +61,10 @@ look() {
 
 # The reader is shown what the owner is, by the commands and by each GET route.
 sees_all() {
-    look >owner
-    as_role reader look >reader
-    diff owner reader
-    assert grep -q '"state":"dead"' reader
+    look >expected
+    as_role reader look >shown
+    diff expected shown
+    assert grep -q '"state":"dead"' shown
 
     as_role reader start watch inbox-stat --watch --json --interval 50ms
     wait_until grep -q '"dead":[1-9]' watch.out
@@ -179,8 +179,8 @@ sees_all() {
         WHERE relnamespace = 'inbox'::regnamespace AND has_table_privilege(oid, 'SELECT')"
     sql "SELECT format('SELECT %s(%s)', oid::regproc, array_to_string(array_fill('NULL'::text,
                                                                        ARRAY[pronargs::int]), ','))
-         FROM pg_proc WHERE pronamespace = 'inbox'::regnamespace AND prosecdef AND proname <> 'accept'
-           AND prorettype <> 'trigger'::regtype" >calls
+         FROM pg_proc WHERE pronamespace = 'inbox'::regnamespace AND prosecdef
+           AND proname <> 'accept' AND prorettype <> 'trigger'::regtype" >calls
     assert has_lines "$(find "$ROOT/share/sql/looks" -type f | wc -l)" calls
     while read -r call; do
         run ! as_role app sql "$call" </dev/null

@@ -1,5 +1,5 @@
--- Reading an envelope for inbox.accept. The rules are those of lib/message/envelope_parse.c, and the
--- limits those of lib/base/limits.h. tests/process/accept.bats holds the two readers to each other.
+-- Reading an envelope for inbox.accept. The rules are those of lib/message/envelope_parse.c, and
+-- the limits those of lib/base/limits.h. tests/process/accept.bats compares the two readers.
 
 CREATE FUNCTION inbox.refuse(why text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -74,13 +74,15 @@ BEGIN
 END $$;
 
 -- In floating point, as the tools count, so that half a millisecond is rounded the same way.
-CREATE FUNCTION inbox.quantity_ms(digits text, unit text) RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION inbox.quantity_ms(digits text, unit text) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
     SELECT least(greatest(digits::numeric, 1e-30), 1e30)::float8 *
            CASE unit WHEN 'ms' THEN 1 WHEN 's' THEN 1000 WHEN 'm' THEN 60000 WHEN 'h' THEN 3600000
                      ELSE 86400000 END
 $$;
 
-CREATE FUNCTION inbox.member_duration_ms(name text, token text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION inbox.member_duration_ms(name text, token text) RETURNS bigint
+LANGUAGE plpgsql AS $$
 DECLARE
     given text := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
     total float8;

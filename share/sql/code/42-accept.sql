@@ -45,8 +45,8 @@ END $$;
 -- It runs as its owner, so that an application's role needs no right to any table.
 --
 -- It is one function for json, jsonb and text, since GRANT needs the arguments of a name that is
--- overloaded. An untyped envelope arrives as text. It is read with concat and never with a cast: the
--- caller may own its type, and a function that it has made the cast would run with our rights.
+-- overloaded. An untyped envelope arrives as text. It is read with concat and never with a cast:
+-- the caller may own its type, and so its cast, which would then run with the owner's rights.
 CREATE OR REPLACE FUNCTION inbox.accept(inbox text, envelope anycompatible) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET standard_conforming_strings = on AS $$
 DECLARE
@@ -80,8 +80,8 @@ BEGIN
 END $$;
 
 -- A new inbox.accept is for nobody but its owner, unless it replaces that of version 1, which took
--- only json. Then it has just the grants that the old one had. A user's view or function may be bound
--- to the old one, which then stays under another name, and calls the new with its caller's rights.
+-- only json. Then it has just the grants that the old one had. A user's view or function may be
+-- bound to the old one, which then stays under another name, and calls the new as its caller.
 DO $$
 DECLARE
     accept regprocedure := 'inbox.accept(text, anycompatible)';

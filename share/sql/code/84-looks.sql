@@ -3,9 +3,10 @@
 
 -- In such a function current_user is the owner, so this asks about the session's own role.
 CREATE FUNCTION inbox.admit_reader() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    reader name := coalesce(nullif(current_setting('role'), 'none')::name, session_user);
 BEGIN
-    IF NOT has_table_privilege(coalesce(nullif(current_setting('role'), 'none')::name, session_user),
-                               'inbox.messages', 'SELECT') THEN
+    IF NOT has_table_privilege(reader, 'inbox.messages', 'SELECT') THEN
         RAISE 'permission denied for view messages' USING ERRCODE = 'insufficient_privilege';
     END IF;
     PERFORM set_config('transaction_read_only', 'on', true);

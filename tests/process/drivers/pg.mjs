@@ -16,6 +16,7 @@ const ways = [
 await client.connect();
 for (const [name, argument, value] of ways) {
     const query = { name, text: `SELECT inbox.accept($1, ${argument})`, values: [name, value] };
-    console.log(name, await client.query(query).then(({ rows }) => rows[0].accept, ({ code }) => code));
+    const outcome = client.query(query).then(({ rows }) => rows[0].accept, ({ code }) => code);
+    console.log(name, await outcome);
 }
 await client.end();
