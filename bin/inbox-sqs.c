@@ -1,3 +1,4 @@
+#include "transport/renewal.h"
 #include "transport/sqs/drivers.h"
 
 static const char *const parameters[] = {
@@ -7,8 +8,10 @@ static const char *const parameters[] = {
 static const struct transport transport = {
     .name = "inbox-sqs",
     .summary = "Carry messages between Amazon SQS and an inbox",
-    .examples = "inbox-ingest --from 'sqs://orders?region=eu-west-1'\n"
-                "inbox-process --to sqs://sqs.eu-west-1.amazonaws.com/123456789012/events.fifo\n",
+    .examples =
+        "inbox-ingest --from 'sqs://orders?region=eu-west-1'\n"
+        "inbox-process --to sqs://sqs.eu-west-1.amazonaws.com/123456789012/events.fifo\n"
+        "inbox-ingest --from 'sqs://orders?profile=shop'  # keys, or a credential_process\n",
     .schemes = (const char *const[]){"sqs", NULL},
     .parameters = parameters,
     .source = &sqs_source,
@@ -17,5 +20,8 @@ static const struct transport transport = {
 
 int main(G_GNUC_UNUSED int argc, char **argv)
 {
-    return transport_main(&transport, argv);
+    int status = transport_main(&transport, argv);
+
+    renewal_stop();
+    return status;
 }

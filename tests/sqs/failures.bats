@@ -5,13 +5,6 @@
 export BROKER=sqs
 load ../transport/common
 
-# refuse REQUEST STATUS CODE [MESSAGE [once]]: as flaky-sqs describes.
-refuse() {
-    jq -n '$ARGS.positional | {request: .[0], status: (.[1] | tonumber), __type: .[2],
-        message: .[3], once: .[4]}' --args "$@" >refusal.new
-    mv refusal.new refusal
-}
-
 # save_key ID
 save_key() {
     printf '[default]\naws_access_key_id=%s\naws_secret_access_key=s\n' "$1" >credentials.new

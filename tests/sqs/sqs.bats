@@ -5,17 +5,6 @@
 export BROKER=sqs
 load ../transport/common
 
-# Make a user who may do anything, and set KEY_ID and SECRET.
-make_user() {
-    local policy='{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}'
-    aws iam -d 'Action=CreateUser&UserName=billing' >/dev/null
-    aws iam -d 'Action=PutUserPolicy&UserName=billing&PolicyName=all' \
-        --data-urlencode "PolicyDocument=$policy" >/dev/null
-    aws iam -d 'Action=CreateAccessKey&UserName=billing' >key.xml
-    KEY_ID=$(grep -oP '<AccessKeyId>\K[^<]+' key.xml)
-    SECRET=$(grep -oP '<SecretAccessKey>\K[^<]+' key.xml)
-}
-
 @test "a message stays hidden for as long as its receipt is awaited" {
     broker_redeliver_soon
     fill 12

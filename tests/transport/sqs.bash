@@ -50,6 +50,13 @@ use_flaky_sqs() {
     BROKER_URL=${BROKER_URL/:$BROKER_PORT/:$port}
 }
 
+# refuse REQUEST STATUS CODE [MESSAGE [once]]: as flaky-sqs describes.
+refuse() {
+    jq -n '$ARGS.positional | {request: .[0], status: (.[1] | tonumber), __type: .[2],
+        message: .[3], once: .[4]}' --args "$@" >refusal.new
+    mv refusal.new refusal
+}
+
 # count_messages ATTRIBUTE...: their sum.
 count_messages() {
     sqs GetQueueAttributes "{\"QueueUrl\":\"$SQS_QUEUE_URL\",\"AttributeNames\":[\"All\"]}" |
@@ -58,6 +65,17 @@ count_messages() {
 
 broker_backlog() {
     count_messages ApproximateNumberOfMessages ApproximateNumberOfMessagesNotVisible
+}
+
+# Make a user who may do anything, and set KEY_ID and SECRET.
+make_user() {
+    local policy='{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}'
+    aws iam -d 'Action=CreateUser&UserName=billing' >/dev/null
+    aws iam -d 'Action=PutUserPolicy&UserName=billing&PolicyName=all' \
+        --data-urlencode "PolicyDocument=$policy" >/dev/null
+    aws iam -d 'Action=CreateAccessKey&UserName=billing' >key.xml
+    KEY_ID=$(grep -oP '<AccessKeyId>\K[^<]+' key.xml)
+    SECRET=$(grep -oP '<SecretAccessKey>\K[^<]+' key.xml)
 }
 
 # From now on moto checks every signature, against the keys of its users.

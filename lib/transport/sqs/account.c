@@ -1,105 +1,14 @@
 #include "transport/sqs/account.h"
 
+#include "transport/sqs/profile.h"
+
 #include <string.h>
 
-typedef struct profile {
-    const char *name;
-    GKeyFile *credentials;
-    GKeyFile *config;
-    char *config_group;
-    GError *unreadable; /* why a file could not be read, which matters only if it is needed */
-} profile_t;
-
-static void profile_clear(struct profile *profile)
-{
-    g_clear_pointer(&profile->credentials, g_key_file_unref);
-    g_clear_pointer(&profile->config, g_key_file_unref);
-    g_free(profile->config_group);
-    g_clear_error(&profile->unreadable);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profile_t, profile_clear)
-
-static const char *environment(const char *name)
-{
-    const char *value = g_getenv(name);
-
-    return value && *value ? value : NULL;
-}
+#define ECS_AGENT "http://169.254.170.2"
 
 static const char *either(const char *first, const char *second)
 {
     return first ? first : second;
-}
-
-/* GKeyFile knows neither a byte order mark nor comments that begin with a semicolon. */
-static char *strip_foreign_syntax(const char *text)
-{
-    g_autoptr(GRegex) comments =
-        g_regex_new("\\A\xef\xbb\xbf(;.*)?|^[ \t]*;.*|(?<=\\])[ \t]*[#;].*",
-                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-
-    return g_regex_replace_literal(comments, text, -1, 0, "", 0, NULL);
-}
-
-static bool load_file(struct profile *profile, GKeyFile *file, const char *variable,
-                      const char *name, GError **error)
-{
-    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".aws", name, NULL);
-    const char *path = either(environment(variable), usual);
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *text = NULL;
-    g_autofree char *plain = NULL;
-
-    if (!g_file_get_contents(path, &text, NULL, &cause)) {
-        if (!profile->unreadable && cause->code != G_FILE_ERROR_NOENT &&
-            cause->code != G_FILE_ERROR_NOTDIR)
-            profile->unreadable = g_steal_pointer(&cause);
-        return true;
-    }
-    plain = strip_foreign_syntax(text);
-    /* GLib's own message would quote the line, which may hold the secret. */
-    return g_key_file_load_from_data(file, plain, strlen(plain), G_KEY_FILE_NONE, NULL) ||
-           error_set(error, INBOX_ERROR_SETUP,
-                     "%s has a line that is no [profile], NAME = VALUE or comment, in UTF-8", path);
-}
-
-static char *read_value(GKeyFile *file, const char *group, const char *name)
-{
-    g_autofree char *value = g_key_file_get_value(file, group, name, NULL);
-
-    return value && *g_strstrip(value) ? g_steal_pointer(&value) : NULL;
-}
-
-static char *look_up(const struct profile *profile, const char *name)
-{
-    char *value = read_value(profile->credentials, profile->name, name);
-
-    return value ? value : read_value(profile->config, profile->config_group, name);
-}
-
-static char *choose(const char *given, const struct profile *profile, const char *name)
-{
-    return given ? g_strdup(given) : look_up(profile, name);
-}
-
-static bool load_profile(struct profile *profile, const struct url *url, GError **error)
-{
-    const char *named = either(url_text(url, "profile"), environment("AWS_PROFILE"));
-    const char *name = either(named, "default");
-
-    *profile = (struct profile){
-        .name = name,
-        .credentials = g_key_file_new(),
-        .config = g_key_file_new(),
-        .config_group = g_strconcat(g_str_equal(name, "default") ? "" : "profile ", name, NULL),
-    };
-    if (!load_file(profile, profile->credentials, "AWS_SHARED_CREDENTIALS_FILE", "credentials",
-                   error) ||
-        !load_file(profile, profile->config, "AWS_CONFIG_FILE", "config", error))
-        return false;
-    return !named || profile->unreadable || g_key_file_has_group(profile->credentials, name) ||
-           g_key_file_has_group(profile->config, profile->config_group) ||
-           error_set(error, INBOX_ERROR_SETUP, "AWS's files have no profile '%s'", name);
 }
 
 static bool report_missing(const struct profile *profile, const char *what, const char *cure,
@@ -119,32 +28,155 @@ static bool check_word(char *word, const char *name, GError **error)
                      name);
 }
 
-static bool find_keys(struct account *account, const struct url *url, const struct profile *profile,
-                      GError **error)
+static char *regional_endpoint(const char *service, const char *region)
 {
-    g_autofree char *role = look_up(profile, "role_arn");
-    g_autofree char *cure =
-        g_strdup_printf("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put keys in the "
-                        "profile '%s' (roles and single sign-on are not supported)",
-                        profile->name);
+    return g_strdup_printf("https://%s.%s.amazonaws.com%s/", service, region,
+                           g_str_has_prefix(region, "cn-") ? ".cn" : "");
+}
 
-    if (url->user) {
-        account->key_id = g_strdup(url->user);
-        account->secret = g_strdup(url->password);
-    } else if (!url_text(url, "profile") && environment("AWS_ACCESS_KEY_ID")) {
-        account->key_id = g_strdup(environment("AWS_ACCESS_KEY_ID"));
-        account->secret = g_strdup(environment("AWS_SECRET_ACCESS_KEY"));
-        account->token = g_strdup(environment("AWS_SESSION_TOKEN"));
-    } else if (!role) {
-        account->key_id = look_up(profile, "aws_access_key_id");
-        account->secret = look_up(profile, "aws_secret_access_key");
-        account->token = look_up(profile, "aws_session_token");
-    }
+static char *trimmed(char *text)
+{
+    return text ? g_strstrip(text) : NULL;
+}
+
+static struct provider *add_provider(struct account *account, enum provider_kind kind)
+{
+    account->provider = g_new0(struct provider, 1);
+    account->provider->kind = kind;
+    return account->provider;
+}
+
+/* A profile that the URL names outranks the credentials of the environment. */
+static const char *unless_outranked(const struct url *url, const char *variable)
+{
+    return url_text(url, "profile") ? NULL : profile_variable(variable);
+}
+
+/* STS's URL stays NULL unless it is overridden, since the region is not yet known. */
+static bool use_web_identity(struct account *account, const struct url *url,
+                             const struct profile *profile, GError **error)
+{
+    struct provider *provider = add_provider(account, PROVIDER_WEB_IDENTITY);
+    const char *endpoint =
+        either(profile_variable("AWS_ENDPOINT_URL_STS"), profile_variable("AWS_ENDPOINT_URL"));
+
+    provider->token_file = trimmed(profile_choose(
+        profile, unless_outranked(url, "AWS_WEB_IDENTITY_TOKEN_FILE"), "web_identity_token_file"));
+    provider->role =
+        trimmed(profile_choose(profile, unless_outranked(url, "AWS_ROLE_ARN"), "role_arn"));
+    provider->session = trimmed(profile_choose(
+        profile, unless_outranked(url, "AWS_ROLE_SESSION_NAME"), "role_session_name"));
+    provider->url = profile_choose(profile, endpoint, "endpoint_url");
+    if (!provider->session)
+        provider->session =
+            g_strdup_printf("inbox-sqs-%" G_GINT64_FORMAT, g_get_real_time() / G_USEC_PER_SEC);
+    if (!provider->role)
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "a web identity needs a role: set AWS_ROLE_ARN, or role_arn in the "
+                         "profile '%s'",
+                         profile->name);
+    return check_word(provider->url, "endpoint of STS", error);
+}
+
+static bool use_process(struct account *account, const struct profile *profile, GError **error)
+{
+    struct provider *provider = add_provider(account, PROVIDER_PROCESS);
+    g_autofree char *command = profile_choose(profile, NULL, "credential_process");
+
+    provider->command = credential_parse_command(command, error);
+    g_prefix_error(error, "the credential_process of the profile '%s': ", profile->name);
+    return provider->command;
+}
+
+static bool use_container(struct account *account, GError **error)
+{
+    struct provider *provider = add_provider(account, PROVIDER_CONTAINER);
+    const char *path = profile_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+
+    provider->url =
+        trimmed(path ? g_strconcat(ECS_AGENT, path, NULL)
+                     : g_strdup(profile_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")));
+    provider->token_file =
+        trimmed(g_strdup(profile_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")));
+    provider->token = trimmed(g_strdup(profile_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN")));
+    if (path && *path != '/')
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must begin with a slash");
+    return provider_is_container_url(provider->url) ||
+           error_set(error, INBOX_ERROR_SETUP,
+                     "the URI of the container's credentials must be https://, or http:// with a "
+                     "loopback address or that of the agent of ECS or EKS");
+}
+
+static bool use_keys(struct account *account, const struct profile *profile, GError **error)
+{
+    g_autofree char *cure = g_strdup_printf(
+        "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put keys or a credential_process in "
+        "the profile '%s' (the metadata service of an EC2 instance is not supported)",
+        profile->name);
+
     if (!account->key_id || !account->secret)
         return report_missing(profile, "credentials", cure, error);
     return check_word(account->key_id, "key id", error) &&
            check_word(account->secret, "secret", error) &&
            check_word(account->token, "session token", error);
+}
+
+/* To pass over such a profile would be to act as somebody else. */
+static bool refuse_profile(const struct profile *profile, const char *what, GError **error)
+{
+    g_autofree char *cure =
+        g_strdup_printf("the profile '%s' %s, which is not supported; use another profile that has "
+                        "credential_process = aws configure export-credentials --profile %s",
+                        profile->name, what, profile->name);
+
+    return report_missing(profile, "credentials", cure, error);
+}
+
+static bool is_in_container(void)
+{
+    return profile_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") ||
+           profile_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+}
+
+/* The order is that of AWS's command line. */
+static bool find_temporary_or_saved(struct account *account, const struct url *url,
+                                    const struct profile *profile, GError **error)
+{
+    bool has_identity = profile_has(profile, "web_identity_token_file");
+
+    if (profile_has(profile, "role_arn") && !has_identity)
+        return refuse_profile(profile, "assumes a role with other credentials", error);
+    if (has_identity || unless_outranked(url, "AWS_WEB_IDENTITY_TOKEN_FILE"))
+        return use_web_identity(account, url, profile, error);
+    if (profile_has(profile, "credential_process") &&
+        !g_key_file_has_key(profile->credentials, profile->name, "aws_access_key_id", NULL))
+        return use_process(account, profile, error);
+    account->key_id = profile_choose(profile, NULL, "aws_access_key_id");
+    account->secret = profile_choose(profile, NULL, "aws_secret_access_key");
+    account->token = profile_choose(profile, NULL, "aws_session_token");
+    if (account->key_id || (profile->is_named && profile->unreadable))
+        return use_keys(account, profile, error);
+    if (profile_has(profile, "sso_session") || profile_has(profile, "sso_start_url") ||
+        profile_has(profile, "login_session"))
+        return refuse_profile(profile, "signs in through a browser", error);
+    return is_in_container() ? use_container(account, error) : use_keys(account, profile, error);
+}
+
+static bool find_keys(struct account *account, const struct url *url, const struct profile *profile,
+                      GError **error)
+{
+    if (url->user) {
+        account->key_id = g_strdup(url->user);
+        account->secret = g_strdup(url->password);
+    } else if (unless_outranked(url, "AWS_ACCESS_KEY_ID")) {
+        account->key_id = g_strdup(profile_variable("AWS_ACCESS_KEY_ID"));
+        account->secret = g_strdup(profile_variable("AWS_SECRET_ACCESS_KEY"));
+        account->token = g_strdup(profile_variable("AWS_SESSION_TOKEN"));
+    } else {
+        return find_temporary_or_saved(account, url, profile, error);
+    }
+    return use_keys(account, profile, error);
 }
 
 /* As in sqs.eu-west-1.amazonaws.com, and in the names of endpoints inside a VPC. */
@@ -161,10 +193,11 @@ static bool find_region(struct account *account, const struct url *url, const ch
                         const struct profile *profile, GError **error)
 {
     g_autofree char *of_host = host ? region_in(host) : NULL;
-    const char *usual = either(environment("AWS_REGION"), environment("AWS_DEFAULT_REGION"));
+    const char *usual =
+        either(profile_variable("AWS_REGION"), profile_variable("AWS_DEFAULT_REGION"));
 
     account->region =
-        choose(either(of_host, either(url_text(url, "region"), usual)), profile, "region");
+        profile_choose(profile, either(of_host, either(url_text(url, "region"), usual)), "region");
     if (!account->region)
         return report_missing(profile, "region", "set AWS_REGION, or add region=NAME to the URL",
                               error);
@@ -176,16 +209,14 @@ static bool find_endpoint(struct account *account, const struct url *url, const 
                           const struct profile *profile, GError **error)
 {
     const char *usual =
-        either(environment("AWS_ENDPOINT_URL_SQS"), environment("AWS_ENDPOINT_URL"));
+        either(profile_variable("AWS_ENDPOINT_URL_SQS"), profile_variable("AWS_ENDPOINT_URL"));
 
-    account->endpoint = choose(either(url_text(url, "endpoint"), usual), profile, "endpoint_url");
+    account->endpoint =
+        profile_choose(profile, either(url_text(url, "endpoint"), usual), "endpoint_url");
     if (account->endpoint)
         return check_word(account->endpoint, "endpoint", error);
-    if (host)
-        account->endpoint = g_strdup_printf("https://%s/", host);
-    else
-        account->endpoint = g_strdup_printf("https://sqs.%s.amazonaws.com%s/", account->region,
-                                            g_str_has_prefix(account->region, "cn-") ? ".cn" : "");
+    account->endpoint =
+        host ? g_strdup_printf("https://%s/", host) : regional_endpoint("sqs", account->region);
     return true;
 }
 
@@ -193,9 +224,13 @@ bool account_load(struct account *account, const struct url *url, const char *ho
 {
     g_auto(profile_t) profile = {0};
 
-    return load_profile(&profile, url, error) && find_keys(account, url, &profile, error) &&
-           find_region(account, url, host, &profile, error) &&
-           find_endpoint(account, url, host, &profile, error);
+    if (!profile_load(&profile, url, error) || !find_keys(account, url, &profile, error) ||
+        !find_region(account, url, host, &profile, error))
+        return false;
+    if (account->provider && account->provider->kind == PROVIDER_WEB_IDENTITY &&
+        !account->provider->url)
+        account->provider->url = regional_endpoint("sts", account->region);
+    return find_endpoint(account, url, host, &profile, error);
 }
 
 void account_renew(struct account *account, const struct url *url)
@@ -203,7 +238,8 @@ void account_renew(struct account *account, const struct url *url)
     g_auto(profile_t) profile = {0};
     struct account fresh = {0};
 
-    if (!load_profile(&profile, url, NULL) || !find_keys(&fresh, url, &profile, NULL)) {
+    if (!profile_load(&profile, url, NULL) || !find_keys(&fresh, url, &profile, NULL) ||
+        fresh.provider) {
         account_clear(&fresh);
         return;
     }
@@ -213,8 +249,19 @@ void account_renew(struct account *account, const struct url *url)
     *account = fresh;
 }
 
+void account_take_keys(struct account *account, char *const *parts)
+{
+    g_free(account->key_id);
+    g_free(account->secret);
+    g_free(account->token);
+    account->key_id = g_strdup(parts[KEY_PART_ID]);
+    account->secret = g_strdup(parts[KEY_PART_SECRET]);
+    account->token = g_strdup(parts[KEY_PART_TOKEN]);
+}
+
 void account_clear(struct account *account)
 {
+    g_clear_pointer(&account->provider, provider_free);
     g_free(account->key_id);
     g_free(account->secret);
     g_free(account->token);

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "transport/sqs/refusal.h"
+#include "transport/sqs/xml.h"
 
 #include <poll.h>
 
@@ -144,7 +145,7 @@ enum inbox_error api_lack_of_keys(const struct api *api)
 
 static enum inbox_error classify(const struct api *api, long status, enum refusal refusal)
 {
-    if (status >= 500 || status == 408 || status == 429 || refusal == REFUSAL_PASSING)
+    if (refusal_is_passing(status, refusal))
         return INBOX_ERROR_UNAVAILABLE;
     if (refusal == REFUSAL_EXPIRED)
         return api_lack_of_keys(api);
@@ -153,38 +154,29 @@ static enum inbox_error classify(const struct api *api, long status, enum refusa
     return status == 413 || refusal == REFUSAL_UNFIT ? INBOX_ERROR_DATA : INBOX_ERROR_SETUP;
 }
 
-/* The text of an element. Errors from in front of the service, and from its imitations, are XML. */
-static char *element(const char *xml, const char *name)
-{
-    g_autofree char *tag = g_strdup_printf("<%s>", name);
-    const char *text = strstr(xml, tag);
-
-    text = text ? text + strlen(tag) : "";
-    return g_strndup(text, strcspn(text, "<"));
-}
-
+/* Errors from in front of the service, and from its imitations, are XML. */
 static void report_refusal(const struct api *api, const struct request *request, long status,
                            const json_t *reply, GError **error)
 {
     const char *xml = request->answer->str;
     const char *message =
         api_text(reply, json_object_get(reply, "message") ? "message" : "Message");
-    g_autofree char *type = reply ? g_strdup(api_text(reply, "__type")) : element(xml, "Code");
-    g_autofree char *text = reply ? g_strdup(message) : element(xml, "Message");
+    g_autofree char *type = reply ? g_strdup(api_text(reply, "__type")) : xml_text(xml, "Code");
+    g_autofree char *text = reply ? g_strdup(message) : xml_text(xml, "Message");
     const char *hash = strchr(type, '#');
+    enum refusal refusal = refusal_of(type, text);
+    enum inbox_error kind = classify(api, status, refusal);
 
+    if (api->renews && (kind == INBOX_ERROR_SETUP || refusal == REFUSAL_EXPIRED))
+        renewal_note_refusal();
     /* After its first line, AWS quotes the request that it expected, with the session token. */
-    error_set(error, classify(api, status, refusal_of(type, text)),
-              "SQS says of the queue %s: %s (HTTP %ld): %.*s", api->name, hash ? hash + 1 : type,
-              status, (int)strcspn(text, "\r\n"), text);
+    error_set(error, kind, "SQS says of the queue %s: %s (HTTP %ld): %.*s", api->name,
+              hash ? hash + 1 : type, status, (int)strcspn(text, "\r\n"), text);
 }
 
 static void report_transfer(const struct request *request, CURLcode code, GError **error)
 {
-    bool is_setup = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
-                    code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
-
-    error_set(error, is_setup ? INBOX_ERROR_SETUP : INBOX_ERROR_UNAVAILABLE, "cannot reach SQS: %s",
+    error_set(error, refusal_of_transfer(code), "cannot reach SQS: %s",
               *request->problem ? request->problem : curl_easy_strerror(code));
 }
 
@@ -212,7 +204,8 @@ static void plan_retry(struct api *api, struct request *request)
     curl_multi_remove_handle(api->multi, request->easy);
     g_string_truncate(request->answer, 0);
     request->retry_at_ms = clock_ms() + reconnect_delay_ms(request->tries + 1);
-    account_renew(&api->account, api->link->url);
+    if (!api->renews)
+        account_renew(&api->account, api->link->url);
 }
 
 static bool finish(struct api *api, struct request *request, CURLcode code, GError **error)
@@ -250,7 +243,7 @@ static void retry_when_due(struct api *api, struct request *request)
 {
     if (request->retry_at_ms > clock_ms())
         link_wake_within(api->link, request->retry_at_ms - clock_ms());
-    else if (request->retry_at_ms)
+    else if (request->retry_at_ms && !(api->renews && renewal_is_replacing()))
         start(api, request);
 }
 
@@ -262,6 +255,8 @@ void api_listen(struct api *api)
     long timeout_ms;
     int last_fd;
 
+    if (api->renews && renewal_step(api->link))
+        account_take_keys(&api->account, renewal_parts());
     for (const GList *each = api->requests.head; each; each = each->next)
         retry_when_due(api, each->data);
     curl_multi_fdset(api->multi, &readers, &writers, &others, &last_fd);

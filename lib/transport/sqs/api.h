@@ -5,9 +5,6 @@
 #include "transport/sqs/account.h"
 
 #include <curl/curl.h>
-#include <jansson.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /*
  * Takes the answer to a request, with the `items` that api_call() was given. `reply` is NULL if
@@ -19,7 +16,8 @@ struct api {
     struct link *link;
     void *state; /* for the callbacks */
     struct account account;
-    char *name; /* of the queue */
+    bool renews; /* the keys come from renewal.h */
+    char *name;  /* of the queue */
     char *queue_url;
     bool fifo;
     CURLM *multi;

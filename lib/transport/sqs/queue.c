@@ -33,12 +33,22 @@ static bool on_found(G_GNUC_UNUSED void *state, GPtrArray *items, json_t *reply,
     return true;
 }
 
+static bool await_keys(struct api *api, GError **error)
+{
+    api->renews = true;
+    renewal_use(provider_as_issuer(g_steal_pointer(&api->account.provider)));
+    if (!renewal_await(api->link, error))
+        return false;
+    account_take_keys(&api->account, renewal_parts());
+    return true;
+}
+
 static bool load_account(struct api *api, const char *host, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
     if (account_load(&api->account, api->link->url, host, &cause))
-        return true;
+        return !api->account.provider || await_keys(api, error);
     if (error_is(cause, INBOX_ERROR_IO))
         cause->code = (int)api_lack_of_keys(api);
     return error_pass(error, &cause);

@@ -42,3 +42,16 @@ enum refusal refusal_of(const char *code, const char *message)
     }
     return is_untimely_signature(message) ? REFUSAL_PASSING : REFUSAL_UNKNOWN;
 }
+
+bool refusal_is_passing(long status, enum refusal refusal)
+{
+    return status >= 500 || status == 408 || status == 429 || refusal == REFUSAL_PASSING;
+}
+
+enum inbox_error refusal_of_transfer(CURLcode code)
+{
+    bool is_setup = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+                    code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+
+    return is_setup ? INBOX_ERROR_SETUP : INBOX_ERROR_UNAVAILABLE;
+}

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <curl/curl.h>
+
 /* Whose fault a refusal is, and whether it passes. */
 enum refusal {
     REFUSAL_UNKNOWN,
@@ -15,3 +17,9 @@ enum refusal {
 
 /* By an error's code, as a whole request or one entry of a batch has it, and its message. */
 enum refusal refusal_of(const char *code, const char *message);
+
+/* Whether an answer with this HTTP status says only that the service is unwell or busy. */
+bool refusal_is_passing(long status, enum refusal refusal);
+
+/* The error for a request that got no answer. */
+enum inbox_error refusal_of_transfer(CURLcode code);

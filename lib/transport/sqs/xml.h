@@ -1,0 +1,5 @@
+/* The little that is read of AWS's answers in XML. */
+#pragma once
+
+/* The text of the first element of this name, or "". The caller frees it. */
+char *xml_text(const char *xml, const char *name);
