@@ -133,7 +133,7 @@ static bool apply(struct assignment *assignment, rd_kafka_topic_partition_list_t
     } else {
         code = rd_kafka_assign(kafka, start ? partitions : NULL);
     }
-    return check(assignment, code, "follow the group's rebalance");
+    return check(assignment, code, "change the partitions that are read");
 }
 
 bool assignment_accept(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions)

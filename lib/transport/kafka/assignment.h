@@ -1,5 +1,6 @@
 /*
- * The partitions that a consumer has from its group, and the offset that is due next in each.
+ * The partitions that a consumer has from its group or its URL, and the offset that is due next in
+ * each.
  *
  * librdkafka is always told to go to the oldest record when an offset is out of range, so no record
  * that exists is skipped. The URL's auto.offset.reset decides only where a new group begins.
@@ -22,8 +23,10 @@ void assignment_clear(struct assignment *assignment);
 /* Call between client_configure() and client_connect(). */
 bool assignment_configure(struct assignment *assignment, GError **error);
 
-/* For the rebalance callback. This blocks for the group's offsets; if false, the client failed. */
+/* Begin to read these. This blocks for the group's offsets; if false, the client failed. */
 bool assignment_accept(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions);
+
+/* For the rebalance callback. */
 void assignment_revoke(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions);
 
 /*

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "transport/kafka/token.h"
 #include "transport/transport.h"
 
 #include <poll.h>
@@ -9,6 +10,9 @@
 #include <unistd.h>
 
 #define PROBE_MS 250
+
+/* Before 2.6.1 librdkafka repeats its own nonce in SCRAM's last message, which Kafka 3 let pass. */
+#define SCRAM_MENDED_IN 0x02060100
 
 void client_fail(struct client *client, enum inbox_error code, const char *reason)
 {
@@ -39,6 +43,20 @@ static void note_fatal_error(struct client *client)
     client_fail(client, is_forbidden(code) ? INBOX_ERROR_SETUP : INBOX_ERROR_UNAVAILABLE, reason);
 }
 
+static void note_refused_login(struct client *client, const char *reason)
+{
+    g_autofree char *explained = NULL;
+
+    if (client->uses_token)
+        renewal_note_refusal();
+    /* A handshake fails if the broker lacks the mechanism, before any password is tried. */
+    if (client->scram_is_flawed && !strstr(reason, "handshake failed"))
+        explained = g_strdup_printf("%s; the password may be right: Kafka 4 refuses every SCRAM "
+                                    "login from librdkafka before 2.6.1, and this is %s",
+                                    reason, rd_kafka_version_str());
+    client_fail(client, INBOX_ERROR_SETUP, explained ? explained : reason);
+}
+
 void client_note_error(struct client *client, rd_kafka_resp_err_t code, const char *reason)
 {
     switch (code) {
@@ -54,7 +72,7 @@ void client_note_error(struct client *client, rd_kafka_resp_err_t code, const ch
         break;
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
         if (!was_cut_off(reason))
-            client_fail(client, INBOX_ERROR_SETUP, reason);
+            note_refused_login(client, reason);
         break;
     default:
         if (is_forbidden(code) || code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
@@ -88,6 +106,9 @@ static bool set(struct client *client, const char *name, const char *value, GErr
 
 static bool set_login(struct client *client, const struct url *url, GError **error)
 {
+    if (url_text(url, "token_command"))
+        return set(client, "security.protocol", "sasl_ssl", error) &&
+               set(client, "sasl.mechanism", "OAUTHBEARER", error);
     return !url->user || (set(client, "security.protocol", "sasl_ssl", error) &&
                           set(client, "sasl.mechanism", "PLAIN", error) &&
                           set(client, "sasl.username", url->user, error) &&
@@ -96,7 +117,8 @@ static bool set_login(struct client *client, const struct url *url, GError **err
 
 static bool pass_parameters(struct client *client, const struct url *url, GError **error)
 {
-    static const char *const own[] = {"topic", "group", "offset_id", NULL};
+    static const char *const own[] = {"topic",      "group",         "offset_id",
+                                      "partitions", "token_command", NULL};
     GHashTableIter each;
     void *name;
     void *value;
@@ -131,6 +153,35 @@ static bool check_fixed(const struct client *client, const struct client_setting
                      setting->name, setting->value);
 }
 
+static bool is_set_to(const struct client *client, const char *name, const char *start)
+{
+    g_autofree char *value = client_get_setting(client, name);
+
+    return value && span_begins_like(span_of(value), start);
+}
+
+/* Once all the settings are made. With no source of tokens, librdkafka would wait in silence. */
+static bool choose_login(struct client *client, const struct url *url, GError **error)
+{
+    const char *command = url_text(url, "token_command");
+    bool is_sasl = is_set_to(client, "security.protocol", "sasl");
+    bool needs_token = is_sasl && is_set_to(client, "sasl.mechanisms", "OAUTHBEARER") &&
+                       !is_set_to(client, "sasl.oauthbearer.method", "oidc") &&
+                       !is_set_to(client, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+
+    client->scram_is_flawed =
+        is_set_to(client, "sasl.mechanisms", "SCRAM") && rd_kafka_version() < SCRAM_MENDED_IN;
+    client->uses_token = command;
+    if (!command)
+        return !needs_token || error_set(error, INBOX_ERROR_USAGE,
+                                         "OAUTHBEARER needs a token: add &token_command=COMMAND");
+    if (!needs_token || url->user)
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "token_command is a login by OAUTHBEARER, over sasl_ssl or "
+                         "sasl_plaintext; remove the URL's other login or protocol");
+    return token_use_command(command, error);
+}
+
 bool client_configure(struct client *client, struct link *link,
                       const struct client_setting *settings, GError **error)
 {
@@ -154,14 +205,15 @@ bool client_configure(struct client *client, struct link *link,
         if (setting->fixed && !check_fixed(client, setting, error))
             return false;
     }
-    return true;
+    return choose_login(client, url, error);
 }
 
 /*
  * What the cluster says of a topic; a negative code if it does not answer. Asked about no topic in
  * particular, librdkafka would let the cluster create those that it has used.
  */
-static rd_kafka_resp_err_t probe(struct client *client, rd_kafka_topic_t *topic, int timeout_ms)
+static rd_kafka_resp_err_t probe(struct client *client, rd_kafka_topic_t *topic, int timeout_ms,
+                                 int *partitions)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t code =
@@ -171,6 +223,8 @@ static rd_kafka_resp_err_t probe(struct client *client, rd_kafka_topic_t *topic,
         return code;
     if (metadata->topic_cnt)
         code = metadata->topics[0].err;
+    if (partitions)
+        *partitions = metadata->topic_cnt ? metadata->topics[0].partition_cnt : 0;
     rd_kafka_metadata_destroy(metadata);
     return code;
 }
@@ -188,7 +242,8 @@ static rd_kafka_resp_err_t await_topic(struct client *client, rd_kafka_topic_t *
     int64_t deadline_ms = clock_ms() + LINK_TIMEOUT_MS;
     rd_kafka_resp_err_t code;
 
-    for (int timeout_ms = PROBE_MS; (code = probe(client, topic, timeout_ms)); timeout_ms *= 2) {
+    for (int timeout_ms = PROBE_MS; (code = probe(client, topic, timeout_ms, NULL));
+         timeout_ms *= 2) {
         rd_kafka_poll(client->kafka, code < 0 ? 0 : timeout_ms);
         if (code > 0)
             client_note_error(client, code, rd_kafka_err2str(code));
@@ -218,6 +273,15 @@ static bool find_topic(struct client *client, const char *name, GError **error)
     return !code || report_unreachable(client, code, error);
 }
 
+bool client_count_partitions(struct client *client, const char *topic, int *count, GError **error)
+{
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(client->kafka, topic, NULL);
+    rd_kafka_resp_err_t code = probe(client, handle, LINK_TIMEOUT_MS, count);
+
+    rd_kafka_topic_destroy(handle);
+    return !code || report_unreachable(client, code, error);
+}
+
 static void watch_events(struct client *client, rd_kafka_type_t type)
 {
     static const uint64_t one = 1;
@@ -235,10 +299,14 @@ bool client_connect(struct client *client, rd_kafka_type_t type, char *const *to
 {
     char cause[512];
 
+    if (client->uses_token && !renewal_await(client->link, error))
+        return false;
     client->kafka = rd_kafka_new(type, client->settings, cause, sizeof cause);
     if (!client->kafka)
         return error_set(error, INBOX_ERROR_SETUP, "Kafka: %s", cause);
     client->settings = NULL;
+    if (client->uses_token && !token_hand_over(client->kafka, error))
+        return false;
     for (; *topics; topics++) {
         if (!find_topic(client, *topics, error))
             return false;
@@ -252,6 +320,8 @@ void client_listen(struct client *client)
 {
     eventfd_t count;
 
+    if (client->uses_token && renewal_step(client->link) && !client->failure)
+        token_hand_over(client->kafka, &client->failure);
     eventfd_read(client->wake_fd, &count);
     link_wake_on(client->link, client->wake_fd, POLLIN);
     /* A consumer that is not polled loses its place in the group. */
@@ -268,7 +338,7 @@ bool client_check(struct client *client, GError **error)
         return true;
     /* It also says so when a broker has only closed an idle connection. */
     client->in_doubt = false;
-    code = probe(client, client->topic, LINK_TIMEOUT_MS);
+    code = probe(client, client->topic, LINK_TIMEOUT_MS, NULL);
     return code >= 0 || report_unreachable(client, code, error);
 }
 

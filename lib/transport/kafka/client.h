@@ -20,8 +20,10 @@ struct client {
     rd_kafka_topic_t *topic; /* one of the URL's, to ask the cluster about */
     rd_kafka_queue_t *events;
     int wake_fd;
-    bool in_doubt;   /* librdkafka has said that all brokers are down */
-    char *complaint; /* the last thing that it said */
+    bool uses_token;
+    bool scram_is_flawed; /* it logs in by SCRAM, as this librdkafka cannot to Kafka 4 */
+    bool in_doubt;        /* librdkafka has said that all brokers are down */
+    char *complaint;      /* the last thing that it said */
     GError *failure;
 };
 
@@ -35,6 +37,9 @@ char *client_get_setting(const struct client *client, const char *name);
 /* Create the client, and wait until the cluster has answered for each of `topics`. */
 bool client_connect(struct client *client, rd_kafka_type_t type, char *const *topics,
                     GError **error);
+
+/* How many partitions the topic has. This blocks for the cluster's answer. */
+bool client_count_partitions(struct client *client, const char *topic, int *count, GError **error);
 
 /* Take note of an error, which ends the connection if librdkafka cannot get over it. */
 void client_note_error(struct client *client, rd_kafka_resp_err_t code, const char *reason);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "transport/kafka/assignment.h"
 #include "transport/kafka/drivers.h"
+#include "transport/kafka/ranges.h"
 #include "transport/kafka/record.h"
 
 #define RECORDS_PER_STEP 512
@@ -33,7 +34,8 @@ struct consumer {
     int64_t room_seen_ms;
     int64_t join_timeout_ms;
     int64_t progress_ms; /* when Kafka last answered, or no answer was awaited */
-    bool subscribed;
+    GArray *ranges;      /* the URL's partitions; NULL if the group assigns them */
+    bool has_begun;
     bool forces_id;
 };
 
@@ -49,6 +51,18 @@ static const struct client_setting settings[] = {
     {0},
 };
 
+/* After such a refusal librdkafka takes its partitions for lost, and never commits for them again.
+ */
+static void note_rival_members(struct consumer *consumer)
+{
+    static const char reason[] =
+        "the group refuses offsets while it has members that subscribe: give each of its "
+        "consumers partitions=, or use another group";
+
+    log_warn("ack_failed", "Kafka: %s", reason);
+    client_fail(&consumer->client, INBOX_ERROR_SETUP, reason);
+}
+
 static void on_commit(G_GNUC_UNUSED rd_kafka_t *kafka, rd_kafka_resp_err_t code,
                       G_GNUC_UNUSED rd_kafka_topic_partition_list_t *offsets, void *state)
 {
@@ -56,7 +70,11 @@ static void on_commit(G_GNUC_UNUSED rd_kafka_t *kafka, rd_kafka_resp_err_t code,
 
     if (!code || code == RD_KAFKA_RESP_ERR__NO_OFFSET)
         return;
-    log_warn("ack_failed", "Kafka did not commit offsets: %s", rd_kafka_err2str(code));
+    if (consumer->ranges && (code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ||
+                             code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION))
+        note_rival_members(consumer);
+    else
+        log_warn("ack_failed", "Kafka did not commit offsets: %s", rd_kafka_err2str(code));
     source_ack_failed(consumer->source);
 }
 
@@ -69,8 +87,25 @@ static bool subscribe(struct consumer *consumer, char *const *topics, GError **e
         partitions_find_or_add(list, *topics, RD_KAFKA_PARTITION_UA);
     code = rd_kafka_subscribe(consumer->client.kafka, list);
     rd_kafka_topic_partition_list_destroy(list);
-    consumer->subscribed = !code;
+    consumer->has_begun = !code;
     return !code || error_set(error, INBOX_ERROR_SETUP, "Kafka: %s", rd_kafka_err2str(code));
+}
+
+/* Read the URL's partitions without joining the group, which then only keeps the offsets. */
+static bool assign(struct consumer *consumer, char *const *topics, GError **error)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
+    bool exist = true;
+    int count;
+
+    for (; *topics && exist; topics++)
+        exist = client_count_partitions(&consumer->client, *topics, &count, error) &&
+                ranges_select(consumer->ranges, *topics, count, list, error);
+    consumer->has_begun = exist && assignment_accept(&consumer->assignment, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    if (consumer->has_begun)
+        link_set_up(consumer->client.link);
+    return exist && client_check(&consumer->client, error);
 }
 
 static void on_rebalance(G_GNUC_UNUSED rd_kafka_t *kafka, rd_kafka_resp_err_t code,
@@ -106,6 +141,7 @@ static bool configure(struct consumer *consumer, struct link *link, GError **err
 
     if (!client_configure(client, link, settings, error) ||
         !url_flag(link->url, "offset_id", &consumer->forces_id, error) ||
+        !ranges_parse(link->url, &consumer->ranges, error) ||
         !assignment_configure(&consumer->assignment, error))
         return false;
     if (!group && !url_text(link->url, "group.id"))
@@ -137,7 +173,7 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
     if (!client_connect(&consumer->client, RD_KAFKA_CONSUMER, topics, error))
         return false;
     consumer->progress_ms = clock_ms();
-    return subscribe(consumer, topics, error);
+    return consumer->ranges ? assign(consumer, topics, error) : subscribe(consumer, topics, error);
 }
 
 static void emit(struct consumer *consumer, const rd_kafka_message_t *record)
@@ -284,10 +320,11 @@ static void close_consumer(void *state)
 {
     struct consumer *consumer = state;
 
-    if (consumer->subscribed && !consumer->client.link->failed)
+    if (consumer->has_begun && !consumer->client.link->failed)
         rd_kafka_consumer_close(consumer->client.kafka);
     rd_kafka_topic_partition_list_destroy(consumer->stored);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
+    g_clear_pointer(&consumer->ranges, g_array_unref);
     g_queue_clear_full(&consumer->positions, g_free);
     assignment_clear(&consumer->assignment);
     client_close(&consumer->client);

@@ -1,0 +1,13 @@
+/* The partitions that a URL names, as in partitions=0-3,8. */
+#pragma once
+
+#include "transport/url.h"
+
+#include <librdkafka/rdkafka.h>
+
+/* `ranges` stays NULL if the URL has no such parameter. Otherwise the caller frees it. */
+bool ranges_parse(const struct url *url, GArray **ranges, GError **error);
+
+/* Add them to `list`, for a topic of `count` partitions. INBOX_ERROR_NOT_FOUND if it lacks one. */
+bool ranges_select(const GArray *ranges, const char *topic, int count,
+                   rd_kafka_topic_partition_list_t *list, GError **error);
