@@ -69,14 +69,16 @@ static void set_variables(const char *variables, bool is_set)
     }
 }
 
-static void save_profile(const char *variable, const char *name, const char *lines)
+/* Gives the file's path, for the caller to remove and free. */
+static char *save_profile(const char *variable, const char *lines)
 {
-    g_autofree char *path = g_build_filename(g_get_home_dir(), name, NULL);
     g_autofree char *text = g_strconcat("[default]\n", lines, NULL);
+    char *path;
 
-    g_mkdir_with_parents(g_get_home_dir(), 0700);
+    g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
     g_assert_true(g_file_set_contents(path, text, -1, NULL));
     g_setenv(variable, path, true);
+    return path;
 }
 
 static char *describe_choice(const char *text)
@@ -102,13 +104,16 @@ static char *describe_choice(const char *text)
 static void test_examples(const void *examples)
 {
     for (const struct example *example = examples; example->expected; example++) {
+        g_autofree char *credentials =
+            save_profile("AWS_SHARED_CREDENTIALS_FILE", example->credentials);
+        g_autofree char *config = save_profile("AWS_CONFIG_FILE", example->config);
         g_autofree char *choice = NULL;
 
-        save_profile("AWS_SHARED_CREDENTIALS_FILE", "credentials", example->credentials);
-        save_profile("AWS_CONFIG_FILE", "config", example->config);
         set_variables(example->variables, true);
         choice = describe_choice(example->url ? example->url : "sqs://q");
         set_variables(example->variables, false);
+        g_remove(credentials);
+        g_remove(config);
         if (!g_pattern_match_simple(example->expected, choice))
             g_test_fail_printf("expected '%s', got '%s'", example->expected, choice);
     }
@@ -116,7 +121,7 @@ static void test_examples(const void *examples)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_setenv("AWS_REGION", "eu-west-1", true);
     g_test_add_data_func("/sqs-account/order", order, test_examples);
     g_test_add_data_func("/sqs-account/addresses", addresses, test_examples);
