@@ -173,6 +173,14 @@ make_again() {
     sql_is "ready|$count" "SELECT state, count(*) FROM inbox.messages GROUP BY 1"
 }
 
+@test "a node that has kept more of a stream than another is not taken for a new stream" {
+    commands sync sync sync
+    second=$(($(takes 1 group=g | cut -d: -f2) + 1))
+    # What a source records on a node whose retention has already deleted the first message.
+    echo "$second 1 $second" | queue_publish orders.epoch
+    prints "$second" cut -d: -f2 <(takes 1 group=other)
+}
+
 @test "a publisher's header cannot move the position" {
     publish "$AMQP_URL?queue=log&queue_type=stream&declare=1" <<-END
 		{"seq":1,"id":"a","headers":{"x-stream-offset":1},"payload":1}

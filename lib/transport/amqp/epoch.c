@@ -70,6 +70,22 @@ static bool is_unchanged(const struct epoch_search *search, const struct first_m
     return true;
 }
 
+/*
+ * Each node of a cluster applies the retention to its own copy, so one may still have messages that
+ * another has deleted. A stream that was made again has none that are so old.
+ */
+static bool is_longer_copy(const struct epoch_search *search, const struct first_message *origin,
+                           bool *is, GError **error)
+{
+    bool is_later = true;
+
+    if (origin->epoch != NO_EPOCH && search->first < origin->offset &&
+        !is_written_since(search, origin->second + 1, &is_later, error))
+        return false;
+    *is = !is_later;
+    return true;
+}
+
 /* The next second to try. This host's clock is only a hint, which is good for a young stream. */
 static int64_t next_guess(int64_t earliest, int64_t too_late, int64_t now)
 {
@@ -125,13 +141,16 @@ static bool update_origin(struct session *session, const char *queue, struct fir
     bool is_new;
 
     if (!find_first(&search, &search.first, error) ||
-        !is_unchanged(&search, origin, &is_same, error))
+        !is_unchanged(&search, origin, &is_same, error) ||
+        (!is_same && !is_longer_copy(&search, origin, &is_same, error)))
         return false;
     if (is_same)
         return true;
     is_new = origin->epoch == NO_EPOCH || search.first <= origin->offset;
+    /* Retention may move on during the wait, so an old stream is looked at before it. */
     if ((is_new && !let_second_pass(session, error)) ||
-        !find_second(&search, &origin->second, error))
+        !find_second(&search, &origin->second, error) ||
+        (!is_new && !let_second_pass(session, error)))
         return false;
     origin->offset = search.first;
     if (is_new)
