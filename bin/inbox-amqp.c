@@ -9,7 +9,8 @@ static const struct transport transport = {
     .name = "inbox-amqp",
     .summary = "Carry messages between RabbitMQ and an inbox",
     .examples = "inbox-ingest --from 'amqp://user:password@host/vhost?queue=orders'\n"
-                "inbox-process -i outbox --to 'amqps://user:password@host?exchange=events'\n",
+                "inbox-process -i outbox --to 'amqps://user:password@host?exchange=events'\n"
+                "inbox-ingest --from 'amqp://user:password@node1,node2,node3:5673?queue=orders'\n",
     .schemes = (const char *const[]){"amqp", "amqps", NULL},
     .parameters = parameters,
     .source = &rabbit_source,

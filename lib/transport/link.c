@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "os/signals.h"
 
 #include <poll.h>
 
@@ -34,11 +35,19 @@ void link_init(struct link *link, const struct link_driver *driver, const struct
     };
 }
 
+guint link_choose_node(struct link *link, guint count)
+{
+    link->nodes = count;
+    return link->node;
+}
+
 void link_set_up(struct link *link)
 {
     if (link->up)
         return;
-    if (link->peer && link->outage)
+    if (link->outage && link->nodes > 1)
+        log_warn("broker_reconnected", "connected to %s", link->peer);
+    else if (link->peer && link->outage)
         log_warn("broker_reconnected", "%s is back", link->peer);
     else if (link->peer && !link->was_up)
         log_info("broker_connected", "connected to %s", link->peer);
@@ -66,21 +75,6 @@ void link_wait(struct link *link)
     link->wait_ms = LONGEST_WAIT_MS;
 }
 
-bool link_step(struct link *link, GError **error)
-{
-    if (!link->state) {
-        if (clock_ms() < link->retry_at_ms) {
-            link_wake_within(link, link->retry_at_ms - clock_ms());
-            return true;
-        }
-        link->failed = false;
-        link->state = g_malloc0(link->driver->size);
-        if (!link->driver->open(link->state, link, link->owner, error))
-            return false;
-    }
-    return link->driver->step(link->state, error);
-}
-
 static void disconnect(struct link *link)
 {
     if (link->state)
@@ -96,6 +90,67 @@ void link_reset(struct link *link)
 {
     link->failed = true;
     disconnect(link);
+}
+
+static void turn_to_next_node(struct link *link)
+{
+    link->node = (link->node + 1) % MAX(link->nodes, 1);
+}
+
+/* A node that let us in knows more about the cluster than one that refused, or did not answer. */
+static int weight_of(const GError *failure)
+{
+    if (error_is(failure, INBOX_ERROR_UNAVAILABLE))
+        return 0;
+    return error_is(failure, INBOX_ERROR_SETUP) ? 1 : 2;
+}
+
+/* Add one node's failure to those of the nodes before it. */
+static void add_failure(GError **failures, const GError *failure)
+{
+    g_autoptr(GError) earlier = g_steal_pointer(failures);
+
+    if (!earlier || g_str_equal(earlier->message, failure->message))
+        *failures = g_error_copy(failure);
+    else
+        error_set(failures, weight_of(failure) > weight_of(earlier) ? failure->code : earlier->code,
+                  "%s; %s", earlier->message, failure->message);
+}
+
+static bool open_node(struct link *link, GError **failures)
+{
+    g_autoptr(GError) failure = NULL;
+
+    link->failed = false;
+    link->state = g_malloc0(link->driver->size);
+    if (link->driver->open(link->state, link, link->owner, &failure))
+        return true;
+    add_failure(failures, failure);
+    return false;
+}
+
+static bool open_any_node(struct link *link, GError **error)
+{
+    g_autoptr(GError) failures = NULL;
+
+    for (guint tried = 1; !open_node(link, &failures); tried++) {
+        if (tried >= link->nodes || error_is(failures, INBOX_ERROR_USAGE) || signals_stop_asked())
+            return error_pass(error, &failures);
+        link_reset(link);
+        turn_to_next_node(link);
+    }
+    if (failures)
+        log_warn("node_skipped", "%s; using %s", failures->message, link->peer);
+    return true;
+}
+
+bool link_step(struct link *link, GError **error)
+{
+    if (!link->state && clock_ms() < link->retry_at_ms) {
+        link_wake_within(link, link->retry_at_ms - clock_ms());
+        return true;
+    }
+    return (link->state || open_any_node(link, error)) && link->driver->step(link->state, error);
 }
 
 /* What `code` amounts to at this point of the run. Only INBOX_ERROR_UNAVAILABLE is waited out. */
@@ -130,6 +185,7 @@ bool link_recover(struct link *link, GError **cause, GError **error)
     if (link->up && clock_ms() - link->changed_ms >= STEADY_MS)
         link->failures = 0;
     link_reset(link);
+    turn_to_next_node(link);
     if (code != INBOX_ERROR_UNAVAILABLE ||
         (link->one_off && clock_ms() - link->changed_ms >= ONE_OFF_GIVE_UP_MS)) {
         (*cause)->code = (int)code;

@@ -10,6 +10,9 @@
  *                            again too, but a one-off run that has never been up ends with 78.
  *   INBOX_ERROR_SETUP        ends the run, but not a service that has waited for such a thing.
  *   The others               end the run, but for what publisher.h says of INBOX_ERROR_DATA.
+ *
+ * A broker may be a cluster. Connecting then fails only when every node has failed, with one error
+ * for them all, and after a connection is lost the next node is the first to be tried.
  */
 #pragma once
 
@@ -49,11 +52,16 @@ struct link {
     bool was_missing;
     int failures;
     int outage_code;
+    guint nodes;        /* 0 unless the driver has said */
+    guint node;         /* the one in use, or the next to try */
     int64_t changed_ms; /* when it last came up or went down */
     int64_t retry_at_ms;
     GArray *polls;
     int64_t wait_ms;
 };
+
+/* For drivers, in open(). Which of a cluster's `count` nodes to connect to, from 0. */
+guint link_choose_node(struct link *link, guint count);
 
 /* For drivers. The broker has let us in and found the queue. */
 void link_set_up(struct link *link);

@@ -27,6 +27,19 @@ static bool looks_like_login(const char *start, const char *end)
            colon + 1 + strspn(colon + 1, G_CSET_DIGITS) != end;
 }
 
+/* The same, anywhere in a list of hosts. */
+static bool list_looks_like_login(const char *start, const char *end)
+{
+    if (memchr(start, '@', (size_t)(end - start)))
+        return false;
+    for (const char *comma; (comma = memchr(start, ',', (size_t)(end - start)));
+         start = comma + 1) {
+        if (looks_like_login(start, comma))
+            return true;
+    }
+    return looks_like_login(start, end);
+}
+
 static bool decode(const char *start, const char *end, char **text, GError **error)
 {
     *text = g_uri_unescape_segment(start, end, NULL);
@@ -158,10 +171,13 @@ bool url_parse(struct url *url, const char *text, GError **error)
         return parse_web_address(url, authority, error);
     path = authority + strcspn(authority, "/?");
     query = strchrnul(path, '?');
+    if (g_regex_match_simple("^[^?]*[,; ][a-z0-9]+://", authority, G_REGEX_RAW, 0))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "this is a list of URLs: give one URL, with commas between its hosts");
     if (memchr(path, '@', (size_t)(query - path)) ||
         (strchr(query, '@') && looks_like_login(authority, path)))
         return refuse_stray_at(error);
-    if (looks_like_login(authority, path))
+    if (list_looks_like_login(authority, path))
         return refuse_port(error);
     return parse_authority(url, authority, path, error) &&
            decode(path + (*path == '/'), query, &url->path, error) &&
@@ -174,10 +190,35 @@ bool url_split_host(const char *text, char **host, int *port, GError **error)
     int given = -1;
 
     if (!g_uri_split_network(uri, G_URI_FLAGS_NONE, NULL, host, &given, NULL))
-        return error_set(error, INBOX_ERROR_USAGE, "the URL's host is not HOST or HOST:PORT");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "the URL's host is not HOST or HOST:PORT, with a port up to 65535 and an "
+                         "IPv6 address in brackets");
     if (given >= 0)
         *port = given;
     return true;
+}
+
+static bool check_listed_host(const char *text, GError **error)
+{
+    g_autofree char *host = NULL;
+    int port;
+
+    if (!*text || *text == ':')
+        return error_set(error, INBOX_ERROR_USAGE, "one of the URL's hosts is empty");
+    if (strpbrk(text, "; "))
+        return error_set(error, INBOX_ERROR_USAGE, "the URL's hosts must be separated by commas");
+    return url_split_host(text, &host, &port, error);
+}
+
+char **url_list_hosts(const struct url *url, GError **error)
+{
+    g_auto(GStrv) hosts = g_strsplit(*url->hosts ? url->hosts : "localhost", ",", -1);
+
+    for (char **each = hosts; *each; each++) {
+        if (!check_listed_host(g_strstrip(*each), error))
+            return NULL;
+    }
+    return g_steal_pointer(&hosts);
 }
 
 const char *url_text(const struct url *url, const char *name)

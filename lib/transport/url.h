@@ -39,6 +39,9 @@ bool url_check_parameters(const struct url *url, const char *const *own, const c
 /* Split HOST[:PORT]. `port` keeps its value if there is none; the caller frees `host`. */
 bool url_split_host(const char *text, char **host, int *port, GError **error);
 
+/* Each HOST[:PORT] between the commas, or else localhost. NULL if any of them is wrong. */
+char **url_list_hosts(const struct url *url, GError **error);
+
 /* NULL if the parameter is absent or empty. */
 const char *url_text(const struct url *url, const char *name);
 

@@ -94,19 +94,61 @@ rabbit_has_booted_or_failed() {
     rabbit_is_up "$1" || is_gone "$(tail -n 1 "$1/groups")"
 }
 
+rabbit_start_epmd() {
+    rabbit_spawn "$1" epmd
+    wait_until is_listening "$(<"$1/epmd.port")"
+}
+
+# rabbit_launch DIR: unless it runs already. A cluster's nodes have no epmd of their own.
+rabbit_launch() {
+    [[ ! -f $1/groups ]] || return 0
+    [[ ! -f $1/epmd.port ]] || rabbit_start_epmd "$1" || return 1
+    rabbit_spawn "$1" rabbitmq-server
+}
+
 # rabbit_start NAME: a new broker, or one that was stopped, with its old ports and queues.
 rabbit_start() {
     local dir
     dir=$(rabbit_dir "$1")
     [[ -d $dir ]] || rabbit_configure "$dir" || return 1
-    if [[ ! -f $dir/groups ]]; then
-        rabbit_spawn "$dir" epmd
-        wait_until is_listening "$(<"$dir/epmd.port")" || return 1
-        rabbit_spawn "$dir" rabbitmq-server
-    fi
+    rabbit_launch "$dir" || return 1
     wait_until -t 180 rabbit_has_booted_or_failed "$dir" && rabbit_is_up "$dir" && return 0
     tail -n 30 "$dir/server.log" >&2
     return 1
+}
+
+# rabbit_configure_node NAME EPMD-DIR MEMBER...: Erlang calls it NAME@localhost.
+rabbit_configure_node() {
+    local dir member
+    dir=$(rabbit_dir "$1")
+    rabbit_configure "$dir" || return 1
+    rm "$dir/epmd.port"
+    install -m 400 "$2/cookie" "$dir/.erlang.cookie"
+    sed -i -e "/^ERL_EPMD_PORT=/s/=.*/=$(<"$2/epmd.port")/" \
+        -e "/^RABBITMQ_NODENAME=/s/=test/=$1/" "$dir/environment"
+    echo 'cluster_formation.peer_discovery_backend = classic_config' >>"$dir/rabbitmq.conf"
+    for member in "${@:3}"; do
+        echo "cluster_formation.classic_config.nodes.$member = $member@localhost"
+    done >>"$dir/rabbitmq.conf"
+}
+
+# rabbit_start_cluster NAME...: private brokers that form one cluster. Use any of them by its name.
+rabbit_start_cluster() {
+    local name epmd
+    epmd=$(rabbit_dir epmd)
+    rabbit_configure "$epmd" && rabbit_start_epmd "$epmd" || return 1
+    openssl rand -hex 16 >"$epmd/cookie"
+    for name; do
+        rabbit_configure_node "$name" "$epmd" "$@" || return 1
+        rabbit_launch "$(rabbit_dir "$name")" || return 1
+    done
+    for name; do
+        rabbit_start "$name" || return 1
+    done
+}
+
+rabbit_port() {
+    cat "$(rabbit_dir "$1")/amqp.port"
 }
 
 # The broker's own process, for STOP and CONT.

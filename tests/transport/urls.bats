@@ -77,3 +77,15 @@ setup() {
     run -78 env PATH="$TEST_DIR" ./inbox-ingest --from "kafka://$NOWHERE?topic=t&group=g"
     assert_output --partial librdkafka-dev
 }
+
+@test "a list of hosts is checked whole, before its first host is tried" {
+    refuses amqp "amqp://me:hunter@$NOWHERE,,$NOWHERE?queue=q" 'hosts is empty'
+    refuses amqp "amqp://me:hunter@$NOWHERE,?queue=q" 'hosts is empty'
+    refuses amqp "amqp://me:hunter@$NOWHERE,localhost:70000?queue=q" 'a port up to 65535'
+    refuses amqp "amqp://me:hunter@$NOWHERE,fe80::1?queue=q" 'IPv6 address in brackets'
+    refuses amqp "amqp://me:hunter@localhost;$NOWHERE?queue=q" 'separated by commas'
+    refuses amqp "amqp://me:hunter@$NOWHERE/,amqp://me:hunter@$NOWHERE?queue=q" 'give one URL'
+    refuses amqp "amqp://me:hunter,$NOWHERE?queue=q" 'USER:PASSWORD@HOST'
+    refuses amqp "amqp://me:12,hunter?hunter=1@$NOWHERE?queue=q" '? as %3F'
+    refuses amqp "amqp://$NOWHERE,localhost,[::1]" 'names no queue'
+}

@@ -131,9 +131,11 @@ static bool take_method(struct consumer *consumer, amqp_method_t method, GError 
     if (method.id == AMQP_BASIC_DELIVER_METHOD)
         consumer->deliver = method.decoded;
     return method.id != AMQP_BASIC_CANCEL_METHOD ||
-           error_set(error, INBOX_ERROR_UNAVAILABLE,
-                     "the broker cancelled the subscription: its queue was deleted or has moved, "
-                     "or a delivery waited too long to be stored");
+           session_fail(
+               &consumer->session, INBOX_ERROR_UNAVAILABLE,
+               "it cancelled the subscription, because the queue was deleted or has moved, "
+               "or a delivery waited too long to be stored",
+               error);
 }
 
 static bool take_frame(struct consumer *consumer, const amqp_frame_t *frame, GError **error)

@@ -77,7 +77,7 @@ bool probe_at(struct session *session, const char *queue, amqp_table_entry_t sta
         !look_at_next(session, STREAM_WAIT_S, &came, found, error))
         return false;
     return came ? finish(session, found, error)
-                : error_set(error, INBOX_ERROR_UNAVAILABLE, "the broker is too slow to answer");
+                : session_fail(session, INBOX_ERROR_UNAVAILABLE, "it is too slow to answer", error);
 }
 
 bool probe_has_messages(struct session *session, const char *queue, bool *has, GError **error)

@@ -15,6 +15,7 @@ struct sender {
     struct publisher *publisher;
     const char *exchange;
     const char *routing_key; /* NULL for each message's type */
+    const char *queue;       /* NULL unless messages go straight to it */
     uint64_t last_tag;
     bool blocked;
     char *returned; /* why the message whose header frame comes next was returned */
@@ -26,8 +27,9 @@ static void choose_route(struct sender *sender, const struct url *url)
 {
     sender->exchange = url_text(url, "exchange");
     sender->routing_key = g_hash_table_lookup(url->parameters, "routing_key");
-    if (!sender->exchange && url_text(url, "queue"))
-        sender->routing_key = url_text(url, "queue");
+    sender->queue = sender->exchange ? NULL : url_text(url, "queue");
+    if (sender->queue)
+        sender->routing_key = sender->queue;
     if (!sender->exchange)
         sender->exchange = "";
 }
@@ -69,12 +71,8 @@ static bool send_parcel(struct sender *sender, struct parcel *parcel, GError **e
         return true;
     }
     parcel->tag = ++sender->last_tag;
-    return session_check_status(&sender->session,
-                                amqp_basic_publish(sender->session.connection, SESSION_CHANNEL,
-                                                   amqp_cstring_bytes(sender->exchange),
-                                                   amqp_cstring_bytes(key ? key : ""), true, false,
-                                                   &properties, body),
-                                error);
+    return session_publish(&sender->session, sender->exchange, key ? key : "", true, &properties,
+                           body, error);
 }
 
 static bool send_parcels(struct sender *sender, GError **error)
@@ -122,10 +120,19 @@ static void note_return(struct sender *sender, const amqp_basic_return_t *return
                         (int)reply.length, reply.data, sender->exchange, (int)key.length, key.data);
 }
 
+/* What the broker would not tell at the start shows with the first message, and counts as then. */
+static enum inbox_error code_for_missing(const struct sender *sender)
+{
+    return sender->session.link->one_off ? INBOX_ERROR_SETUP : INBOX_ERROR_NOT_FOUND;
+}
+
 /* A return has no tag. If its message cannot be told, no confirm on this channel can be trusted. */
 static bool mark_returned(struct sender *sender, const amqp_basic_properties_t *properties,
                           GError **error)
 {
+    if (sender->queue && sender->session.is_unchecked)
+        return error_set(error, code_for_missing(sender), "%s has no queue '%s'",
+                         sender->session.name, sender->queue);
     for (const GList *each = publisher_sent(sender->publisher); each; each = each->next) {
         struct parcel *parcel = each->data;
 
@@ -165,12 +172,17 @@ static void take_method(struct sender *sender, amqp_method_t method)
     }
 }
 
-/* A message that is too large, or has a routing key that is forbidden, closes the channel. */
-static bool blame_message(const struct sender *sender, GError **cause, GError **error)
+/*
+ * A message that is too large, or has a routing key that is forbidden, closes the channel. So does
+ * any message for an exchange that is missing.
+ */
+static bool explain_close(const struct sender *sender, GError **cause, GError **error)
 {
     if (sender->session.close_code == AMQP_PRECONDITION_FAILED ||
         strstr((*cause)->message, "access to topic '"))
         (*cause)->code = INBOX_ERROR_DATA;
+    else if (sender->session.is_unchecked && error_is(*cause, INBOX_ERROR_NOT_FOUND))
+        (*cause)->code = (int)code_for_missing(sender);
     return error_pass(error, cause);
 }
 
@@ -189,7 +201,7 @@ static bool read_frames(struct sender *sender, GError **error)
             return false;
         amqp_maybe_release_buffers(sender->session.connection);
     }
-    return blame_message(sender, &cause, error);
+    return explain_close(sender, &cause, error);
 }
 
 static bool step(void *state, GError **error)

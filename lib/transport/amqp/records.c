@@ -10,11 +10,7 @@
 
 bool records_append(struct session *session, const char *name, const char *record, GError **error)
 {
-    return session_check_status(session,
-                                amqp_basic_publish(session->connection, SESSION_CHANNEL,
-                                                   amqp_empty_bytes, amqp_cstring_bytes(name),
-                                                   false, false, NULL, amqp_cstring_bytes(record)),
-                                error);
+    return session_publish(session, "", name, false, NULL, amqp_cstring_bytes(record), error);
 }
 
 static bool declare(struct session *session, const char *name, GError **error)
@@ -48,7 +44,8 @@ bool records_read(struct session *session, const char *name, GString *record, GE
         if (!session_await(session, STREAM_WAIT_S, &envelope, error))
             return false;
         if (!envelope.delivery_tag)
-            return error_set(error, INBOX_ERROR_UNAVAILABLE, "the broker is too slow to answer");
+            return session_fail(session, INBOX_ERROR_UNAVAILABLE, "it is too slow to answer",
+                                error);
         text = g_strndup(span_of_bytes(envelope.message.body).data, envelope.message.body.len);
         amqp_destroy_envelope(&envelope);
         if (g_str_equal(text, mark))

@@ -10,6 +10,10 @@
 #include <sys/time.h>
 
 #define DEFAULT_HEARTBEAT_S 30
+
+/* Two missed heartbeats must leave a publisher time to reach another node before it gives up. */
+#define CLUSTER_HEARTBEAT_S 8
+
 #define SYSTEM_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
 
 /* The broker lowers it to its own. Every header of a message must fit in one frame. */
@@ -24,6 +28,12 @@ static const struct timeval connect_timeout = {.tv_sec = LINK_TIMEOUT_MS / 1000}
 
 /* librabbitmq waits for ever to write to a broker that sends heartbeats but does not read. */
 static const unsigned write_timeout_ms = 30000;
+
+bool session_fail(const struct session *session, enum inbox_error code, const char *cause,
+                  GError **error)
+{
+    return error_set(error, code, "%s: %s", session->name, cause);
+}
 
 bool session_check_status(const struct session *session, int status, GError **error)
 {
@@ -57,7 +67,7 @@ bool session_check_status(const struct session *session, int status, GError **er
     default:
         break;
     }
-    return error_set(error, code, "the broker at %s:%d: %s", session->host, session->port, cause);
+    return session_fail(session, code, cause, error);
 }
 
 static enum inbox_error classify(int reply_code, const char *text)
@@ -93,8 +103,7 @@ static bool report_close(struct session *session, amqp_method_t method, GError *
     amqp_send_method(session->connection, is_channel ? SESSION_CHANNEL : 0,
                      is_channel ? AMQP_CHANNEL_CLOSE_OK_METHOD : AMQP_CONNECTION_CLOSE_OK_METHOD,
                      &ok);
-    return error_set(error, classify(code, text), "the broker at %s:%d says: %s", session->host,
-                     session->port, text);
+    return error_set(error, classify(code, text), "%s says: %s", session->name, text);
 }
 
 static bool is_close(amqp_method_number_t method)
@@ -144,15 +153,18 @@ static bool set_certificates(amqp_socket_t *socket, const struct url *url, GErro
     return true;
 }
 
-static bool connect_socket(struct session *session, const struct url *url, GError **error)
+static bool connect_socket(struct session *session, const struct url *url, const char *node,
+                           GError **error)
 {
     bool tls = g_str_equal(url->scheme, "amqps");
+    g_autofree char *host = NULL;
+    int port = tls ? 5671 : 5672;
     amqp_socket_t *socket;
 
-    session->port = tls ? 5671 : 5672;
-    if (!url_split_host(*url->hosts ? url->hosts : "localhost", &session->host, &session->port,
-                        error))
+    if (!url_split_host(node, &host, &port, error))
         return false;
+    session->name = g_strdup_printf(
+        strchr(host, ':') ? "the broker at [%s]:%d" : "the broker at %s:%d", host, port);
     if (!tls && (url_text(url, "cacertfile") || url_text(url, "certfile")))
         return error_set(error, INBOX_ERROR_USAGE, "certificates need amqps://, not amqp://");
     socket = (tls ? amqp_ssl_socket_new : amqp_tcp_socket_new)(session->connection);
@@ -160,9 +172,7 @@ static bool connect_socket(struct session *session, const struct url *url, GErro
         return error_set(error, INBOX_ERROR_SETUP, "librabbitmq cannot make a socket");
     if ((tls && !set_certificates(socket, url, error)) ||
         !session_check_status(
-            session,
-            amqp_socket_open_noblock(socket, session->host, session->port, &connect_timeout),
-            error))
+            session, amqp_socket_open_noblock(socket, host, port, &connect_timeout), error))
         return false;
     setsockopt(amqp_socket_get_sockfd(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, &write_timeout_ms,
                sizeof write_timeout_ms);
@@ -204,12 +214,22 @@ void session_init(struct session *session, struct link *link)
 
 bool session_connect(struct session *session, GError **error)
 {
-    const struct url *url = session->link->url;
-    int heartbeat_s = DEFAULT_HEARTBEAT_S;
+    struct link *link = session->link;
+    const struct url *url = link->url;
+    g_auto(GStrv) nodes = url_list_hosts(url, error);
+    guint count = nodes ? g_strv_length(nodes) : 0;
+    int heartbeat_s = count > 1 ? CLUSTER_HEARTBEAT_S : DEFAULT_HEARTBEAT_S;
 
-    return url_seconds(url, "heartbeat", 0, G_MAXUINT16, &heartbeat_s, error) &&
-           connect_socket(session, url, error) && log_in(session, url, heartbeat_s, error) &&
-           session_open_channel(session, error);
+    if (!nodes || !url_seconds(url, "heartbeat", 0, G_MAXUINT16, &heartbeat_s, error) ||
+        !connect_socket(session, url, nodes[link_choose_node(link, count)], error))
+        return false;
+    if (count > 1)
+        link->peer = g_intern_string(session->name);
+    if (!log_in(session, url, heartbeat_s, error))
+        return false;
+    session->guard = write_guard_new(amqp_get_sockfd(session->connection),
+                                     2000 * (unsigned)amqp_get_heartbeat(session->connection));
+    return session_open_channel(session, error);
 }
 
 bool session_open_channel(struct session *session, GError **error)
@@ -236,6 +256,23 @@ bool session_subscribe(struct session *session, const char *queue, const char *t
     amqp_basic_consume(session->connection, SESSION_CHANNEL, amqp_cstring_bytes(queue),
                        amqp_cstring_bytes(tag), false, false, false, (amqp_table_t){1, &argument});
     return session_check(session, error);
+}
+
+/* The status of a guarded write. */
+static int leave_guard(struct session *session, int status)
+{
+    return write_guard_leave(session->guard) ? AMQP_STATUS_HEARTBEAT_TIMEOUT : status;
+}
+
+bool session_publish(struct session *session, const char *exchange, const char *key, bool mandatory,
+                     const amqp_basic_properties_t *properties, amqp_bytes_t body, GError **error)
+{
+    int status;
+
+    write_guard_enter(session->guard);
+    status = amqp_basic_publish(session->connection, SESSION_CHANNEL, amqp_cstring_bytes(exchange),
+                                amqp_cstring_bytes(key), mandatory, false, properties, body);
+    return session_check_status(session, leave_guard(session, status), error);
 }
 
 bool session_read(struct session *session, amqp_frame_t *frame, GError **error)
@@ -282,7 +319,9 @@ bool session_keep_alive(struct session *session, GError **error)
         return true;
     if (clock_ms() >= session->heartbeat_at_ms) {
         session->heartbeat_at_ms = clock_ms() + interval_ms;
+        write_guard_enter(session->guard);
         status = amqp_send_frame(session->connection, &heartbeat);
+        status = leave_guard(session, status);
     }
     link_wake_within(session->link, session->heartbeat_at_ms - clock_ms());
     return session_check_status(session, status, error);
@@ -298,6 +337,7 @@ void session_close(struct session *session)
         amqp_channel_close(session->connection, SESSION_CHANNEL, AMQP_REPLY_SUCCESS);
         amqp_connection_close(session->connection, AMQP_REPLY_SUCCESS);
     }
+    g_clear_pointer(&session->guard, write_guard_free);
     amqp_destroy_connection(session->connection);
-    g_free(session->host);
+    g_free(session->name);
 }

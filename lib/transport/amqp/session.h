@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "transport/amqp/write_guard.h"
 #include "transport/link.h"
 
 #include <amqp.h>
@@ -11,10 +12,11 @@
 struct session {
     amqp_connection_state_t connection;
     struct link *link;
-    char *host;
-    int port;
+    struct write_guard *guard; /* NULL until it has logged in */
+    char *name;                /* "the broker at HOST:PORT" */
     int64_t heartbeat_at_ms;
-    int close_code; /* the reply code with which the broker last closed the channel */
+    int close_code;    /* the reply code with which the broker last closed the channel */
+    bool is_unchecked; /* the broker would not tell this user whether what the URL names exists */
 };
 
 static inline struct span span_of_bytes(amqp_bytes_t bytes)
@@ -37,7 +39,7 @@ static inline amqp_table_entry_t number_argument(const char *name, int64_t numbe
 /* Prepare a zeroed session. Nothing connects yet, but session_close() must follow. */
 void session_init(struct session *session, struct link *link);
 
-/* Connect, log in and open the channel. It blocks. */
+/* Connect to the node whose turn it is, log in and open the channel. It blocks. */
 bool session_connect(struct session *session, GError **error);
 
 /* Open the channel again, after either side has closed it. */
@@ -50,6 +52,10 @@ bool session_close_channel(struct session *session, GError **error);
 bool session_subscribe(struct session *session, const char *queue, const char *tag, int prefetch,
                        amqp_table_entry_t argument, GError **error);
 
+/* Send a message. It blocks while the socket is full, but not for a broker that is silent. */
+bool session_publish(struct session *session, const char *exchange, const char *key, bool mandatory,
+                     const amqp_basic_properties_t *properties, amqp_bytes_t body, GError **error);
+
 /*
  * Block until a whole delivery has come. If none does in time, or on failure, `envelope` is all
  * zeros. Free it with amqp_destroy_envelope().
@@ -58,6 +64,10 @@ bool session_await(struct session *session, int wait_s, amqp_envelope_t *envelop
 
 /* Check the answer to the last request. */
 bool session_check(struct session *session, GError **error);
+
+/* Set an error that names the node, and return false. */
+bool session_fail(const struct session *session, enum inbox_error code, const char *cause,
+                  GError **error);
 
 /* Check what a librabbitmq call returned. */
 bool session_check_status(const struct session *session, int status, GError **error);

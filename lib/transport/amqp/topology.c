@@ -51,7 +51,13 @@ static bool parse(struct topology *topology, const struct url *url, GError **err
            url_flag(url, "declare", &topology->declare, error);
 }
 
-/* Check the answer to a passive declaration. With `declare`, a missing thing is no error. */
+/*
+ * Check the answer to a passive declaration. With `declare`, a missing thing is no error.
+ *
+ * RabbitMQ 4.2.6 and 4.3.0 answer only a user who may configure the thing, and later releases one
+ * who has some permission on it. A user who is refused may still be allowed to consume or publish,
+ * so the thing is then taken to exist.
+ */
 static bool check_exists(const struct topology *topology, struct session *session, bool *exists,
                          GError **error)
 {
@@ -60,6 +66,10 @@ static bool check_exists(const struct topology *topology, struct session *sessio
     *exists = session_check(session, &cause);
     if (*exists)
         return true;
+    if (session->close_code == AMQP_ACCESS_REFUSED) {
+        *exists = session->is_unchecked = true;
+        return session_open_channel(session, error);
+    }
     if (!error_is(cause, INBOX_ERROR_NOT_FOUND) || session->close_code != AMQP_NOT_FOUND)
         return error_pass(error, &cause);
     if (!topology->declare)
