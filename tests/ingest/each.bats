@@ -9,7 +9,7 @@ delivery() {
 }
 
 answers() {
-    jq -r '"\(.id):\(.outcome)"' "${1:-receipts}" | xargs
+    jq -r '"\(.id):\(.outcome)"' receipts | xargs
 }
 
 @test "each element is one input, with its tokens unchanged, however the path is spelt" {

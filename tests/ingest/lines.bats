@@ -46,11 +46,11 @@ texts() {
 }
 
 @test "a file in UTF-16, compressed, or with CR alone is rejected whole, with the cure" {
-    printf 'one\r\ntwo\r\n' | iconv -t UTF-16 >iconv
-    printf 'one\ntwo\n' | gzip >zcat
-    printf 'one\rtwo\r' >'tr'
+    printf 'one\r\ntwo\r\n' | iconv -t UTF-16 >for-iconv
+    printf 'one\ntwo\n' | gzip >for-zcat
+    printf 'one\rtwo\r' >for-tr
     for cure in iconv zcat tr; do
-        run -65 inbox-ingest --format lines --id-from . "$cure"
+        run -65 inbox-ingest --format lines --id-from . "for-$cure"
         assert_output --partial "pipe it through $cure"
     done
     assert holds 0

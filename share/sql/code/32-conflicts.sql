@@ -25,14 +25,15 @@ BEGIN
         FROM inbox.original WHERE seq = m.seq);
 END $$;
 
--- What stands for a message with a known id in an array of seqs. It is never positive, so it is told
--- from a new message's seq. `seq` is that of the row that answers for the message, and the kinds are
--- in the order of enum arrival_outcome:
+-- What stands for a message with a known id in an array of seqs. Unlike a new message's seq, it is
+-- never positive. `seq` is that of the row that answers for the message, and the kinds are in the
+-- order of enum arrival_outcome:
 --   0  a duplicate
 --   1  a conflict, which is kept as the dead letter `seq`
 --   2  a conflict, which is dropped
 --   3  the id was erased, so there is nothing to compare with, and nothing may be kept
-CREATE FUNCTION inbox.repeat_of(seq bigint, kind integer) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION inbox.repeat_of(seq bigint, kind integer) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
     SELECT -(coalesce(seq, 0) * 4 + kind)
 $$;
 

@@ -46,7 +46,8 @@ EXCEPTION WHEN unique_violation OR lock_not_available THEN
     RETURN false;
 END $$;
 
--- Insert those whose ids are new. Returns `seqs` with an inbox.repeat_of() in the place of each other.
+-- Insert those whose ids are new. Returns `seqs` with an inbox.repeat_of() in the place of each
+-- other.
 CREATE FUNCTION inbox.insert_new(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
