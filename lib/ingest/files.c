@@ -154,7 +154,7 @@ static void take_frame(struct file_reader *reader, const struct frame *frame)
 
     reader->last_line = frame->line;
     if (frame->kind == FRAME_VALUE) {
-        struct reading reading = {
+        struct input_reading reading = {
             .text = frame->text,
             .origin = origin,
             .is_element = frame->is_element && reader->framing == FRAMING_ELEMENTS,

@@ -213,7 +213,7 @@ static void note_reading(struct intake *intake)
         intake_set_idle_clock(intake, true);
 }
 
-void intake_add(struct intake *intake, const struct reading *reading)
+void intake_add(struct intake *intake, const struct input_reading *reading)
 {
     note_reading(intake);
     splitter_start(intake->splitter, reading);

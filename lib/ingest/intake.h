@@ -61,7 +61,7 @@ bool intake_takes_top_level(const struct intake *intake);
  * Add the inputs of a reading, whose origin's file must outlive the intake. If they are more than
  * there is room for, it calls intake_wait() until all are added, or no more are to be.
  */
-void intake_add(struct intake *intake, const struct reading *reading);
+void intake_add(struct intake *intake, const struct input_reading *reading);
 
 /* An input that was too long to hold. `fault` is one of ingest/fault.h. */
 void intake_refuse(struct intake *intake, struct origin origin, const GError *fault);

@@ -172,7 +172,7 @@ static void take_input(struct source_child *source, struct span line)
         intake_observe(source->intake, SOURCE_DELIVERED);
     }
     if (!is_ignored(source))
-        intake_add(source->intake, &(struct reading){.text = line});
+        intake_add(source->intake, &(struct input_reading){.text = line});
 }
 
 static void take_line(struct source_child *source, struct span line)

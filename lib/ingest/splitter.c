@@ -24,7 +24,7 @@ struct splitter {
     char **path; /* of --each, or NULL */
 
     enum next_input next;
-    struct reading reading;
+    struct input_reading reading;
     GError *fault;            /* the reading is to be quarantined for this */
     GStringChunk *arena;      /* of the container, and of an array that was in a string */
     struct message container; /* the message whose payload holds the array */
@@ -186,7 +186,7 @@ static bool open_each(struct splitter *splitter, GError **error)
     return fault_label(error, FAULT_NO_ARRAY);
 }
 
-void splitter_start(struct splitter *splitter, const struct reading *reading)
+void splitter_start(struct splitter *splitter, const struct input_reading *reading)
 {
     g_string_chunk_clear(splitter->arena);
     g_clear_error(&splitter->fault);
@@ -277,7 +277,7 @@ static bool open_events(struct splitter *splitter, const struct message *letter)
 
 static void add_reading(struct splitter *splitter, struct batch *batch, GError **fault)
 {
-    const struct reading *reading = &splitter->reading;
+    const struct input_reading *reading = &splitter->reading;
     struct arrival arrival = {0};
 
     splitter->next = NEXT_NONE;

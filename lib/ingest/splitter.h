@@ -9,7 +9,7 @@
 #include "ingest/mapper.h"
 
 /* A value or a line, as it was read. */
-struct reading {
+struct input_reading {
     struct span text;
     struct origin origin;
     bool is_element; /* the reader has taken it out of the array of --each already */
@@ -27,7 +27,7 @@ void splitter_free(struct splitter *splitter);
 bool splitter_takes_top_level(const struct splitter *splitter);
 
 /* Begin with a reading, and drop the last. Its text must last while there are more inputs. */
-void splitter_start(struct splitter *splitter, const struct reading *reading);
+void splitter_start(struct splitter *splitter, const struct input_reading *reading);
 
 bool splitter_has_more(const struct splitter *splitter);
 

@@ -61,7 +61,7 @@ static void check_storable(const struct arrival *arrival)
     g_assert_true(scan_finish(&scan, NULL));
 }
 
-static void add_all(const struct settings *settings, const struct reading *reading,
+static void add_all(const struct settings *settings, const struct input_reading *reading,
                     struct mapper *mapper, struct batch *batch)
 {
     struct splitter *splitter = splitter_new(settings, mapper, NULL);
@@ -108,7 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GPtrArray) id_from = g_ptr_array_new();
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
     struct settings settings;
-    struct reading reading;
+    struct input_reading reading;
     struct mapper *mapper;
     struct batch *batch;
 
@@ -116,10 +116,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     settings = choose_settings(data[0], id_from);
     choose_more_settings(&settings, data[1], headers);
-    reading = (struct reading){.text = fuzz_span(data + 2, size - 2),
-                               .origin = {settings.from_source ? NULL : "file", 1},
-                               .is_element = data[1] & 64 && !settings.from_source,
-                               .is_cut = data[1] & 128 && !settings.from_source};
+    reading = (struct input_reading){.text = fuzz_span(data + 2, size - 2),
+                                     .origin = {settings.from_source ? NULL : "file", 1},
+                                     .is_element = data[1] & 64 && !settings.from_source,
+                                     .is_cut = data[1] & 128 && !settings.from_source};
     mapper = mapper_new(&settings, NULL);
     batch = batch_new(settings.inbox);
     add_all(&settings, &reading, mapper, batch);
