@@ -101,7 +101,7 @@ static const struct cli_tool tool = {
              "inbox-ctl migrate [--print]\n",
     .examples = "inbox-ctl -i orders pause && deploy && inbox-ctl -i orders resume\n"
                 "inbox-ctl wake --tenant acme\n"
-                "inbox-ctl replay -i orders --since 2026-12-30 --until 2026-12-31  # that one day\n"
+                "inbox-ctl replay -i orders --since yesterday --until today\n"
                 "inbox-ctl cancel --type reminder --key customer-7\n"
                 "inbox-ctl cancel --running --id job-7    # stop a job that is running\n"
                 "inbox-ctl erase --all-inboxes --contains ada@example.org --dry-run\n"

@@ -96,15 +96,16 @@ backdate() {
     private a
     private b secret-key
     # shellcheck disable=SC2016
-    start worker inbox-process -j 2 --limit 2 -- sh -c '
+    start worker inbox-process -j 2 --limit 2 --lease 1h -- sh -c '
         echo >>started; until [ -e go ]; do sleep 0.05; done
         echo "{\"send\":{\"id\":\"copy\",\"payload\":\"secret\"}}" >&3'
     wait_until has_lines 2 started
-    start erase inbox-ctl erase --tenant acme
-    wait_until prints null message b .payload
+    # With no notification, as behind a pooler, the handlers end before their worker knows.
+    sql "SELECT inbox.erase('default', ARRAY(SELECT seq FROM inbox.message))"
     touch go
     finish worker
-    finish erase
+    refute grep -q stopping worker.err
+    inbox-ctl erase --tenant acme
     refute is_stored secret
     assert prints "a b" ids inbox-stat --messages --state removed
 }
