@@ -5,7 +5,7 @@
 #include "ctl/prune.h"
 #include "ctl/state.h"
 #include "select/apply.h"
-#include "stat/report.h"
+#include "store/status.h"
 
 /* How often it begins again because messages have arrived meanwhile. */
 #define ROUNDS 5
@@ -28,10 +28,10 @@ static bool take_census(struct store *store, const char *inbox, struct census *c
     const struct status *status;
 
     *census = (struct census){0};
-    if (!report_read(&report, store, inbox, REPORT_DEPTHS, error))
+    if (!store_report(store, inbox, REPORT_DEPTHS, &report, error))
         return false;
     if (!report.inboxes->len)
-        return true;
+        return error_set(error, INBOX_ERROR_NOT_FOUND, "there is no inbox '%s'", inbox);
     status = report_at(&report, 0);
     for (int state = 0; state < LISTING_DONE; state++)
         census->unfinished += status->depths[state];
