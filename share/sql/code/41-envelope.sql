@@ -200,6 +200,7 @@ CREATE FUNCTION inbox.read_envelope(envelope text) RETURNS inbox.batch
 LANGUAGE plpgsql AS $$
 DECLARE
     b inbox.batch;
+    masks boolean := strpos(envelope, E'\\') > 0 OR strpos(envelope, '~') > 0;
     masked text;
     name text;
     token text;
@@ -209,13 +210,17 @@ DECLARE
     seen text[] := '{}';
     extras text := '';
 BEGIN
-    FOR masked, token IN SELECT * FROM json_each(inbox.mask(envelope)::json) LOOP
+    FOR masked, token IN
+        SELECT * FROM json_each(CASE WHEN masks THEN inbox.mask(envelope) ELSE envelope END::json)
+    LOOP
         place := place + 1;
         name := masked;
-        IF strpos(masked, '~u') > 0 AND masked ~ '^([a-z0-9_]|~u00[3-7][0-9a-fA-F])+$' THEN
-            name := ('"' || inbox.unmask(masked) || '"')::json #>> '{}';
+        IF masks THEN
+            token := inbox.unmask(token);
+            IF strpos(masked, '~u') > 0 AND masked ~ '^([a-z0-9_]|~u00[3-7][0-9a-fA-F])+$' THEN
+                name := ('"' || inbox.unmask(masked) || '"')::json #>> '{}';
+            END IF;
         END IF;
-        token := inbox.unmask(token);
         CONTINUE WHEN token = 'null' AND name <> 'payload';
         member := inbox.read_member(b, name, token);
         b := member.b;
