@@ -96,7 +96,7 @@ static bool send_all(struct store *store, const struct query *queries, size_t co
     return PQpipelineSync(store->connection);
 }
 
-struct answers {
+struct reading {
     struct store *store;
     PGresult *failure; /* the first; the server skips what follows it */
     bool foreign;      /* the user's SQL caused it */
@@ -105,50 +105,50 @@ struct answers {
 };
 
 /* Read one statement's result, into `keep` unless that is NULL. */
-static void read_result(struct answers *answers, PGresult **keep, bool foreign)
+static void read_result(struct reading *reading, PGresult **keep, bool foreign)
 {
     PGresult *result = NULL;
 
-    while (!answers->lost && connection_next(answers->store, &result, &answers->lost) && result) {
+    while (!reading->lost && connection_next(reading->store, &result, &reading->lost) && result) {
         ExecStatusType status = PQresultStatus(result);
 
-        if (status == PGRES_FATAL_ERROR && !answers->failure) {
-            answers->failure = result;
-            answers->foreign = foreign;
+        if (status == PGRES_FATAL_ERROR && !reading->failure) {
+            reading->failure = result;
+            reading->foreign = foreign;
         } else if (keep && !*keep) {
             *keep = result;
         } else {
             PQclear(result);
         }
         if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
-            connection_close(answers->store);
-            error_set(&answers->lost, INBOX_ERROR_SETUP, "COPY cannot be used here");
+            connection_close(reading->store);
+            error_set(&reading->lost, INBOX_ERROR_SETUP, "COPY cannot be used here");
         } else if (status == PGRES_PIPELINE_SYNC) {
             return;
         }
     }
 }
 
-static void read_all(struct answers *answers, struct query *queries, size_t count)
+static void read_all(struct reading *reading, struct query *queries, size_t count)
 {
     bool foreign = false;
 
     for (size_t i = 0; i < count; i++) {
-        if (queries[i].optional && !answers->failure && !answers->lost)
-            answers->committed = true;
+        if (queries[i].optional && !reading->failure && !reading->lost)
+            reading->committed = true;
         if (begins(queries, i)) {
-            read_result(answers, NULL, false);
-            read_result(answers, NULL, false);
+            read_result(reading, NULL, false);
+            read_result(reading, NULL, false);
         }
         g_clear_pointer(&queries[i].result, PQclear);
-        read_result(answers, &queries[i].result, queries[i].foreign);
-        if (queries[i].result && goes_by_function(answers->store, &queries[i]))
+        read_result(reading, &queries[i].result, queries[i].foreign);
+        if (queries[i].result && goes_by_function(reading->store, &queries[i]))
             look_unpack(&queries[i].result);
         foreign |= queries[i].foreign; /* a deferred constraint fails at COMMIT */
         if (ends(queries, i, count))
-            read_result(answers, NULL, foreign);
+            read_result(reading, NULL, foreign);
     }
-    read_result(answers, NULL, false);
+    read_result(reading, NULL, false);
 }
 
 /* Leave the connection ready for the next call, or closed. */
@@ -197,23 +197,23 @@ static bool explain(struct store *store, const PGresult *failure, bool foreign, 
 static bool run_once(struct store *store, struct query *queries, size_t count, bool *deadlocked,
                      GError **error)
 {
-    struct answers answers = {.store = store};
+    struct reading reading = {.store = store};
     g_autoptr(PGresult) failure = NULL;
     g_autoptr(GError) lost = NULL;
 
     if (!send_all(store, queries, count))
         return connection_fail(store, error);
-    read_all(&answers, queries, count);
-    failure = answers.failure;
-    lost = answers.lost;
+    read_all(&reading, queries, count);
+    failure = reading.failure;
+    lost = reading.lost;
     tidy(store);
-    if (answers.committed) {
+    if (reading.committed) {
         note_waking(store, lost ? NULL : failure);
         return true;
     }
     *deadlocked = result_has_state(failure, "40P01");
     if (result_has_state(failure, ""))
-        return explain(store, failure, answers.foreign, error);
+        return explain(store, failure, reading.foreign, error);
     if (lost)
         return error_pass(error, &lost);
     return !failure || connection_explain(store, failure, false, error);
