@@ -13,8 +13,8 @@ use_proxy() {
     [[ -e ca.pem ]] || make_certificates .
     start proxy "$ROOT/tests/kafka/sasl-proxy" "$port" hunter2
     wait_until is_listening "$port"
-    BROKER_URL="kafka://$1localhost:$port?topic=orders&group=billing&partitions=0-2"
-    BROKER_URL+="&ssl.ca.location=ca.pem&$2"
+    BROKER_URL=${BROKER_URL/$KAFKA_ADDRESS/$1localhost:$port}
+    BROKER_URL+="&partitions=0-2&ssl.ca.location=ca.pem&$2"
 }
 
 # use_token_command [PARAMETER]

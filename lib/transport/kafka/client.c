@@ -339,6 +339,9 @@ bool client_check(struct client *client, GError **error)
     /* It also says so when a broker has only closed an idle connection. */
     client->in_doubt = false;
     code = probe(client, client->topic, LINK_TIMEOUT_MS, NULL);
+    /* The news of a refused login is still in the queue, which goes with the client. */
+    if (code < 0 && client->uses_token)
+        renewal_note_refusal();
     return code >= 0 || report_unreachable(client, code, error);
 }
 
