@@ -73,6 +73,7 @@ sees_all() {
     sed -n 's/^ *{"GET", "\([^"]*\)".*/\1/p' "$ROOT/lib/serve/routes.c" >paths
     assert has_lines 6 paths
     while read -r path; do
+        [[ $path != */wait ]] || path+='?state=done'
         ask 200 GET "${path/\*//inboxes/default}" >/dev/null
     done <paths
     assert_equal "$(get /inboxes/default/messages '[.messages[].id] | join(" ")')" \
