@@ -4,24 +4,13 @@
 #include "ctl/poll_timer.h"
 #include "store/control.h"
 
-bool cancel_observe(void *data, const struct walk *walk, G_GNUC_UNUSED GError **error)
-{
-    for (guint i = 0; i < walk->page.listings->len; i++) {
-        const struct listing *listing = page_at(&walk->page, i);
-
-        if (listing->state == LISTING_LEASED)
-            g_array_append_vals(data, &listing->message.seq, 1);
-    }
-    return true;
-}
-
-static bool await_inbox(struct store *store, const char *inbox, const struct poll_timer *timer,
-                        GError **error)
+static bool await_inbox(struct store *store, const char *inbox, GArray *stopping,
+                        const struct poll_timer *timer, GError **error)
 {
     struct progress progress;
     int64_t left;
 
-    while (store_count_stopping(store, inbox, &left, error)) {
+    while (store_count_stopping(store, inbox, stopping, &left, error)) {
         if (left == 0)
             return true;
         log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT " to stop", inbox, left);
@@ -38,7 +27,7 @@ static bool await_inbox(struct store *store, const char *inbox, const struct pol
     return false;
 }
 
-bool cancel_await(struct store *store, const char *inbox, GArray *leased, int64_t timeout_ms,
+bool cancel_await(struct store *store, const char *inbox, GArray *stopping, int64_t timeout_ms,
                   int64_t *too_late, GError **error)
 {
     struct poll_timer timer = poll_timer_begin(timeout_ms);
@@ -46,19 +35,17 @@ bool cancel_await(struct store *store, const char *inbox, GArray *leased, int64_
 
     *too_late = 0;
     for (char **name = names; name && *name; name++) {
-        if (!await_inbox(store, *name, &timer, error))
+        if (!await_inbox(store, *name, stopping, &timer, error))
             return false;
     }
-    return names && (!leased->len || store_count_finished(store, leased, too_late, error));
+    return names && store_count_finished(store, stopping, too_late, error);
 }
 
 bool cancel_run(struct selection *selection, const struct cli *cli, bool running,
                 int64_t timeout_ms, GError **error)
 {
-    g_autoptr(GArray) leased = g_array_new(false, false, sizeof(int64_t));
-    struct change change = {.kind = running ? CHANGE_STOP : CHANGE_CANCEL,
-                            .observe = cancel_observe,
-                            .observer_data = leased};
+    g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(int64_t));
+    struct change change = {.kind = running ? CHANGE_STOP : CHANGE_CANCEL, .stopping = stopping};
     g_autoptr(GError) outcome = NULL;
     GPtrArray *states = selection->filter.state_names;
     int64_t too_late = 0;
@@ -71,8 +58,8 @@ bool cancel_run(struct selection *selection, const struct cli *cli, bool running
         return false;
     if (!selection_change(selection, &change, &outcome) && !change.changed)
         return error_pass(error, &outcome);
-    if (running && !change.dry_run && (!outcome || error_is(outcome, INBOX_ERROR_NOT_FOUND)) &&
-        !cancel_await(selection->store, selection->inbox, leased, timeout_ms, &too_late, error))
+    if (stopping->len && (!outcome || error_is(outcome, INBOX_ERROR_NOT_FOUND)) &&
+        !cancel_await(selection->store, selection->inbox, stopping, timeout_ms, &too_late, error))
         return false;
     if (too_late)
         log_warn("too_late", "%" G_GINT64_FORMAT " finished before they could be stopped",

@@ -3,15 +3,12 @@
 
 #include "select/command.h"
 
-/* A change_observer that adds the seqs of what is leased to a GArray of int64_t. */
-change_observer cancel_observe;
-
 /*
- * After a CHANGE_STOP of one inbox, or with NULL of all: wait until the workers have let go of what
- * it cancelled. `*too_late` is how many of `leased` had finished by then. `timeout_ms` is below 0
+ * After a CHANGE_STOP of one inbox, or with NULL of all: wait until the workers have let go of its
+ * `stopping`. `*too_late` is how many of those had finished by then. `timeout_ms` is below 0
  * for no limit. After the timeout, which is INBOX_ERROR_NOT_FOUND, they are still stopped.
  */
-bool cancel_await(struct store *store, const char *inbox, GArray *leased, int64_t timeout_ms,
+bool cancel_await(struct store *store, const char *inbox, GArray *stopping, int64_t timeout_ms,
                   int64_t *too_late, GError **error);
 
 /* The command. With `running` it cancels what is leased too, and waits. */

@@ -84,14 +84,13 @@ static bool delete_all(struct store *store, struct drop *drop, struct census cen
     for (int round = 1; try_once(store, drop, &census, &step, error); round++) {
         if (step == DROP_DONE)
             return true;
-        if (!take_census(store, drop->inbox, &census, error) || !check_force(drop, &census, error))
+        if (!take_census(store, drop->inbox, &census, error))
             return false;
-        drop->is_in_use = round == ROUNDS || !poll_timer_wait(&timer);
+        drop->is_in_use = (!drop->force && (census.unfinished || census.dead)) || round == ROUNDS ||
+                          !poll_timer_wait(&timer);
         if (drop->is_in_use)
             return error_set(error, INBOX_ERROR_NOT_FOUND,
-                             "messages keep arriving in %s, so only the earlier ones are gone; "
-                             "stop what sends them, and drop it again",
-                             drop->inbox);
+                             "messages have arrived meanwhile; stop what sends them");
     }
     return false;
 }
@@ -107,8 +106,13 @@ bool drop_run(struct store *store, struct drop *drop, GError **error)
         !store_prunable(store, drop->inbox, extent.now_us, 0, &drop->messages, &payloads, error))
         return false;
     drop->messages += census.unfinished + census.dead;
-    if (!drop->dry_run && !delete_all(store, drop, census, error))
+    if (!drop->dry_run && !delete_all(store, drop, census, error)) {
+        g_prefix_error(
+            error,
+            "%s is only partly dropped%s, and messages that it had may be gone, so drop it again: ",
+            drop->inbox, drop->force ? ", may stay paused until inbox-ctl resume" : "");
         return false;
+    }
     log_info(drop->dry_run ? "dry_run" : "dropped",
              "%s %s dropped, with %" G_GINT64_FORMAT " message%s", drop->inbox,
              drop->dry_run ? "would be" : "is", drop->messages, drop->messages == 1 ? "" : "s");

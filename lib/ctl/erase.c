@@ -18,7 +18,8 @@ static bool await_erasure(struct store *store, const char *inbox, const struct p
         if (!poll_timer_wait(timer))
             return error_set(error, INBOX_ERROR_NOT_FOUND,
                              "timed out: workers of %s still hold %" G_GINT64_FORMAT
-                             " of the erased, whose keys are kept until the next erase or prune",
+                             " of the erased, whose keys are kept until their handlers stop, or "
+                             "the next erase or prune",
                              inbox, left);
         /* For its reaping: the worker may have died. */
         if (!store_progress(store, inbox, &progress, error))

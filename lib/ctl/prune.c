@@ -22,7 +22,7 @@ bool retention_parse(const char *payloads, const char *ids, struct retention *re
         return error_set(
             error, INBOX_ERROR_USAGE,
             "say what to prune, as in --payloads 7d --ids 90d; or have the workers do it "
-            "from now on, with inbox-ctl set keep-payloads=7d keep-ids=90d");
+            "from now on, with inbox-ctl set -i NAME keep-payloads=7d keep-ids=90d");
     if (!parse_age("--payloads", payloads, &retention->payloads_ms, error) ||
         !parse_age("--ids", ids, &retention->ids_ms, error))
         return false;

@@ -158,20 +158,6 @@ static bool read_request(struct request *request, char **words, GError **error)
     return true;
 }
 
-static bool change_one(struct store *store, const char *inbox, const char *tenant,
-                       const char *columns, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-
-    if (store_change_settings(store, inbox, tenant, columns, &cause)) {
-        log_info("set", "the settings of %s are changed", inbox);
-        return true;
-    }
-    if (error_is(cause, INBOX_ERROR_DATA))
-        return error_set(error, INBOX_ERROR_USAGE, "%s: %s", inbox, cause->message);
-    return error_pass(error, &cause);
-}
-
 bool settings_change(struct store *store, const char *inbox, const char *tenant, char **words,
                      GError **error)
 {
@@ -184,8 +170,9 @@ bool settings_change(struct store *store, const char *inbox, const char *tenant,
     text = json_dumps(columns, JSON_COMPACT);
     names = inbox ? g_strdupv((char *[]){(char *)inbox, NULL}) : store_inboxes(store, NULL, error);
     for (char **name = names; name && *name; name++) {
-        if (!change_one(store, *name, tenant, text, error))
+        if (!store_change_settings(store, *name, tenant, text, error))
             return false;
+        log_info("set", "the settings of %s are changed", *name);
     }
     return names;
 }

@@ -60,7 +60,7 @@ static bool check_to_url(struct process_options *options, const char *url, GErro
     for (guint i = 0; i < options->to->len; i++) {
         if (!g_str_equal(options->to->pdata[i], url))
             return refuse(error,
-                          "--to is given twice, with different values, which only inbox:NAME "
+                          "--to: it is given twice, with different values, which only inbox:NAME "
                           "may be: copy to an inbox for each URL, and give each a worker");
     }
     options->to_url = url;

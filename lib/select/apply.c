@@ -5,6 +5,9 @@
 /* Deleting a payload takes time by its size, and a statement has a deadline. */
 #define REMOVAL_BYTES (64 * MIB)
 
+/* The most heads of keys that wait for the end of a walk, which bounds the memory at 8 MB. */
+#define MOST_HEADS 1000000
+
 unsigned change_states(enum change_kind kind)
 {
     const unsigned finished = FILTER_STATE(LISTING_DONE) | FILTER_STATE(LISTING_REMOVED);
@@ -46,7 +49,9 @@ static bool apply_page(struct change *change, struct walk *walk, int64_t total, 
     guint length = walk->page.listings->len;
     g_autofree int64_t *seqs = g_new(int64_t, length);
     g_autofree int64_t *delays_ms = g_new(int64_t, length);
-    struct targets targets = {.start_us = walk->extent.now_us, .priority = change->priority};
+    struct targets targets = {.start_us = walk->extent.now_us,
+                              .priority = change->priority,
+                              .stopping = change->stopping};
 
     g_array_sort(walk->page.listings, compare_inboxes); /* which is stable */
     for (guint i = 0; i < length; i++) {
@@ -100,8 +105,53 @@ static walk_skipper *const skippers[] = {
     [CHANGE_CANCEL] = skip_in_cancel, [CHANGE_STOP] = skip_in_stop,     [CHANGE_ERASE] = NULL,
 };
 
+/* Whether the messages behind it in its key cannot run until it is changed, or has ended. */
+static bool holds_up_key(const struct listing *listing)
+{
+    return listing->holds_key || (listing->message.key && (listing->state == LISTING_SCHEDULED ||
+                                                           listing->state == LISTING_RETRYING ||
+                                                           listing->state == LISTING_LEASED));
+}
+
+/* Taking such a head would start the next of its key, which a later page may be about to take. */
+static void set_heads_aside(const struct change *change, struct walk *walk, GArray *heads)
+{
+    struct page *page = &walk->page;
+    guint kept = 0;
+
+    if (change_is_revival(change->kind) || change->kind == CHANGE_PURGE)
+        return;
+    for (guint i = 0; i < page->listings->len; i++) {
+        const struct listing *listing = page_at(page, i);
+
+        if (holds_up_key(listing) && heads->len < MOST_HEADS)
+            g_array_append_val(heads, listing->message.seq);
+        else
+            *page_at(page, kept++) = *listing;
+    }
+    g_array_set_size(page->listings, kept);
+}
+
+static bool apply_to_heads(struct change *change, const struct walk *first, GArray *heads,
+                           GError **error)
+{
+    const struct filter filter = {.states = change_states(change->kind)};
+    g_auto(walk_t) walk = {
+        first->store,       &filter, first->inbox, heads, .page_bytes = first->page_bytes,
+        .skip = first->skip};
+    g_autoptr(GError) cause = NULL;
+
+    while (heads->len && walk_next(&walk, &cause)) {
+        if (!apply_page(change, &walk, 0, error))
+            return false;
+    }
+    change->running += walk.skipped[SKIP_RUNNING];
+    return !cause || error_pass(error, &cause);
+}
+
 bool change_apply(struct change *change, struct walk *walk, GError **error)
 {
+    g_autoptr(GArray) heads = g_array_new(false, false, sizeof(int64_t));
     g_autoptr(GError) cause = NULL;
     int64_t total = 0;
 
@@ -113,15 +163,18 @@ bool change_apply(struct change *change, struct walk *walk, GError **error)
     while (walk_next(walk, &cause)) {
         if (change->observe && !change->observe(change->observer_data, walk, error))
             return false;
-        if (change->dry_run)
+        if (change->dry_run) {
             change->changed = walk->count;
-        else if (!apply_page(change, walk, total, error))
-            return false;
+        } else {
+            set_heads_aside(change, walk, heads);
+            if (!apply_page(change, walk, total, error))
+                return false;
+        }
         log_progress("%" G_GINT64_FORMAT " so far", change->changed);
     }
     change->invalid = walk->skipped[SKIP_INVALID];
     change->conflicts = walk->skipped[SKIP_CONFLICT];
     change->stripped = walk->skipped[SKIP_STRIPPED];
     change->running = walk->skipped[SKIP_RUNNING];
-    return !cause || error_pass(error, &cause);
+    return cause ? error_pass(error, &cause) : apply_to_heads(change, walk, heads, error);
 }

@@ -19,6 +19,7 @@ struct change {
     const int64_t *priority;  /* NULL keeps each one's */
     change_observer *observe; /* may be NULL */
     void *observer_data;
+    GArray *stopping; /* for CHANGE_STOP, as in struct targets */
 
     int64_t changed;   /* so far, and after a failure too; in a dry run, how many would be */
     int64_t invalid;   /* invalid letters that a retry left dead */

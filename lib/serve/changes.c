@@ -136,10 +136,9 @@ bool api_replay(const struct call *call, GError **error)
 
 bool api_cancel(const struct call *call, GError **error)
 {
-    g_autoptr(GArray) leased = g_array_new(false, false, sizeof(int64_t));
-    g_auto(request_t) request = {
-        .slot = WAIT_SLOT_INIT,
-        .change = {CHANGE_CANCEL, .observe = cancel_observe, .observer_data = leased}};
+    g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(int64_t));
+    g_auto(request_t) request = {.slot = WAIT_SLOT_INIT,
+                                 .change = {CHANGE_CANCEL, .stopping = stopping}};
     g_autoptr(GError) cause = NULL;
     int64_t too_late = 0;
 
@@ -149,9 +148,8 @@ bool api_cancel(const struct call *call, GError **error)
     request.change.kind = request.running ? CHANGE_STOP : CHANGE_CANCEL;
     if (!apply(call, &request, "cancelled", error))
         return false;
-    if (request.running && !request.change.dry_run &&
-        !cancel_await(call->store, call->inbox, leased, request.slot.timeout_ms, &too_late,
-                      &cause)) {
+    if (stopping->len && !cancel_await(call->store, call->inbox, stopping, request.slot.timeout_ms,
+                                       &too_late, &cause)) {
         if (!error_is(cause, INBOX_ERROR_NOT_FOUND))
             return error_pass(error, &cause);
         exchange_refuse(call->exchange, MHD_HTTP_GATEWAY_TIMEOUT, cause->message);

@@ -6,32 +6,22 @@
 #define LARGE_COUNT 100000
 #define LARGE_BYTES (1024.0 * MIB)
 
-static int64_t count_messages(const struct report *report)
-{
-    int64_t total = 0;
-
-    for (guint i = 0; i < report->inboxes->len; i++) {
-        for (int state = 0; state < LISTING_REMOVED; state++)
-            total += report_at(report, i)->depths[state];
-    }
-    return total;
-}
-
 static void advise_retention(GString *out, const struct status *status)
 {
+    g_autofree char *inbox = g_shell_quote(status->inbox);
     g_autofree char *text = g_strdup_printf("%s: it has no retention, so its %" G_GINT64_FORMAT
                                             " done are kept for ever; set one, as "
-                                            "in inbox-ctl set keep-payloads=7d keep-ids=90d",
-                                            status->inbox, status->depths[LISTING_DONE]);
+                                            "in inbox-ctl set -i %s keep-payloads=7d keep-ids=90d",
+                                            status->inbox, status->depths[LISTING_DONE], inbox);
 
     paragraph_append(out, text);
 }
 
 void size_append(GString *out, const struct report *report)
 {
-    double bytes_each = (double)report->store_bytes / (double)MAX(count_messages(report), 1);
-    g_autofree char *size =
-        g_format_size_full((guint64)report->store_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    double bytes_each = (double)report->store_bytes / (double)MAX(report->most_messages, 1);
+    double mib = (double)report->store_bytes / MIB;
+    bool is_huge = mib >= 1024;
 
     for (guint i = 0; i < report->inboxes->len; i++) {
         const struct status *status = report_at(report, i);
@@ -42,5 +32,6 @@ void size_append(GString *out, const struct report *report)
             advise_retention(out, status);
     }
     if (report->store_bytes)
-        g_string_append_printf(out, "The store takes %s.\n", size);
+        g_string_append_printf(out, "The store takes %.1f %s.\n", is_huge ? mib / 1024 : mib,
+                               is_huge ? "GiB" : "MiB");
 }

@@ -11,7 +11,9 @@ static const struct {
     [CHANGE_REPLAY] = {"SELECT inbox.replay($1, $2, $3, $4, $5)", "inbox"},
     [CHANGE_PURGE] = {"SELECT inbox.purge($1, $2)", "inbox"},
     [CHANGE_CANCEL] = {"SELECT inbox.cancel($1, $2)", "inbox"},
-    [CHANGE_STOP] = {"SELECT inbox.cancel_running($1, $2)", "inbox_state"},
+    [CHANGE_STOP] = {"SELECT total, seq FROM inbox.cancel_running($1, $2) "
+                     "LEFT JOIN inbox.members(marked) seq ON true",
+                     "inbox_state"},
     [CHANGE_ERASE] = {"SELECT inbox.erase($1, $2)", "inbox_state"},
 };
 
@@ -57,7 +59,15 @@ bool store_change(struct store *store, enum change_kind kind, const struct targe
         else
             query_add_text(&query, NULL);
     }
-    return run_and_count(store, changes[kind].channel, targets->inbox, &query, changed, error);
+    if (!run_and_count(store, changes[kind].channel, targets->inbox, &query, changed, error))
+        return false;
+    for (int i = 0; kind == CHANGE_STOP && i < query_rows(&query); i++) {
+        int64_t seq = row_integer(&(struct row){query.result, i, 1});
+
+        if (seq)
+            g_array_append_val(targets->stopping, seq);
+    }
+    return true;
 }
 
 bool store_revise(struct store *store, const struct targets *targets, const struct arrival *repairs,
@@ -107,11 +117,13 @@ static bool read_number(struct store *store, struct query *query, int64_t *numbe
     return true;
 }
 
-bool store_count_stopping(struct store *store, const char *inbox, int64_t *count, GError **error)
+bool store_count_stopping(struct store *store, const char *inbox, GArray *seqs, int64_t *count,
+                          GError **error)
 {
-    g_auto(query_t) query = {.sql = "SELECT inbox.count_stopping($1)"};
+    g_auto(query_t) query = {.sql = "SELECT inbox.count_stopping($1, $2)"};
 
     query_add_text(&query, inbox);
+    query_add_seqs(&query, seqs);
     return read_number(store, &query, count, error);
 }
 

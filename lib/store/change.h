@@ -30,6 +30,8 @@ struct targets {
     int64_t start_us;
     const int64_t *delays_ms; /* after the start, one for each seq */
     const int64_t *priority;  /* NULL keeps each one's */
+
+    GArray *stopping; /* for CHANGE_STOP: it gains the seqs of those that were leased, as int64_t */
 };
 
 bool store_change(struct store *store, enum change_kind kind, const struct targets *targets,
@@ -49,8 +51,9 @@ bool store_readmit(struct store *store, const struct targets *targets, struct ar
 /* Finish erasing what workers have let go of since. They still hold `*left` messages. */
 bool store_finish_erasing(struct store *store, const char *inbox, int64_t *left, GError **error);
 
-/* How many of the inbox's cancelled messages its workers have yet to let go of. */
-bool store_count_stopping(struct store *store, const char *inbox, int64_t *count, GError **error);
+/* How many of these cancelled messages the inbox's workers have yet to let go of. */
+bool store_count_stopping(struct store *store, const char *inbox, GArray *seqs, int64_t *count,
+                          GError **error);
 
 /* How many of these seqs, which are int64_t, are done or removed. */
 bool store_count_finished(struct store *store, GArray *seqs, int64_t *count, GError **error);

@@ -229,9 +229,10 @@ static const struct meaning {
     {"53", INBOX_ERROR_UNAVAILABLE, true},    {"58", INBOX_ERROR_UNAVAILABLE, true},
     {"40", INBOX_ERROR_UNAVAILABLE, false},   {"55P03", INBOX_ERROR_UNAVAILABLE, false},
     {"57", INBOX_ERROR_UNAVAILABLE, false},   {"IB001", INBOX_ERROR_FENCED, false},
-    {"IB002", INBOX_ERROR_NOT_FOUND, false},  {"22", INBOX_ERROR_DATA, false},
-    {"23", INBOX_ERROR_DATA, false},          {"54", INBOX_ERROR_DATA, false},
-    {"P0", INBOX_ERROR_DATA, false},          {"", INBOX_ERROR_SETUP, false},
+    {"IB002", INBOX_ERROR_NOT_FOUND, false},  {"IB005", INBOX_ERROR_USAGE, false},
+    {"22", INBOX_ERROR_DATA, false},          {"23", INBOX_ERROR_DATA, false},
+    {"54", INBOX_ERROR_DATA, false},          {"P0", INBOX_ERROR_DATA, false},
+    {"", INBOX_ERROR_SETUP, false},
 };
 
 /*
@@ -280,7 +281,7 @@ bool connection_explain(struct store *store, const PGresult *result, bool foreig
         meaning++;
     if (meaning->of_server)
         return give_up(store, message, error);
-    if (meaning->code == INBOX_ERROR_FENCED || meaning->code == INBOX_ERROR_NOT_FOUND)
+    if (g_str_has_prefix(meaning->prefix, "IB"))
         return error_set(error, foreign ? INBOX_ERROR_DATA : meaning->code, "%s", message);
     return error_set(error, foreign ? INBOX_ERROR_DATA : meaning->code, "%s%s (SQLSTATE %s)",
                      foreign ? "" : "the database said: ", message, state);

@@ -65,7 +65,7 @@ bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_u
 /*
  * Change settings of an inbox, which is created if need be, or with a `tenant` that tenant's own.
  * `columns` is a JSON object with their new values. No lease under the old limits is granted later.
- * Settings that would contradict each other are INBOX_ERROR_DATA.
+ * Settings that would contradict each other are INBOX_ERROR_USAGE.
  */
 bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
                            const char *columns, GError **error);

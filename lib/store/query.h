@@ -76,7 +76,7 @@ void query_add_array(struct query *query, struct array *array);
 /*
  * Run the queries in one round trip and one transaction (but see `apart`), READ COMMITTED and with
  * a durable commit, and set each `result`. A deadlock is tried again. Errors go by SQLSTATE: bad
- * data and RAISE EXCEPTION are INBOX_ERROR_DATA, IB001 is FENCED and IB002 is NOT_FOUND.
+ * data and RAISE EXCEPTION are INBOX_ERROR_DATA, IB001 is FENCED, IB002 NOT_FOUND and IB005 USAGE.
  */
 bool query_run_all(struct store *store, struct query *queries, size_t count, GError **error);
 

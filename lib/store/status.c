@@ -71,6 +71,7 @@ static void read_depths(struct row *row, struct report *report, struct status *s
     restraints_read(&status->restraints, restraints, report->arena);
     status->has_retention = row_bool(row);
     report->store_bytes = row_integer(row);
+    report->most_messages = row_integer(row);
 }
 
 static void read_status(struct row row, struct report *report)

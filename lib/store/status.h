@@ -54,9 +54,10 @@ struct status {
 
 /* Declare it `g_auto(report_t) report = {0};`. */
 typedef struct report {
-    GArray *inboxes;     /* of struct status, by name */
-    bool counters_only;  /* all but each one's name, state and counters is zero */
-    int64_t store_bytes; /* on disk, for all inboxes; 0 if it could not be read */
+    GArray *inboxes;       /* of struct status, by name */
+    bool counters_only;    /* all but each one's name, state and counters is zero */
+    int64_t store_bytes;   /* on disk, for all inboxes; 0 if it could not be read */
+    int64_t most_messages; /* that the store can be holding */
 
     /* What holds back vacuum. */
     const char *holder;          /* NULL if nothing does */

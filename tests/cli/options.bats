@@ -25,7 +25,7 @@ hides() {
 
 @test "an option with one value is refused when it is given two, and nothing is done" {
     put 1
-    twice --to inbox-process --drain --to inbox:a --to inbox:b
+    twice --to inbox-process --drain --to http://a --to http://b
     twice --jobs inbox-process --drain -j2 --jobs=3 -- true
     twice --backoff inbox-process --drain --backoff exponential --backoff fixed -- true
     twice --timeout inbox-process --drain --timeout 10m --timeout 0 -- true

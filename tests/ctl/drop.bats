@@ -129,3 +129,21 @@ fill() {
     finish app
     assert prints late inbox-process --drain -- jq -r .id
 }
+
+@test "a drop that a new message cuts short says that the earlier ones are gone" {
+    put a
+    answer '{}'
+    start gate sql "BEGIN; LOCK inbox.conflict_claim IN SHARE MODE; SELECT pg_sleep(200)"
+    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
+                         WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    start drop inbox-ctl drop -i default
+    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
+                         WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    put late
+    sql "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+         WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    finish drop
+    assert_equal "$status" 1
+    assert grep -q 'only partly dropped.*have arrived meanwhile' drop.err
+    assert prints late ids inbox-stat --messages --state ready
+}

@@ -104,3 +104,20 @@ run_all() {
     assert prints '[1,1,0]' figure '[.ready, .counters.duplicate, .dead]' -i next
     assert prints 1 figure .ready -i new
 }
+
+@test "a hold that it asked for before spends nothing of the fresh budget, nor of a retry's" {
+    local revive
+    put a
+    answer '(if .attempt == 1 then {hold: "inbox", after: "1ms"} else {} end)'
+    for revive in 'inbox-ctl replay' 'inbox-dlq retry'; do
+        wait_until prints 0 eval "answer '{}'; figure '.ready + .scheduled'"
+        put "other for $revive"
+        answer '{}'
+        [[ $revive == inbox-ctl* ]] || { inbox-ctl replay --id a && reject; }
+        sql "UPDATE inbox.failure SET hold = 'inbox'"
+        $revive --id a
+        answer '{hold: "inbox", after: "1h"}' --max-attempts 1
+        assert prints scheduled message a .state
+        inbox-ctl wake --all
+    done
+}

@@ -136,7 +136,7 @@ work() {
                 inbox.lease_due(w, 1, 'default', NULL, NULL, true, 1, 1000)
          FROM (SELECT '00000000-0000-0000-0000-000000000001'::uuid AS w) worker"
     start cancel inbox-ctl cancel --running --id m1
-    wait_until sql_is 1 "SELECT inbox.count_stopping('default')"
+    wait_until sql_is 1 "SELECT inbox.count_stopping('default', '{[1,1]}')"
     sql "SELECT inbox.settle(worker, NULL, '{1}', seqs, '{}', NULL, '{}', NULL, NULL, NULL) FROM inbox.lease"
     finish cancel
     assert grep -q '1 finished before they could be stopped' cancel.err
@@ -167,4 +167,54 @@ work() {
     assert prints dead=1200 depths
     assert sql_is '1200|0' "SELECT count(*), (SELECT count(*) FROM inbox.key) FROM inbox.dead
                             WHERE reason = 'cancelled'"
+}
+
+@test "taking a key that spans several pages starts none of its messages" {
+    local command
+    for command in cancel 'cancel --running' erase; do
+        enter "stream $command"
+        put 2500 '"key":"k"'
+        drain --limit 1 --verdict-fd 1 -- jq --unbuffered -c '{seq, outcome: "dead"}'
+        work --poll 10ms -- ./.handler
+        wait_until has_workers 1
+        # shellcheck disable=SC2086
+        inbox-ctl $command --key k
+        put_one last '"key":"k"'
+        wait_until prints "done" field last .state
+        assert_equal "$(cat runs)" last
+    done
+}
+
+@test "a message that is erased while it runs never counts as done, even with nobody waiting" {
+    put_one stuck '"key":"secret"'
+    work -- ./.handler
+    wait_until has_lines 2 pids
+    start waiter inbox-wait --id stuck
+    kill -STOP "$(pid_of worker)"
+    run -1 inbox-ctl erase --id stuck --timeout 0
+    kill -CONT "$(pid_of worker)"
+    finish waiter
+    assert_equal "$status $(jq -c '[.state, .reason, .key]' waiter.out)" '1 ["removed","erased",null]'
+    assert_equal "$(counter succeeded) $(sql 'SELECT count(*) FROM inbox.erasing')" '0 0'
+}
+
+@test "a cancel waits for its own messages alone" {
+    put_one stuck
+    work -- ./.handler
+    wait_until has_lines 2 pids
+    kill -STOP "$(pid_of worker)"
+    put_one waits '"delay":"1h"'
+    run -1 inbox-ctl cancel --running --id stuck --timeout 0
+    inbox-ctl cancel --running --id waits --timeout 0
+    kill -CONT "$(pid_of worker)"
+}
+
+@test "a message that is rejected before its worker hears of the cancel holds no key" {
+    put 2 '"key":"k"'
+    work -- sh -c 'echo >>runs; [ "$INBOX_MESSAGE_ID" = m1 ] || exit 0
+        until [ -e go ]; do sleep 0.05; done; exit 65'
+    wait_until has_lines 1 runs
+    sql "SELECT inbox.cancel_running('default', '{1}')"
+    touch go
+    wait_until prints 'm1:cancelled m2:done' fates
 }

@@ -105,3 +105,17 @@ age() {
     inbox-ctl set keep-payloads=0 keep-ids=none
     assert_equal "$(inbox-ctl settings | jq -c '[."keep-payloads", ."keep-ids"]')" '["0","none"]'
 }
+
+@test "messages that finished one at a time are pruned as those of a set are" {
+    put 40
+    drain --lease-size 1 -- true
+    put_for t 20
+    finish_all
+    assert sql_is 45 "SELECT inbox.prune('default', now(), false, 45)"
+    assert prints '60|15' stored
+    assert sql_is '15|45' "SELECT sum(inbox.size(seqs)) FILTER (WHERE NOT stripped),
+                                  sum(inbox.size(seqs)) FILTER (WHERE stripped) FROM inbox.finished"
+    assert sql_is 50 "SELECT inbox.prune('default', now(), true, 50)"
+    assert prints done=10 depths
+    assert_equal "$(messages --state "done" | wc -l) $(stored)" '10 10|0'
+}

@@ -13,7 +13,7 @@ load ../helpers/operator
     assert [ $((after - before)) -gt 3000000 ]
     assert [ $((after - before)) -lt 4000000 ]
     run -0 inbox-stat
-    assert_line --regexp '^The store takes 3\.[0-9].+MiB\.$'
+    assert_line --regexp '^The store takes 3\.[0-9] MiB\.$'
     run -0 inbox-stat --prometheus
     assert_line --regexp '^inbox_store_size_bytes 3[0-9]{6}$'
 }
@@ -34,7 +34,26 @@ load ../helpers/operator
     run -0 inbox-stat
     assert_output --partial 'default: it has no retention'
     refute_output --partial 'small: it has no retention'
+    assert_regex "$(tr -s ' \n' ' ' <<<"$output")" "set -i 'default' keep-payloads"
     inbox-ctl set keep-payloads=7d
     run -0 inbox-stat
+    refute_output --partial retention
+}
+
+@test "an inbox is also large by its share of the bytes, whichever inboxes are shown" {
+    put_many 3
+    answer '{}'
+    INBOX_NAME=small put a
+    INBOX_NAME=small answer '{}'
+    # A sparse file stands in for two gibibytes of payloads.
+    local file
+    file=$(pg_dir shared)/$(sql "SELECT pg_relation_filepath('inbox.original')")
+    truncate -s 1G "$file"
+    truncate -s 1G "$file.1"
+    run -0 inbox-stat -i default
+    assert_output --partial 'default: it has no retention'
+    run -0 inbox-stat -i small
+    truncate -s 0 "$file"
+    rm "$file.1"
     refute_output --partial retention
 }

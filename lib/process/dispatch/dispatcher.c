@@ -87,7 +87,7 @@ void dispatcher_admit(struct dispatcher *dispatcher, GQueue *items)
 
     while ((item = item_pop(items))) {
         if (item_message(item)->payload_kind == PAYLOAD_NONE)
-            judge_done(dispatcher->context.judge, item); /* it was erased */
+            judge_release(dispatcher->context.judge, item); /* it was erased, and ends as that */
         else if (item_has_expired(item, dispatcher->context.turn->now_ms))
             judge_expired(dispatcher->context.judge, item);
         else if (!dispatcher->commands.routes || route(dispatcher, item, runnable))

@@ -141,9 +141,13 @@ static void announce(struct exchange *exchange)
 static bool prune(struct exchange *exchange, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    int64_t began_ms = clock_ms();
+    bool pruned =
+        store_apply_retention(exchange->store, exchange->worker.inbox, exchange->prune_count,
+                              &exchange->has_more_to_prune, &cause);
 
-    if (store_apply_retention(exchange->store, exchange->worker.inbox, exchange->prune_count,
-                              &exchange->has_more_to_prune, &cause))
+    exchange->pruned_ms = clock_ms() - began_ms;
+    if (pruned)
         return true;
     if (!store_is_connected(exchange->store))
         return error_pass(error, &cause);

@@ -33,7 +33,8 @@ struct exchange {
     size_t settled; /* this many of the outcomes, from the first, need no more exchanges */
     bool stranded;  /* one of them could not even be given back */
     bool has_more_to_prune;
-    bool has_answer; /* for the rerun */
+    int64_t pruned_ms; /* how long that step took */
+    bool has_answer;   /* for the rerun */
     int64_t rerun_wait_ms;
     struct lease *lease;
     int64_t asked_ms; /* for the lease */

@@ -4,8 +4,10 @@
 
 #define LEAST_STEP 500
 #define MOST_STEP 10000
-#define PAUSE_MS 10 /* between steps, which take about as long */
 #define IDLE_MS 1000
+#define IDLE_SHARE                                                                                 \
+    50 /* looking takes a fiftieth of the time at most, even under an old snapshot                 \
+        */
 #define LONGEST_STAY_MS 10000
 
 void pruning_init(struct pruning *pruning, const struct process_options *options)
@@ -25,10 +27,14 @@ int64_t pruning_take_step(struct pruning *pruning, struct turn *turn)
     return MIN(LEAST_STEP + owed, MOST_STEP);
 }
 
-void pruning_note_step(struct pruning *pruning, bool has_more, int64_t now_ms)
+/* While it is behind, it leaves half of the time to the other exchanges. */
+void pruning_note_step(struct pruning *pruning, bool has_more, int64_t took_ms, int64_t now_ms)
 {
     pruning->is_behind = has_more;
-    pruning->next_ms = now_ms + (!has_more ? IDLE_MS : pruning->is_staying ? 0 : PAUSE_MS);
+    if (has_more)
+        pruning->next_ms = now_ms + (pruning->is_staying ? 0 : took_ms);
+    else
+        pruning->next_ms = now_ms + CLAMP(took_ms * IDLE_SHARE, IDLE_MS, 10 * IDLE_MS);
 }
 
 bool pruning_keeps_run(struct pruning *pruning, int64_t now_ms)

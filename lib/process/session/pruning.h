@@ -20,7 +20,7 @@ void pruning_init(struct pruning *pruning, const struct process_options *options
 /* How many messages to prune now. If that is 0, it asks for a turn when a step is due. */
 int64_t pruning_take_step(struct pruning *pruning, struct turn *turn);
 
-void pruning_note_step(struct pruning *pruning, bool has_more, int64_t now_ms);
+void pruning_note_step(struct pruning *pruning, bool has_more, int64_t took_ms, int64_t now_ms);
 
 /* Whether a run that has no more to do should stay and prune, as one from cron must. */
 bool pruning_keeps_run(struct pruning *pruning, int64_t now_ms);

@@ -254,7 +254,8 @@ static void receive_exchange(struct session *session, struct session_report *rep
     hand_back(session, exchange->settled, &session->recorded);
     session->pruning.recorded += (int64_t)exchange->settled;
     if (exchange->prune_count)
-        pruning_note_step(&session->pruning, exchange->has_more_to_prune, session->turn->now_ms);
+        pruning_note_step(&session->pruning, exchange->has_more_to_prune, exchange->pruned_ms,
+                          session->turn->now_ms);
     g_clear_pointer(&exchange->rerun_tenants, g_ptr_array_unref);
     if (exchange->has_answer)
         permits_note_answer(session->permits, exchange->rerun_serial, exchange->rerun_wait_ms);

@@ -64,8 +64,9 @@ DECLARE
     asked inbox.inbox := jsonb_populate_record(was, p_columns);
 BEGIN
     IF asked.keep_ids_ms < asked.keep_payloads_ms THEN
-        RAISE 'keep-ids=% would be shorter than keep-payloads=%, but a payload cannot outlive its id',
-            inbox.duration_text(asked.keep_ids_ms), inbox.duration_text(asked.keep_payloads_ms);
+        RAISE '%: keep-ids=% would be shorter than keep-payloads=%, but no payload outlives its id',
+            p_inbox, inbox.duration_text(asked.keep_ids_ms), inbox.duration_text(asked.keep_payloads_ms)
+            USING ERRCODE = 'IB005';
     END IF;
     UPDATE inbox.inbox
     SET on_conflict = coalesce(asked.on_conflict, 'keep'), concurrency = asked.concurrency,

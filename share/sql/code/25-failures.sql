@@ -13,6 +13,12 @@ BEGIN
                                      ORDER BY number DESC OFFSET 20 LIMIT 1);
 END $$;
 
+-- These messages have a fresh budget, so a hold that they once asked for counts against them no more.
+CREATE FUNCTION inbox.forgive_holds(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE inbox.failure SET hold = NULL WHERE seq = ANY (p_seqs) AND hold IS NOT NULL;
+END $$;
+
 -- A message's latest errors as a JSON array, oldest first. NULL if it has none.
 CREATE FUNCTION inbox.errors(p_seq bigint, p_most integer) RETURNS TABLE (errors text)
 LANGUAGE sql STABLE AS $$

@@ -42,10 +42,19 @@ BEGIN
     RETURN w;
 END $$;
 
--- Messages leave their lease, to wait again. Those that were `cancelled` in it become dead letters.
+-- Messages leave their lease, to wait again. Those that were erased meanwhile end as that, and those
+-- that were `cancelled` in it become dead letters.
 CREATE FUNCTION inbox.requeue(p_inbox text, entries inbox.entry[], cancelled int8multirange)
 RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    erased bigint[] := ARRAY(SELECT seq FROM inbox.erasing
+                             WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries))));
 BEGIN
+    IF erased <> '{}' THEN
+        PERFORM inbox.record_erased(p_inbox, ARRAY(
+            SELECT e FROM unnest(entries) e WHERE e.seq = ANY (erased)));
+        entries := ARRAY(SELECT e FROM unnest(entries) e WHERE e.seq <> ALL (erased));
+    END IF;
     IF cancelled <> '{}' THEN
         INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
         SELECT seq, clock_timestamp(), attempt, p_inbox, 'cancelled'

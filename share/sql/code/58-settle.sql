@@ -36,10 +36,12 @@ BEGIN
                    CASE WHEN step <> 'snooze' OR error IS NOT NULL THEN l.due_since END)::inbox.entry
         FROM unnest(setbacks),
              LATERAL (SELECT l.crashes > 0 AND step = 'release' AND cohort = 0 AS keeps_crashes) own
-        WHERE step IN ('retry', 'snooze', 'release')), l.cancelled);
+        WHERE step IN ('retry', 'snooze', 'release') OR step = 'dead' AND l.cancelled @> seq),
+        l.cancelled);
 
     INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
-    SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks) WHERE step = 'dead';
+    SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks)
+    WHERE step = 'dead' AND (l.cancelled @> seq) IS NOT TRUE;
 
     INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
     SELECT min(seq), present, attempt, 'expired', l.inbox, range_agg(inbox.one(seq))

@@ -23,6 +23,7 @@ BEGIN
                              supersede = NULL
     WHERE seq = ANY (ARRAY(SELECT seq FROM unnest(entries)))
       AND (priority <> p_priority OR expires_at IS NOT NULL OR supersede);
+    PERFORM inbox.forgive_holds(ARRAY(SELECT seq FROM unnest(entries)));
     PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
     RETURN cardinality(entries);
 END $$;

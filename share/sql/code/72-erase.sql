@@ -1,5 +1,20 @@
 -- Erasing: all of a message goes at once, in whatever state it is, but for its identity.
 
+-- End messages that have been taken out of their places, and let their keys go on.
+CREATE FUNCTION inbox.record_erased(p_inbox text, gone inbox.entry[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    taken bigint[] := ARRAY(SELECT seq FROM unnest(gone));
+BEGIN
+    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
+    SELECT min(seq), statement_timestamp(), attempt, 'erased', true, p_inbox,
+           range_agg(inbox.one(seq))
+    FROM unnest(gone) GROUP BY attempt;
+    PERFORM inbox.advance_keys(p_inbox, taken);
+    PERFORM inbox.wipe(taken, false);
+    DELETE FROM inbox.erasing WHERE seq = ANY (taken);
+END $$;
+
 -- Returns how many of the messages exist. inbox.finish_erasing must follow until it returns 0.
 CREATE FUNCTION inbox.erase(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -18,13 +33,8 @@ BEGIN
           UNION ALL SELECT * FROM inbox.withdraw_leased(keyless)
           UNION ALL SELECT * FROM inbox.withdraw_finished(p_inbox, wanted)
           UNION ALL SELECT * FROM unburied) everywhere;
-    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
-    SELECT min(seq), statement_timestamp(), attempt, 'erased', true, p_inbox,
-           range_agg(inbox.one(seq))
-    FROM unnest(gone) GROUP BY attempt;
-    PERFORM inbox.advance_keys(p_inbox, taken);
+    PERFORM inbox.record_erased(p_inbox, gone);
     PERFORM inbox.delete_idle_keys(p_inbox, locked);
-    PERFORM inbox.wipe(taken, false);
 
     missed := ARRAY(SELECT seq FROM inbox.message
                     WHERE seq = ANY (ARRAY(SELECT inbox.members(wanted - inbox.set_of(taken)))));

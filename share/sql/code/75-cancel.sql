@@ -40,24 +40,24 @@ BEGIN
 END $$;
 
 -- Cancel leased messages too. Leases are locked before keys, as a worker locks them. A message that
--- moves between the two looks is caught in the next round.
-CREATE FUNCTION inbox.cancel_running(p_inbox text, p_seqs bigint[]) RETURNS bigint
-LANGUAGE plpgsql AS $$
+-- moves between the two looks is caught in the next round. `total` includes those that are `marked`.
+CREATE FUNCTION inbox.cancel_running(p_inbox text, p_seqs bigint[], OUT total bigint,
+                                     OUT marked int8multirange) LANGUAGE plpgsql AS $$
 DECLARE
     open int8multirange := inbox.set_of(p_seqs);
-    marked int8multirange;
-    total bigint := 0;
 BEGIN
+    total := 0;
+    marked := '{}';
     WHILE open <> '{}' LOOP
-        marked := inbox.mark_cancelled(open);
+        marked := marked + inbox.mark_cancelled(open);
         open := open - marked;
-        total := total + inbox.size(marked) + inbox.cancel(p_inbox, ARRAY(SELECT inbox.members(open)));
+        total := total + inbox.cancel(p_inbox, ARRAY(SELECT inbox.members(open)));
         open := inbox.set_of(ARRAY(
             SELECT seq FROM inbox.message m
             WHERE seq = ANY (ARRAY(SELECT inbox.members(inbox.unfinished(open))))
               AND (SELECT true FROM inbox.dead WHERE seq = m.seq) IS NULL));
     END LOOP;
-    RETURN total;
+    total := total + inbox.size(marked);
 END $$;
 
 -- The messages whose handlers a worker must stop, since they were cancelled or erased.
@@ -75,9 +75,10 @@ BEGIN
          LATERAL (SELECT serial FROM inbox.lease WHERE worker = p_worker AND seqs @> e.seq OFFSET 0) l;
 END $$;
 
--- How many cancelled messages are still leased.
-CREATE FUNCTION inbox.count_stopping(p_inbox text) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+-- How many of these messages of the inbox are cancelled, and still leased.
+CREATE FUNCTION inbox.count_stopping(p_inbox text, p_seqs int8multirange) RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT coalesce(sum(inbox.size(seqs * cancelled)), 0) FROM inbox.lease
+    RETURN (SELECT coalesce(sum(inbox.size(seqs * cancelled * p_seqs)), 0) FROM inbox.lease
             WHERE inbox = p_inbox AND cancelled IS NOT NULL);
 END $$;

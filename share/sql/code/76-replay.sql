@@ -27,6 +27,7 @@ BEGIN
     SELECT ARRAY(SELECT inbox.new_entry(seq, visible_at, attempts[array_position(taken, seq)])
                  FROM revived ORDER BY seq) INTO entries;
     DELETE FROM inbox.result WHERE seq = ANY (taken);
+    PERFORM inbox.forgive_holds(taken);
     PERFORM inbox.enqueue(p_inbox, entries, locked.tenants, locked.keys);
     PERFORM inbox.count(p_inbox, jsonb_build_object('replayed', cardinality(taken)))
     WHERE taken IS NOT NULL;

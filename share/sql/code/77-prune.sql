@@ -6,40 +6,49 @@ CREATE FUNCTION inbox.prune(p_inbox text, p_before timestamptz, p_delete boolean
                             p_bytes bigint = 64 << 20) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     f inbox.finished;
-    front bigint[];
-    part int8multirange;
-    taken bigint[] := '{}';
-    done bigint := 0;
-    bytes_left bigint := p_bytes;
+    oldest inbox.finished[] := '{}';
+    found_size bigint := 0;
+    taken bigint[];
+    last_row integer;
+    part int8multirange; -- what is taken of that row; those before it are taken whole
+    whole bigint[];
+    done bigint;
 BEGIN
     FOR f IN SELECT * FROM inbox.finished
              WHERE inbox = p_inbox AND stripped = ANY (ARRAY[false, p_delete])
                AND done_at < p_before
              FOR UPDATE SKIP LOCKED
     LOOP
-        SELECT array_agg(seq), bytes_left - max(through) INTO front, bytes_left
-        FROM (SELECT seq, weight, sum(weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
-              FROM (SELECT inbox.members(f.seqs) AS seq LIMIT p_count - cardinality(taken)) s,
-                   LATERAL (SELECT inbox.weight(payload, headers) FROM inbox.message
-                            WHERE seq = s.seq OFFSET 0) m) sums
-        WHERE through - weight < bytes_left;
-        part := inbox.set_of(front);
-        PERFORM inbox.cut_finished(f, part);
-        IF NOT p_delete THEN
-            INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
-            VALUES (f.first_seq, f.done_at, f.attempt, f.outcome, true, p_inbox, part);
-        ELSIF f.outcome = 'done' THEN
-            done := done + cardinality(front);
-        END IF;
-        taken := taken || front;
-        EXIT WHEN cardinality(taken) = p_count OR bytes_left <= 0;
+        oldest := array_append(oldest, f);
+        found_size := found_size + inbox.size(f.seqs);
+        EXIT WHEN found_size >= p_count;
     END LOOP;
+    SELECT array_agg(seq), max(nth), count(*) FILTER (WHERE outcome = 'done')
+    INTO taken, last_row, done
+    FROM (SELECT *, sum(weight) OVER (ROWS UNBOUNDED PRECEDING) AS through
+          FROM (SELECT ordinality AS nth, outcome, inbox.members(seqs) AS seq
+                FROM unnest(oldest) WITH ORDINALITY LIMIT p_count) s,
+               LATERAL (SELECT inbox.weight(payload, headers) FROM inbox.message
+                        WHERE seq = s.seq OFFSET 0) m) sums
+    WHERE through - weight < p_bytes;
+    IF taken IS NULL THEN
+        RETURN 0;
+    END IF;
+
+    f := oldest[last_row];
+    part := f.seqs * inbox.set_of(taken);
+    whole := ARRAY(SELECT first_seq FROM unnest(oldest[:last_row - 1]));
+    PERFORM inbox.cut_finished(f, part);
     IF p_delete THEN
+        DELETE FROM inbox.finished WHERE first_seq = ANY (whole);
         DELETE FROM inbox.message WHERE seq = ANY (taken);
         DELETE FROM inbox.conflict_claim WHERE seq = ANY (taken);
         PERFORM inbox.drop_history(taken);
         PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
     ELSE
+        UPDATE inbox.finished SET stripped = true WHERE first_seq = ANY (whole);
+        INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
+        VALUES (f.first_seq, f.done_at, f.attempt, f.outcome, true, p_inbox, part);
         PERFORM inbox.strip(taken);
     END IF;
     RETURN cardinality(taken);
@@ -72,6 +81,7 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(hashtextextended(p_inbox, 1229865562)) THEN
         RETURN false;
     END IF;
+    PERFORM inbox.finish_erasing(p_inbox);
     pruned := inbox.prune(p_inbox, ids_before, true, p_count, 4 << 20);
     IF pruned < p_count THEN
         pruned := pruned + inbox.prune(p_inbox, payloads_before, false, p_count - pruned::integer,

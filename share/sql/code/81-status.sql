@@ -70,14 +70,17 @@ BEGIN
         ORDER BY due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
 END $$;
 
--- The bytes on disk of the tables that grow with messages, and of their indexes. NULL while someone
--- has one of them locked, as VACUUM FULL does, since the depths can still be read then.
-CREATE FUNCTION inbox.store_bytes() RETURNS bigint LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
+-- The bytes on disk of the tables that grow with messages and of their indexes, and a count that is
+-- no less than that of the messages. Both are NULL while someone has one of the tables locked, as
+-- VACUUM FULL does, since the depths can still be read then.
+CREATE FUNCTION inbox.store_size(OUT bytes bigint, OUT most_messages bigint)
+LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 BEGIN
-    RETURN (SELECT sum(pg_total_relation_size(('inbox.' || name)::regclass))
-            FROM unnest(ARRAY['message', 'ticket', 'blocked', 'arrival', 'key', 'lease', 'finished',
-                              'dead', 'failure', 'original', 'result', 'conflict_claim', 'expiry',
-                              'tally']) name);
+    SELECT sum(pg_total_relation_size(('inbox.' || name)::regclass)),
+           (SELECT max(seq) - min(seq) + 1 FROM inbox.message)
+    INTO bytes, most_messages
+    FROM unnest(ARRAY['message', 'ticket', 'blocked', 'arrival', 'key', 'lease', 'finished', 'dead',
+                      'failure', 'original', 'result', 'conflict_claim', 'expiry', 'tally']) name;
 EXCEPTION WHEN lock_not_available THEN
-    RETURN NULL;
+    NULL;
 END $$;

@@ -30,7 +30,7 @@ BEGIN
               'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_lone',
               'lease_freely', 'grant_lease', 'next_arrivals', 'lift_holds', 'set_back',
               'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
-              'admit_one', 'store_one', 'wake_workers')
+              'admit_one', 'store_one', 'wake_workers', 'wake_waiters')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
@@ -42,7 +42,8 @@ BEGIN
     UPDATE inbox.schema_version
     SET code_revision = current_setting('inbox.code_revision')::integer,
         code_objects = ARRAY(
-            SELECT 'TRIGGER IF EXISTS wake_workers ON inbox.tally'
+            SELECT format('TRIGGER IF EXISTS %I ON %s', tgname, tgrelid::regclass)
+            FROM pg_trigger WHERE tgfoid = ANY (functions::oid[])
             UNION ALL
             SELECT 'FUNCTION IF EXISTS ' || f FROM unnest(functions) f
             WHERE f NOT IN (accept, 'inbox.ticket_state(timestamptz, integer, integer)')

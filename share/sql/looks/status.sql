@@ -14,6 +14,8 @@ WITH inboxes AS MATERIALIZED (
     FROM inbox.ticket WHERE (inbox = $1) IS NOT FALSE GROUP BY 1, 2, 3
     UNION ALL
     SELECT *, o_due_at, NULL FROM inbox.arrival_depths($1) WHERE EXISTS (SELECT FROM inbox.arrival)
+), store AS MATERIALIZED (
+    SELECT * FROM inbox.store_size()
 ), workers AS MATERIALIZED (
     SELECT inbox, host, pid, tenant, started_at, seen_at, expires_at > statement_timestamp() AS live,
            (SELECT coalesce(sum(upper(r) - lower(r)), 0)
@@ -37,8 +39,8 @@ SELECT i.name, i.state,
        t.snoozed::bigint, t.oldest_free, least(t.unpaused_since, b.unpaused_since, l.due_since),
        CASE WHEN i.causes IS NOT NULL THEN
            inbox.describe_restraints(i.own, i.causes, t.restrained, t.restrained_sizes, $2::integer) END,
-       inbox.has_retention(i.own), (SELECT inbox.store_bytes())
-FROM inboxes i,
+       inbox.has_retention(i.own), store.bytes, store.most_messages
+FROM inboxes i, store,
      LATERAL (SELECT count(*) AS size, min(due_at) AS due_since,
                      min(due_at) FILTER (WHERE i.causes ->> tenant IS DISTINCT FROM 'tenant_paused')
                          AS unpaused_since
