@@ -1,4 +1,4 @@
--- The code: types, functions, a trigger and the view. These files are edited in place, and are
+-- The code: types, functions, triggers and the view. These files are edited in place, and are
 -- applied in order, after the migrations, whenever CODE_REVISION in lib/store/schema.c is above the
 -- stored one.
 --
