@@ -28,6 +28,9 @@ static const struct cli_tool tool = {
     .examples = "# Submit a job, and print the result that its handler gives.\n"
                 "echo '{\"id\":\"job-1\",\"payload\":{\"n\":21}}' |\n"
                 "    inbox-ingest --print receipts | inbox-wait - | jq .result\n"
+                "# Its worker, whose handler gives the result in a verdict.\n"
+                "inbox-process --verdict-fd 1 -- jq -c '{result: (.payload.n * 2)}'\n"
+                "# Wait by a filter.\n"
                 "inbox-wait --id job-1 --timeout 30s\n"
                 "inbox-wait --correlation-id import-7   # all its parts, in any inbox\n"
                 "inbox-wait -i orders --unfinished      # all that waits or runs now\n",

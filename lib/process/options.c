@@ -15,6 +15,8 @@ const struct cli_tool process_tool = {
         "inbox-process --drain -- jq -c .payload\n"
         "# Four long-lived handlers, which answer {\"seq\":N} on descriptor 3\n"
         "inbox-process --stream -j 4 -- ./handler.py\n"
+        "# Answer with a result, which inbox-wait prints\n"
+        "inbox-process --verdict-fd 1 -- jq -c '{result: (.payload.n * 2)}'\n"
         "# Up to 500 messages to a process, one tenant in each\n"
         "inbox-process --batch-size 500 --group-by tenant -- ./load.sh\n"
         "# Send each event to three consumers, each with an inbox and workers of its own\n"

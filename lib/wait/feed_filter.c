@@ -9,6 +9,7 @@ struct filter_feed {
     struct feed feed;
     struct walk walk; /* the search that is under way, or the last */
     bool has_begun;
+    GHashTable *unmatched; /* ids, if they alone select */
 
     /* For a join. */
     int64_t searched_ms;
@@ -78,12 +79,27 @@ static bool add_page(struct filter_feed *self, GError **error)
     struct page *page = &self->walk.page;
 
     for (guint i = 0; i < page->listings->len; i++) {
-        int64_t seq = page_at(page, i)->message.seq;
+        const struct listing *listing = page_at(page, i);
+        int64_t seq = listing->message.seq;
 
+        g_hash_table_remove(self->unmatched, listing->message.id);
+        if (listing->claimed_id)
+            g_hash_table_remove(self->unmatched, listing->claimed_id);
         if (!roster_has_had(roster, seq) && (!self->lowest_sender || seq < self->lowest_sender))
             self->lowest_sender = seq;
     }
     return roster_add(roster, page->listings, error);
+}
+
+/* A mistyped id among others must not pass for one that is done. */
+static void add_unmatched(struct filter_feed *self)
+{
+    const GPtrArray *ids = self->feed.filter->ids;
+
+    for (guint i = 0; ids && i < ids->len && self->feed.roster->counts.selected; i++) {
+        if (g_hash_table_remove(self->unmatched, ids->pdata[i]))
+            roster_add_missing(self->feed.roster, g_strconcat("the id ", ids->pdata[i], NULL));
+    }
 }
 
 static bool step(struct feed *feed, GError **error)
@@ -104,6 +120,7 @@ static bool step(struct feed *feed, GError **error)
         return error_pass(error, &cause);
     if (self->walk.exhausted || walk_is_full(&self->walk)) {
         self->searched_ms = clock_ms();
+        add_unmatched(self);
         rest(self);
     }
     return true;
@@ -112,7 +129,16 @@ static bool step(struct feed *feed, GError **error)
 static void free_feed(struct feed *feed)
 {
     walk_clear(&((struct filter_feed *)feed)->walk);
+    g_hash_table_unref(((struct filter_feed *)feed)->unmatched);
     g_free(feed);
+}
+
+static bool selects_by_id_alone(const struct filter *filter)
+{
+    struct filter others = *filter;
+
+    others.ids = NULL;
+    return filter->ids && filter->states == FILTER_ANY_STATE && !filter_is_given(&others);
 }
 
 struct feed *feed_by_filter(struct roster *roster, const struct filter *filter, const char *inbox,
@@ -123,6 +149,9 @@ struct feed *feed_by_filter(struct roster *roster, const struct filter *filter, 
     self->feed = (struct feed){step, free_feed, roster, filter, inbox, .fd = -1};
     self->walk =
         (struct walk){.store = roster->store, .filter = filter, .inbox = inbox, .seqs = seqs};
+    self->unmatched = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; !seqs && selects_by_id_alone(filter) && i < filter->ids->len; i++)
+        g_hash_table_add(self->unmatched, filter->ids->pdata[i]);
     roster->remembers = is_join(&self->feed);
     return &self->feed;
 }

@@ -28,7 +28,7 @@ struct roster {
     struct wait_counts counts;
     bool is_refused;     /* the sink has returned false */
     char *first_failed;  /* its id, and how it ended */
-    char *first_missing; /* its seq or its line */
+    char *first_missing; /* its seq, its line or its id */
     int64_t pruned;      /* done ones whose payloads and results were gone */
 };
 

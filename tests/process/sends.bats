@@ -187,3 +187,9 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
     assert_equal "$(fates) $(counter failed)" "m1:ready 0"
 }
+
+@test "an array of sends fails its message with an error that says what to write" {
+    put 1
+    drain --max-attempts 1 --verdict-fd 1 -- jq -c '{send: [{id: "a", payload: 1}]}'
+    assert_regex "$(field m1 '.errors[0].error')" 'write a line for each envelope'
+}

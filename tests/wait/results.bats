@@ -166,3 +166,18 @@ load wait
     run -74 sh -c 'inbox-wait --id a >/dev/full'
     run -69 inbox-wait --db "postgresql://127.0.0.1:$(free_port)/none" --id a
 }
+
+@test "an id that matches nothing makes it 1, unless another filter may have left it out" {
+    put a '"type":"t"'
+    answer '{}'
+    run -1 inbox-wait --id a --id typo
+    assert_output --partial '1 of 2 not in the database (the id typo)'
+    inbox-wait --id a --id a
+    inbox-wait --id a --id typo --type t
+}
+
+@test "the worker in --help gives the job in --help its result" {
+    inbox-wait --help | sed -n '/Submit a job/,/jq .result/p' >job
+    start worker bash -c "$(inbox-wait --help | grep -F 'inbox-process')"
+    assert prints 42 bash -eo pipefail job
+}

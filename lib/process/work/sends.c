@@ -28,6 +28,12 @@ static bool check_sizes(size_t bytes, size_t spent, GError **error)
     return spent <= SENDS_MAX_BYTES || error_set(error, INBOX_ERROR_DATA, SENDS_TOO_MANY);
 }
 
+static bool check_single(struct span envelope, GError **error)
+{
+    return !span_begins_like(envelope, "[") ||
+           error_set(error, INBOX_ERROR_DATA, "it is an array: write a line for each envelope");
+}
+
 static bool check_inbox(const char *inbox, GError **error)
 {
     return !inbox || text_is_name(inbox, MESSAGE_MAX_NAME) ||
@@ -47,7 +53,7 @@ void sends_add(struct sends **list, struct span envelope, const char *inbox,
         return;
     spent = spent ? spent : &sends->bytes;
     *spent += sizeof arrival + envelope.length;
-    if (!check_sizes(envelope.length, *spent, &error) ||
+    if (!check_sizes(envelope.length, *spent, &error) || !check_single(envelope, &error) ||
         !envelope_parse(envelope, arena, message, NULL, &error) ||
         !message_check(message, &error) || !check_inbox(message->inbox, &error)) {
         sends->fault = g_strconcat("invalid send: ", error->message, NULL);
