@@ -137,8 +137,13 @@ static bool apply_to_heads(struct change *change, const struct walk *first, GArr
 {
     const struct filter filter = {.states = change_states(change->kind)};
     g_auto(walk_t) walk = {
-        first->store,       &filter, first->inbox, heads, .page_bytes = first->page_bytes,
-        .skip = first->skip};
+        .store = first->store,
+        .filter = &filter,
+        .inbox = first->inbox,
+        .seqs = heads,
+        .page_bytes = first->page_bytes,
+        .skip = first->skip,
+    };
     g_autoptr(GError) cause = NULL;
 
     while (heads->len && walk_next(&walk, &cause)) {
