@@ -62,14 +62,10 @@ static bool prepare(const struct cli *cli, const struct settings *settings, stru
         return error_set(error, INBOX_ERROR_USAGE,
                          "say what to wait for: - for the receipts or envelopes on stdin, a filter "
                          "such as --id, or --unfinished for all that has not ended yet");
-    if (settings->unfinished && filter->correlation_ids)
-        return error_set(error, INBOX_ERROR_USAGE,
-                         "--unfinished would miss the parts of a --correlation-id that end "
-                         "quickly; --since leaves out older ones");
     waiting->filter = filter;
     waiting->inbox = inbox_of(cli, waiting);
     waiting->timeout_ms = settings->timeout_ms;
-    return filter_prepare(filter, settings->unfinished ? WAIT_UNFINISHED : FILTER_ANY_STATE, error);
+    return wait_prepare_filter(filter, settings->unfinished, error);
 }
 
 static int report(const struct waiting *waiting)

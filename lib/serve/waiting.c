@@ -72,7 +72,7 @@ bool api_wait(const struct call *call, GError **error)
 
     if (!call_read_query(call, &cli, groups, error) ||
         !call_check_timeout(given.timeout_ms, error) ||
-        !filter_prepare(&filter, given.unfinished ? WAIT_UNFINISHED : FILTER_ANY_STATE, error))
+        !wait_prepare_filter(&filter, given.unfinished, error))
         return false;
     if (!given.unfinished && !given.seqs && !filter_is_given(&filter))
         return error_set(error, INBOX_ERROR_USAGE, "say which: a filter, seq=N or unfinished=true");

@@ -11,6 +11,8 @@
 /* What is under way at the timeout gets this long to finish: a statement, or a search. */
 #define GRACE_MS 2000
 
+#define UNFINISHED_STATES (FILTER_STATE(LISTING_DONE) - 1)
+
 struct wait_state {
     struct waiting *waiting;
     struct roster roster;
@@ -194,6 +196,15 @@ static void sum_up(const struct wait_state *state)
              ", on being woken: %" G_GINT64_FORMAT,
              roster->counts.done, roster->counts.selected, state->lookout.looks,
              state->lookout.wakings);
+}
+
+bool wait_prepare_filter(struct filter *filter, bool unfinished, GError **error)
+{
+    if (unfinished && filter->correlation_ids)
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--unfinished would miss the parts of a --correlation-id that end "
+                         "quickly; --since leaves out older ones");
+    return filter_prepare(filter, unfinished ? UNFINISHED_STATES : FILTER_ANY_STATE, error);
 }
 
 bool wait_run(struct waiting *waiting, GError **error)

@@ -16,7 +16,7 @@ enum wait_end {
 /* Declare it `g_auto(waiting_t) waiting = {...};`. */
 typedef struct waiting {
     struct store *store;         /* a reader's will do */
-    const struct filter *filter; /* prepared, for FILTER_ANY_STATE or WAIT_UNFINISHED */
+    const struct filter *filter; /* after wait_prepare_filter() */
     const char *inbox;           /* NULL for all */
     GArray *seqs;                /* if set, only among these; they are sorted, and int64_t */
     bool from_stdin;             /* only among those that stdin names */
@@ -31,7 +31,8 @@ typedef struct waiting {
     char *note;                /* for a person: why it is not WAIT_ALL_DONE; else NULL */
 } waiting_t;
 
-#define WAIT_UNFINISHED (FILTER_STATE(LISTING_DONE) - 1)
+/* filter_prepare() for a wait: for messages in any state, or only for the `unfinished`. */
+bool wait_prepare_filter(struct filter *filter, bool unfinished, GError **error);
 
 /*
  * Block until every selected message has ended, and give each to the sink as it does. False if the

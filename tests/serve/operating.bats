@@ -74,6 +74,7 @@ has_waiters() {
     ask 404 GET '/inboxes/default/wait?id=b'
     ask 400 GET /inboxes/default/wait
     ask 400 GET '/wait?id=a&timeout=1h'
+    ask 400 GET '/wait?unfinished=true&correlation_id=c&timeout=0'
     start client curl -sf --noproxy '*' "$URL/wait?correlation_id=c&timeout=5m"
     wait_until has_waiters 1
     answer '{result: 42}'
