@@ -106,17 +106,6 @@ bool store_finish_erasing(struct store *store, const char *inbox, int64_t *left,
     return run_and_count(store, "inbox", inbox, &query, left, error);
 }
 
-static bool read_number(struct store *store, struct query *query, int64_t *number, GError **error)
-{
-    struct row row;
-
-    if (!query_run(store, query, error))
-        return false;
-    row = query_row(query, 0);
-    *number = row_integer(&row);
-    return true;
-}
-
 bool store_count_stopping(struct store *store, const char *inbox, GArray *seqs, int64_t *count,
                           GError **error)
 {
@@ -124,7 +113,7 @@ bool store_count_stopping(struct store *store, const char *inbox, GArray *seqs, 
 
     query_add_text(&query, inbox);
     query_add_seqs(&query, seqs);
-    return read_number(store, &query, count, error);
+    return query_run_integer(store, &query, count, error);
 }
 
 bool store_count_finished(struct store *store, GArray *seqs, int64_t *count, GError **error)
@@ -132,5 +121,5 @@ bool store_count_finished(struct store *store, GArray *seqs, int64_t *count, GEr
     g_auto(query_t) query = {.sql = "SELECT inbox.size($1) - inbox.size(inbox.unfinished($1))"};
 
     query_add_seqs(&query, seqs);
-    return read_number(store, &query, count, error);
+    return query_run_integer(store, &query, count, error);
 }

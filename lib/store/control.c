@@ -81,17 +81,12 @@ bool store_prune(struct store *store, const char *inbox, enum prune_depth depth,
                  int64_t *count, GError **error)
 {
     g_auto(query_t) query = {.sql = "SELECT inbox.prune($1, $2, $3, $4)"};
-    struct row row;
 
     query_add_text(&query, inbox);
     query_add_time(&query, before_us);
     query_add_bool(&query, depth == PRUNE_IDS);
     query_add_integer(&query, PRUNE_STEP);
-    if (!query_run(store, &query, error))
-        return false;
-    row = query_row(&query, 0);
-    *count = row_integer(&row);
-    return true;
+    return query_run_integer(store, &query, count, error);
 }
 
 bool store_apply_retention(struct store *store, const char *inbox, int64_t count, bool *has_more,

@@ -14,28 +14,15 @@ bool store_find_ended(struct store *store, GArray *seqs, GArray *ended, GError *
     if (!store_has_schema(store))
         return g_array_append_vals(ended, seqs->data, seqs->len);
     query_add_seqs(&query, seqs);
-    if (!query_run(store, &query, error))
-        return false;
-    for (int i = 0; i < query_rows(&query); i++) {
-        struct row row = query_row(&query, i);
-        int64_t seq = row_integer(&row);
-
-        g_array_append_val(ended, seq);
-    }
-    return true;
+    return query_run_integers(store, &query, ended, error);
 }
 
 bool store_seq_before(struct store *store, int64_t us, int64_t *seq, GError **error)
 {
     g_auto(query_t) query = {.sql = sql_seq_before};
-    struct row row;
 
     query_add_time(&query, us);
-    if (!query_run(store, &query, error))
-        return false;
-    row = query_row(&query, 0);
-    *seq = row_integer(&row);
-    return true;
+    return query_run_integer(store, &query, seq, error);
 }
 
 bool store_is_standby(const struct store *store)

@@ -249,6 +249,30 @@ bool query_run_all(struct store *store, struct query *queries, size_t count, GEr
     }
 }
 
+bool query_run_integer(struct store *store, struct query *query, int64_t *value, GError **error)
+{
+    struct row row;
+
+    if (!query_run(store, query, error))
+        return false;
+    row = query_row(query, 0);
+    *value = row_integer(&row);
+    return true;
+}
+
+bool query_run_integers(struct store *store, struct query *query, GArray *values, GError **error)
+{
+    if (!query_run(store, query, error))
+        return false;
+    for (int i = 0; i < query_rows(query); i++) {
+        struct row row = query_row(query, i);
+        int64_t value = row_integer(&row);
+
+        g_array_append_val(values, value);
+    }
+    return true;
+}
+
 bool query_run_and_notify(struct store *store, struct query *query, const char *channel,
                           const char *inbox, GError **error)
 {

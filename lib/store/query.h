@@ -85,6 +85,12 @@ static inline bool query_run(struct store *store, struct query *query, GError **
     return query_run_all(store, query, 1, error);
 }
 
+/* Run a query that gives one integer. */
+bool query_run_integer(struct store *store, struct query *query, int64_t *value, GError **error);
+
+/* Run a query that gives an integer in each row, and append them to a GArray of int64_t. */
+bool query_run_integers(struct store *store, struct query *query, GArray *values, GError **error);
+
 /* Run `query`, which keeps its result, and once that has committed, NOTIFY an inbox's workers. */
 bool query_run_and_notify(struct store *store, struct query *query, const char *channel,
                           const char *inbox, GError **error);

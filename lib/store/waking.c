@@ -19,15 +19,7 @@ bool store_find_wakeable(struct store *store, const GArray *seqs, bool scheduled
 
     add_seqs(&query, seqs);
     query_add_bool(&query, scheduled);
-    if (!query_run(store, &query, error))
-        return false;
-    for (int i = 0; i < query_rows(&query); i++) {
-        struct row row = query_row(&query, i);
-        int64_t seq = row_integer(&row);
-
-        g_array_append_val(found, seq);
-    }
-    return true;
+    return query_run_integers(store, &query, found, error);
 }
 
 bool store_make_due(struct store *store, const char *inbox, const GArray *seqs, bool scheduled,
