@@ -5,9 +5,8 @@
 #define LEAST_STEP 500
 #define MOST_STEP 10000
 #define IDLE_MS 1000
-#define IDLE_SHARE                                                                                 \
-    50 /* looking takes a fiftieth of the time at most, even under an old snapshot                 \
-        */
+/* Looking takes a fiftieth of the time at most, even under an old snapshot. */
+#define IDLE_SHARE 50
 #define LONGEST_STAY_MS 10000
 
 void pruning_init(struct pruning *pruning, const struct process_options *options)
