@@ -1,0 +1,55 @@
+-- Messages that leave a lease without being done.
+
+-- What becomes of a message that is not done.
+CREATE TYPE inbox.setback AS (
+    seq bigint,
+    step text, -- retry, snooze, release: back to a ticket. dead. expire. again: it keeps its lease
+    attempt integer,
+    charges integer,
+    suspicion integer,
+    cohort bigint,
+    delay_ms bigint, -- NULL keeps its place in the queue
+    frees_key boolean, -- it has a key, and has expired, or is a dead letter that does not hold it
+    reason text,
+    error text,
+    hold text, -- the scope of the hold that it asks for; the next two are as for inbox.begin_hold
+    hold_ms bigint,
+    most_hold_ms bigint
+);
+
+-- Settle the messages of one lease row that are not done. A snooze with no error is the handler's
+-- own plan, so the message's age begins again. A crash's suspect that is released stays one, unless
+-- it has run since, and is in a cohort of its handler's.
+CREATE FUNCTION inbox.set_back(l inbox.lease, p_run uuid, setbacks inbox.setback[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    present timestamptz := statement_timestamp();
+BEGIN
+    PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error, hold)
+    FROM unnest(setbacks) WHERE error IS NOT NULL;
+
+    PERFORM inbox.requeue(l.inbox, ARRAY(
+        SELECT ROW(seq, coalesce(present + inbox.ms(delay_ms), l.due_at), attempt, charges,
+                   suspicion, CASE WHEN keeps_crashes THEN l.crashes ELSE 0 END,
+                   CASE WHEN keeps_crashes THEN l.cohort ELSE cohort END,
+                   CASE step WHEN 'snooze' THEN p_run END,
+                   CASE WHEN step <> 'snooze' OR error IS NOT NULL THEN l.due_since END)::inbox.entry
+        FROM unnest(setbacks),
+             LATERAL (SELECT l.crashes > 0 AND step = 'release' AND cohort = 0 AS keeps_crashes) own
+        WHERE step IN ('retry', 'snooze', 'release') OR step = 'dead' AND l.cancelled @> seq),
+        l.cancelled);
+
+    INSERT INTO inbox.dead (seq, dead_at, attempt, inbox, reason)
+    SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks)
+    WHERE step = 'dead' AND (l.cancelled @> seq) IS NOT TRUE;
+
+    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
+    SELECT min(seq), present, attempt, 'expired', l.inbox, range_agg(inbox.one(seq))
+    FROM unnest(setbacks) WHERE step = 'expire' GROUP BY attempt;
+
+    INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
+                             inbox, seqs, due_since, cancelled)
+    SELECT l.worker, l.serial, l.due_at, l.cohort, attempt, l.charges, l.suspicion, l.crashes,
+           l.inbox, range_agg(inbox.one(seq)), l.due_since, l.cancelled
+    FROM unnest(setbacks) WHERE step = 'again' GROUP BY attempt;
+END $$;
