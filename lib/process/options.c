@@ -81,6 +81,7 @@ const struct cli_option process_option_table[] = {
     {"heartbeat", 0, CLI_DURATION, FIELD(heartbeat_ms), "D", "Renew this often (a third of it)"},
     {"lease-size", 0, CLI_POSITIVE, FIELD(lease_size), "N",
      "Most messages held at once (follows the pace)"},
+    {"key-run", 0, CLI_POSITIVE, FIELD(key_run), "N", "Take up to N messages of a key at once"},
     {"poll", 0, CLI_DURATION, FIELD(poll_ms), "D", "Look for work this often, unasked (1s)"},
     {"rate", 0, CLI_TEXT, FIELD(rate_text), "N/D", "Start at most N messages in D"},
 

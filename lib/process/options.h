@@ -48,6 +48,7 @@ struct process_options {
     int64_t lease_ms;
     int64_t heartbeat_ms;
     int64_t lease_size; /* 0 follows the pace */
+    int64_t key_run;    /* 0 if it is not given */
     int64_t poll_ms;
     char *rate_text;
 

@@ -8,6 +8,7 @@
 #include "transport/url.h"
 
 #define MAX_JOBS 1024
+#define MAX_KEY_RUN 10000
 #define LEAST_LEASE_MS 100
 #define ONE_PASS_SIZE 100
 
@@ -184,6 +185,8 @@ static bool check_batches(struct process_options *options, GError **error)
 {
     const char *by = options->group_by;
 
+    if (options->key_run > MAX_KEY_RUN)
+        return refuse(error, "--key-run is at most %d", MAX_KEY_RUN);
     if (options->one_pass && !options->lease_size)
         options->lease_size = MAX(ONE_PASS_SIZE, options->batch.size);
     if (options->lease_size && options->batch.size > options->lease_size)
