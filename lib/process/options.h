@@ -86,6 +86,15 @@ static inline bool process_batches_by_kind(const struct process_options *options
     return options->batch.size && (options->group_by || options->handlers);
 }
 
+/* The most messages of a key that a lease takes. With no program to see it, that needs no option.
+ */
+static inline int64_t process_key_run(const struct process_options *options)
+{
+    bool is_unseen = (options->sql || options->to_inboxes) && !options->before && !options->after;
+
+    return options->key_run ? options->key_run : is_unseen ? 100 : 1;
+}
+
 /* Whether the run ends by itself, and so gives up on a server that is out of reach. */
 static inline bool process_is_one_off(const struct process_options *options)
 {

@@ -2,7 +2,7 @@
  * One loop, which does what is due and then sleeps until an event or its next deadline. It carries
  * items from each part to the next, and no part calls back into it.
  *
- *   session ─▶ backlog ─▶ dispatcher ─▶ judge ─▶ session
+ *   session ─▶ backlog ─▶ dispatcher ─▶ judge ─▶ runs ─▶ session
  */
 #include "process/worker.h"
 
@@ -16,6 +16,7 @@
 #include "process/policy/giveback.h"
 #include "process/policy/prefetch.h"
 #include "process/session/session.h"
+#include "process/work/runs.h"
 
 /* After the grace, which a supervisor's usual ten seconds leave room for: KILL, then giving up. */
 #define KILL_AFTER_MS 700
@@ -40,6 +41,7 @@ struct worker {
     struct stock stock;
     struct backlog backlog;
     struct permits permits;
+    struct runs runs;
     struct prefetch prefetch;
     struct judge judge;
     struct blame blame;
@@ -169,6 +171,7 @@ static void take_lease(struct worker *worker, const struct session_report *repor
         session_announce(worker->session, lease);
     items_from_lease(lease, report->asked_ms, worker->turn.now_ms, &items);
     stock_add(&worker->stock, &items);
+    runs_add_lease(&worker->runs, &items);
     if (has_permit && items.length)
         permits_add_lease(&worker->permits, &items);
     dispatcher_admit(worker->dispatcher, &items);
@@ -220,6 +223,19 @@ static void receive_from_database(struct worker *worker)
         polling_nudge(&worker->prefetch.polling);
 }
 
+/* Return to the backlog what the runs had set aside, and take from it what they have cut off. */
+static void follow_runs(struct worker *worker)
+{
+    struct runs *runs = &worker->runs;
+
+    if (runs->has_new_cuts || runs->resumed.length)
+        turn_wake_at(&worker->turn, worker->turn.now_ms);
+    backlog_put_back(&worker->backlog, &runs->resumed);
+    if (runs->has_new_cuts)
+        backlog_apply_bars(&worker->backlog);
+    runs->has_new_cuts = false;
+}
+
 /* Take what the judge has decided to the session. */
 static void collect(struct worker *worker)
 {
@@ -230,7 +246,10 @@ static void collect(struct worker *worker)
     for (guint i = 0; i < postponements->len; i++)
         note_postponement(&g_array_index(postponements, struct postponement, i));
     g_array_set_size(postponements, 0);
-    while ((item = item_pop(&worker->judge.decided))) {
+    while ((item = item_pop(&worker->judge.decided)))
+        runs_take_outcome(&worker->runs, item);
+    follow_runs(worker);
+    while ((item = item_pop(&worker->runs.passed))) {
         note_outcome(item);
         if (item->outcome.hold)
             bar(worker, item->outcome.hold == HOLD_TENANT ? item_tenant(item) : NULL);
@@ -253,12 +272,12 @@ static void apply_new_bars(struct worker *worker)
     backlog_apply_bars(&worker->backlog);
 }
 
-/* A rerun that waits for its permit leaves its slot to others, so it counts as having one. */
+/* What waits for a permit or for its key leaves its slot to others, so it counts as having one. */
 static struct load current_load(struct worker *worker)
 {
     struct load load = dispatcher_load(worker->dispatcher);
 
-    load.slotted += worker->permits.waiting;
+    load.slotted += worker->permits.waiting + worker->runs.waiting;
     return load;
 }
 
@@ -351,6 +370,7 @@ static bool open_parts(struct worker *worker, GError **error)
     worker->judge = (struct judge){options, &worker->turn, .rand = g_rand_new()};
     blame_init(&worker->blame, &worker->judge);
     worker->giveback = (struct giveback){&worker->backlog, &worker->permits, &worker->blame};
+    worker->runs.options = options;
     worker->permits.turn = &worker->turn;
     worker->session = session_new(options, &worker->stock, &worker->permits, &worker->turn);
     if (!tracer_open(&worker->tracer, options, error))

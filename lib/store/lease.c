@@ -210,6 +210,7 @@ struct lease *store_lease(struct store *store, const struct worker_identity *wor
     query_add_integer(&queries[0], request->bytes);
     query_add_integer(&queries[0], request->at_once);
     query_add_integer(&queries[0], request->turn);
+    query_add_integer(&queries[0], request->key_run);
     if (query_run_all(store, queries, G_N_ELEMENTS(queries), error))
         lease = read_lease(queries, worker->inbox, request->serial);
     query_clear(&queries[0]);

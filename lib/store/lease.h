@@ -62,6 +62,7 @@ struct lease_request {
     int64_t count;
     int64_t at_once; /* how many it would start at once, which is all it gets near a limit */
     int64_t turn;    /* a tenant's share of them is a multiple of this */
+    int64_t key_run; /* the most of one key; above 1, their outcomes must be recorded in order */
     int64_t bytes;   /* the first message may be heavier */
     bool idle;       /* it holds nothing, so it may be given the suspects of a crash */
 };

@@ -1,6 +1,7 @@
 #include "process/dispatch/dispatcher.h"
 
 #include "process/dispatch/ways.h"
+#include "process/work/runs.h"
 
 /* A slot is given about this much at a time, so that its way can say when it has had enough. */
 #define FEED_BYTES (256 * KIB)
@@ -179,6 +180,7 @@ static const struct slot *start_groups(struct dispatcher *dispatcher, bool force
         }
         now_ms = clock_ms();
         remove_expired(dispatcher, group, now_ms);
+        run_defer_in_batch(group->items);
         rate_spend(&dispatcher->rate, group->items->len, now_ms);
         slot_add_group(slot, group, now_ms);
         step_slot(dispatcher, slot);
@@ -205,13 +207,17 @@ static int64_t room_of(const struct slot *slot)
     return room;
 }
 
-static struct item *take_unexpired(struct dispatcher *dispatcher, int64_t now_ms)
+static struct item *take_startable(struct dispatcher *dispatcher, int64_t now_ms)
 {
     struct item *item;
 
-    while ((item = backlog_take_single(dispatcher->backlog)) && item_has_expired(item, now_ms))
-        judge_expired(dispatcher->context.judge, item);
-    return item;
+    while ((item = backlog_take_single(dispatcher->backlog))) {
+        if (item_has_expired(item, now_ms))
+            judge_expired(dispatcher->context.judge, item);
+        else if (!run_defers(item))
+            return item;
+    }
+    return NULL;
 }
 
 /* Give a slot single items, until it has `share`. */
@@ -223,7 +229,7 @@ static void feed(struct dispatcher *dispatcher, struct slot *slot, int64_t share
     size_t bytes = 0;
     struct item *item;
 
-    for (; count < room && bytes < FEED_BYTES && (item = take_unexpired(dispatcher, now_ms));
+    for (; count < room && bytes < FEED_BYTES && (item = take_startable(dispatcher, now_ms));
          count++) {
         bytes += message_weight(item_message(item));
         slot_add(slot, item, now_ms);

@@ -2,6 +2,7 @@
 
 #include "base/repeats.h"
 #include "process/work/permits.h"
+#include "process/work/runs.h"
 #include "process/work/sends.h"
 
 #include <sysexits.h>
@@ -91,10 +92,15 @@ void slot_report_verdict(struct slot *slot, struct item *item, const struct verd
     static const struct verdict done = {.outcome = VERDICT_DONE};
 
     slot->running--;
+    if (!run_hears(item)) {
+        judge_release(slot->context->judge, item);
+        return;
+    }
     if (verdict)
         slot_keep_result(item, verdict);
     if (!judge_verdict(slot->context->judge, item, verdict ? verdict : &done))
         return;
+    run_note_success(item);
     blame_note_success(slot->context->blame);
     hooks_add(&slot->after, item);
 }

@@ -39,11 +39,15 @@ static bool is_particular(const struct exchange *exchange, const GError *error)
     return store_is_connected(exchange->store) && !error_is(error, INBOX_ERROR_FENCED);
 }
 
-/* The heartbeat would keep them leased for ever, so they wait out one lease in a ticket instead. */
+/*
+ * The heartbeat would keep them leased for ever, so they wait out one lease in a ticket instead.
+ * Their followers may have started, and must then stop, and not be recorded before them.
+ */
 static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
                     const GError *cause, GError **error)
 {
     g_autoptr(GError) failure = NULL;
+    bool is_followed = false;
 
     if (!error_is(cause, INBOX_ERROR_NOT_FOUND)) {
         const struct item *first = (const struct item *)outcomes[0];
@@ -56,6 +60,7 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
     for (size_t i = 0; i < count; i++) {
         struct outcome *outcome = outcomes[i];
 
+        is_followed |= ((const struct item *)outcome)->has_followers;
         g_free(outcome->error);
         g_free(outcome->result);
         *outcome = (struct outcome){outcome->seq,
@@ -65,9 +70,11 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
                                     .charges = outcome->charges,
                                     .delay_ms = exchange->worker.lease_ms};
     }
+    exchange->stranded |= is_followed;
     if (record(exchange, outcomes, count, DEADLINE_MS, &failure))
         return true;
-    if (!is_particular(exchange, failure) || error_is(failure, INBOX_ERROR_UNAVAILABLE))
+    if (is_followed || !is_particular(exchange, failure) ||
+        error_is(failure, INBOX_ERROR_UNAVAILABLE))
         return error_pass(error, &failure);
     exchange->stranded = true;
     return true;

@@ -31,7 +31,7 @@ struct exchange {
     /* What came of it. */
     bool joined;
     size_t settled; /* this many of the outcomes, from the first, need no more exchanges */
-    bool stranded;  /* one of them could not even be given back */
+    bool stranded;  /* one of them could not even be given back, or has followers that must stop */
     bool has_more_to_prune;
     int64_t pruned_ms; /* how long that step took */
     bool has_answer;   /* for the rerun */

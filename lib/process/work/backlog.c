@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "message/path.h"
 #include "process/work/rounds.h"
+#include "process/work/runs.h"
 
 struct bucket {
     char *name;
@@ -115,14 +116,15 @@ static void add_to_bucket(struct backlog *backlog, struct item *item)
     item_push(&bucket->items, item);
 }
 
-/* Take the items that the bars stop out of a queue. Returns how many. */
+/* Take out of a queue the items that the bars stop, or their runs. Returns how many. */
 static int64_t remove_barred(struct backlog *backlog, GQueue *items)
 {
+    bool may_stop = bars_are_set(&backlog->bars) || process_key_run(backlog->options) > 1;
     struct group *group = NULL;
 
-    for (GList *link = items->head, *next; link && bars_are_set(&backlog->bars); link = next) {
+    for (GList *link = items->head, *next; link && may_stop; link = next) {
         next = link->next;
-        if (!bars_stop(&backlog->bars, link->data))
+        if (!bars_stop(&backlog->bars, link->data) && !run_has_cut_off(link->data))
             continue;
         if (!group)
             g_queue_push_tail(&backlog->barred, group = group_new(WINDOW_FORCED));
@@ -194,14 +196,6 @@ void backlog_add_rerun(struct backlog *backlog, struct group *group)
     backlog->count += group->items->len;
 }
 
-static int compare_seqs(const void *a, const void *b)
-{
-    int64_t left = (*(struct item *const *)a)->outcome.seq;
-    int64_t right = (*(struct item *const *)b)->outcome.seq;
-
-    return left < right ? -1 : left > right;
-}
-
 static int64_t first_ms(const struct bucket *bucket)
 {
     return ((const struct item *)bucket->items.head->data)->leased_ms;
@@ -244,7 +238,7 @@ static struct group *take_from(struct backlog *backlog, GList *link, int64_t cou
 
     for (int64_t i = 0; i < count; i++)
         g_ptr_array_add(group->items, item_pop(&bucket->items));
-    g_ptr_array_sort(group->items, compare_seqs);
+    g_ptr_array_sort(group->items, item_compare_seqs);
     backlog->count -= count;
     g_queue_unlink(&backlog->buckets, link);
     g_queue_push_tail_link(&backlog->buckets, link);

@@ -29,7 +29,7 @@ void backlog_put_back(struct backlog *backlog, GQueue *items);
 
 void backlog_add_rerun(struct backlog *backlog, struct group *group);
 
-/* Move what the bars stop to `barred`. The functions above do so for what they are given. */
+/* Move to `barred` what the bars stop or a run has cut off. Those above do so as they add. */
 void backlog_apply_bars(struct backlog *backlog);
 
 /* Whether there is a rerun or a batch, ready or not. A rerun may have lost all of its items. */

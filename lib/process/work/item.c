@@ -52,6 +52,14 @@ void item_free(struct item *item)
     }
 }
 
+int item_compare_seqs(const void *a, const void *b)
+{
+    int64_t left = (*(struct item *const *)a)->outcome.seq;
+    int64_t right = (*(struct item *const *)b)->outcome.seq;
+
+    return left < right ? -1 : left > right;
+}
+
 struct group *group_new(enum window_mode mode)
 {
     struct group *group = g_new0(struct group, 1);

@@ -1,7 +1,7 @@
 /*
  * A leased message in the worker's hands, from its lease until its outcome is recorded. It is in
- * one place at a time (the backlog, a job slot, the judge or the session), and only that changes
- * it.
+ * one place at a time (the backlog, a job slot, the judge, its run or the session), and only that
+ * changes it.
  */
 #pragma once
 
@@ -20,6 +20,7 @@ struct item {
     struct trace *trace;
     struct group *rerun;   /* what it runs in, once OUTCOME_AGAIN is recorded */
     struct permit *permit; /* under a stored rate, until this attempt has an outcome */
+    struct run *run;       /* of its key, until its outcome is passed on */
     int64_t leased_ms;
     int64_t expires_ms; /* no later than its message does; 0 for never */
     int64_t slotted_ms; /* when it was given to a job slot */
@@ -27,6 +28,8 @@ struct item {
     int64_t input_at;   /* where its envelope begins in a stream's input */
     int32_t immediate;  /* retries at once so far */
     int32_t round;      /* its place among its tenant's in the backlog */
+    guint place;        /* in its run */
+    bool has_followers; /* in its run */
     bool has_used_permit;
     bool is_recorded; /* with the handler's own effects, so that the session need not do it */
 };
@@ -50,6 +53,9 @@ struct group {
 void items_from_lease(struct lease *lease, int64_t asked_ms, int64_t now_ms, GQueue *items);
 
 void item_free(struct item *item);
+
+/* For sorting a GPtrArray of items. */
+int item_compare_seqs(const void *a, const void *b);
 
 static inline struct message *item_message(const struct item *item)
 {

@@ -1,4 +1,5 @@
--- Order within a key. Only its head has a ticket or a lease; the others are in inbox.blocked.
+-- Order within a key. Only its head has a ticket or a lease, or else a run has (see 59-runs.sql); the
+-- others are in inbox.blocked.
 -- Keys are always locked in the order of (key, tenant), before any id, and never by an application.
 
 -- Lock the keys, making those that have no row. inbox.enqueue must follow, with the same keys.

@@ -71,17 +71,18 @@ CREATE FUNCTION inbox.give_back(p_worker uuid, p_serial bigint, p_unseen boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     entries inbox.entry[];
-    v_inbox text;
+    v_inbox text := (SELECT inbox FROM inbox.lease WHERE worker = p_worker LIMIT 1);
     v_cancelled int8multirange;
 BEGIN
+    PERFORM inbox.end_runs(p_worker, v_inbox, nullif(ARRAY[p_serial], '{NULL}'), p_unseen::integer);
     WITH ended AS (
         DELETE FROM inbox.lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial)
         RETURNING *
     )
     SELECT array_agg(ROW(seq, due_at, attempt - p_unseen::integer, charges, suspicion, crashes,
-                         cohort, NULL, due_since)::inbox.entry), min(inbox),
+                         cohort, NULL, due_since)::inbox.entry),
            range_agg(inbox.one(seq)) FILTER (WHERE cancelled @> seq)
-    INTO entries, v_inbox, v_cancelled FROM ended, inbox.members(seqs) seq;
+    INTO entries, v_cancelled FROM ended, inbox.members(seqs) seq;
     PERFORM inbox.requeue(v_inbox, entries, v_cancelled);
     DELETE FROM inbox.recalled_lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial);
 END $$;

@@ -77,8 +77,9 @@ BEGIN
              FOR UPDATE SKIP LOCKED
     LOOP
         DELETE FROM inbox.worker WHERE id = w.id;
+        total := inbox.size(inbox.end_runs(w.id, p_inbox, NULL, 0));
         WITH ended AS (DELETE FROM inbox.lease l WHERE worker = w.id RETURNING l, seqs)
-        SELECT array_agg(l), sum(inbox.size(seqs)) INTO held, total FROM ended;
+        SELECT array_agg(l), total + sum(inbox.size(seqs)) INTO held, total FROM ended;
         DELETE FROM inbox.recalled_lease WHERE worker = w.id;
         PERFORM inbox.forget_worker(w.id, p_inbox);
         CONTINUE WHEN held IS NULL;

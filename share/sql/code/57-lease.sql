@@ -124,9 +124,11 @@ END $$;
 
 -- Lease what is due; the worker then reads the messages of (p_worker, p_serial). It would start
 -- `p_at_once` of them at once, and NULL is all. `p_turn` is the size of a batch of one tenant.
+-- It takes up to `p_key_run` messages of a key, but under rules only one.
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_run uuid, p_idle boolean, p_count integer, p_bytes bigint,
-                                p_at_once integer = NULL, p_turn integer = 1)
+                                p_at_once integer = NULL, p_turn integer = 1,
+                                p_key_run integer = 1)
 RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
 DECLARE
     step constant integer := least(greatest(p_count, 2000), 20000); -- bounds one call's upkeep
@@ -173,6 +175,9 @@ BEGIN
             answer := inbox.lease_by_rules(r, i, p_count, p_bytes);
         ELSIF NOT inbox.lease_lone(r, p_count, p_bytes) THEN
             answer := inbox.lease_freely(r, p_count, p_bytes);
+        END IF;
+        IF p_key_run > 1 AND NOT r.has_rules THEN
+            PERFORM inbox.lease_followers(r, p_key_run, p_count, p_bytes);
         END IF;
     END IF;
 

@@ -3,7 +3,7 @@
 -- Record outcomes, or raise IB001 if the worker's leases are gone. One for a message that is no
 -- longer in a lease of `p_serials` is skipped, so the call is safe to repeat; but if the message is
 -- in `p_required`, because this transaction holds its other effects, the call raises IB002.
--- `p_keyed` are those that are done and have keys, and `p_answered` those that have `p_results`.
+-- `p_keyed` are those that are done and may head keys, and `p_answered` those that have `p_results`.
 -- Returns how many were skipped.
 CREATE FUNCTION inbox.settle(p_worker uuid, p_run uuid, p_serials bigint[], p_done int8multirange,
                              p_setbacks inbox.setback[], p_keyed bigint[],
@@ -14,6 +14,7 @@ DECLARE
     w inbox.worker := inbox.fence(p_worker);
     l inbox.lease;
     named int8multirange := p_done;
+    leaving int8multirange;
     settled int8multirange := '{}';
     mine inbox.setback[];
     recorded inbox.setback[];
@@ -22,7 +23,10 @@ DECLARE
     skipped bigint;
 BEGIN
     IF p_setbacks <> '{}' THEN
-        named := named + (SELECT range_agg(inbox.one(seq)) FROM unnest(p_setbacks));
+        SELECT named + range_agg(inbox.one(seq)),
+               range_agg(inbox.one(seq)) FILTER (WHERE step <> 'again')
+        INTO named, leaving FROM unnest(p_setbacks);
+        named := named - inbox.end_runs(p_worker, w.inbox, p_serials, 1, leaving, p_keyed);
     END IF;
     FOREACH l IN ARRAY ARRAY(
         SELECT held FROM inbox.lease held

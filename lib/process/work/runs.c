@@ -1,0 +1,208 @@
+#include "process/work/runs.h"
+
+enum stage {
+    STAGE_OPEN, /* it is in the backlog, a slot, or on its way to a rerun */
+    STAGE_ASIDE,
+    STAGE_SUCCEEDED,
+    STAGE_DECIDED,
+};
+
+struct member {
+    struct item *item;
+    enum stage stage;
+};
+
+struct run {
+    struct runs *runs;
+    guint length;
+    guint next;      /* the first that has not been passed on */
+    guint end;       /* the first whose outcome is not done, or `length` */
+    guint undecided; /* how many have no outcome */
+    guint in_batch;  /* the one that could join the batch that is being checked */
+    struct member members[];
+};
+
+static int compare_keys(const struct item *a, const struct item *b)
+{
+    int order = strcmp(item_message(a)->key, item_message(b)->key);
+
+    return order ? order : strcmp(item_tenant(a), item_tenant(b));
+}
+
+static int compare_in_line(const void *a, const void *b)
+{
+    int order = compare_keys(*(struct item *const *)a, *(struct item *const *)b);
+
+    return order ? order : item_compare_seqs(a, b);
+}
+
+static void add_run(struct runs *runs, struct item **items, guint length)
+{
+    struct run *run = g_malloc(sizeof *run + length * sizeof *run->members);
+
+    *run = (struct run){runs, length, .end = length, .undecided = length};
+    for (guint i = 0; i < length; i++) {
+        run->members[i] = (struct member){items[i], STAGE_OPEN};
+        items[i]->run = run;
+        items[i]->place = i;
+        items[i]->has_followers = i + 1 < length;
+    }
+}
+
+void runs_add_lease(struct runs *runs, const GQueue *items)
+{
+    g_autoptr(GPtrArray) keyed = NULL;
+
+    if (process_key_run(runs->options) == 1)
+        return;
+    keyed = g_ptr_array_new();
+    for (const GList *link = items->head; link; link = link->next) {
+        if (item_message(link->data)->key)
+            g_ptr_array_add(keyed, link->data);
+    }
+    g_ptr_array_sort(keyed, compare_in_line);
+    for (guint first = 0, after = 1; first < keyed->len; first = after++) {
+        while (after < keyed->len && compare_keys(keyed->pdata[first], keyed->pdata[after]) == 0)
+            after++;
+        if (after - first > 1)
+            add_run(runs, (struct item **)keyed->pdata + first, after - first);
+    }
+}
+
+bool run_has_cut_off(const struct item *item)
+{
+    return item->run && item->place > item->run->end;
+}
+
+static void resume(struct run *run, guint from, guint count)
+{
+    for (guint i = from; i < MIN(from + count, run->length); i++) {
+        if (run->members[i].stage != STAGE_ASIDE)
+            continue;
+        run->members[i].stage = STAGE_OPEN;
+        run->runs->waiting--;
+        item_push(&run->runs->resumed, run->members[i].item);
+    }
+}
+
+/* It goes back with no attempt spent, whatever became of it. */
+static void retract(struct item *item)
+{
+    struct outcome *outcome = &item->outcome;
+
+    g_free(outcome->error);
+    g_free(outcome->result);
+    *outcome = (struct outcome){outcome->seq, outcome->serial, OUTCOME_RELEASE, .keyed = true,
+                                .attempt = item_message(item)->attempt - 1};
+}
+
+static bool may_pass_next(const struct run *run)
+{
+    return run->next < run->length && run->members[run->next].stage == STAGE_DECIDED &&
+           (run->next < run->end || run->undecided == 0);
+}
+
+static void pass_next(struct run *run)
+{
+    struct item *item = run->members[run->next++].item;
+
+    if (run_has_cut_off(item))
+        retract(item);
+    else if (item->has_followers && item->outcome.step == OUTCOME_DONE)
+        item->outcome.keyed = false; /* recording it frees no key */
+    item->run = NULL;
+    run->runs->waiting--;
+    item_push(&run->runs->passed, item);
+}
+
+void runs_take_outcome(struct runs *runs, struct item *item)
+{
+    struct run *run = item->run;
+
+    if (!run || item->outcome.step == OUTCOME_AGAIN) {
+        if (run)
+            run->members[item->place].stage = STAGE_OPEN;
+        item_push(&runs->passed, item);
+        return;
+    }
+    run->members[item->place].stage = STAGE_DECIDED;
+    run->undecided--;
+    runs->waiting++;
+    if (item->outcome.step == OUTCOME_RELEASE && item->place > run->next)
+        retract(item);
+    if (item->outcome.step != OUTCOME_DONE && item->place < run->end) {
+        resume(run, item->place, run->end - item->place);
+        run->end = item->place;
+        runs->has_new_cuts |= item->has_followers;
+    }
+    while (may_pass_next(run))
+        pass_next(run);
+    if (run->next == run->length)
+        g_free(run);
+    else if (run->members[run->next].stage == STAGE_ASIDE)
+        resume(run, run->next, (guint)CLAMP(runs->options->batch.size, 1, run->length));
+}
+
+static void set_aside(struct item *item)
+{
+    struct run *run = item->run;
+
+    run->members[item->place].stage = STAGE_ASIDE;
+    run->runs->waiting++;
+    if (run_has_cut_off(item))
+        resume(run, item->place, 1);
+}
+
+bool run_defers(struct item *item)
+{
+    if (!item->run || item->place == item->run->next)
+        return false;
+    set_aside(item);
+    return true;
+}
+
+/* A --before hook could end one message's run after the next had started, so they do not share. */
+static bool joins_batch(struct item *item)
+{
+    struct run *run = item->run;
+
+    if (!run)
+        return true;
+    if (item->place != run->in_batch) {
+        set_aside(item);
+        return false;
+    }
+    run->in_batch += !run->runs->options->before;
+    return true;
+}
+
+void run_defer_in_batch(GPtrArray *items)
+{
+    guint kept = 0;
+
+    for (guint i = 0; i < items->len; i++) {
+        struct run *run = ((struct item *)items->pdata[i])->run;
+
+        if (run)
+            run->in_batch = run->next;
+    }
+    for (guint i = 0; i < items->len; i++) {
+        if (joins_batch(items->pdata[i]))
+            items->pdata[kept++] = items->pdata[i];
+    }
+    g_ptr_array_set_size(items, (int)kept);
+}
+
+bool run_hears(const struct item *item)
+{
+    const struct run *run = item->run;
+
+    return !run || item->place == run->next ||
+           run->members[item->place - 1].stage == STAGE_SUCCEEDED;
+}
+
+void run_note_success(const struct item *item)
+{
+    if (item->run)
+        item->run->members[item->place].stage = STAGE_SUCCEEDED;
+}
