@@ -64,6 +64,7 @@ struct lease_request {
     int64_t turn;    /* a tenant's share of them is a multiple of this */
     int64_t key_run; /* the most of one key; above 1, their outcomes must be recorded in order */
     int64_t bytes;   /* the first message may be heavier */
+    bool is_urgent;  /* something may have come or fallen due since it last asked */
     bool idle;       /* it holds nothing, so it may be given the suspects of a crash */
 };
 
@@ -101,6 +102,21 @@ struct lease {
 struct lease *store_lease(struct store *store, const struct worker_identity *worker,
                           const struct lease_request *request, GError **error);
 void lease_free(struct lease *lease);
+
+struct handover {
+    const struct message *done; /* it has a key, and no sends or result */
+    int64_t done_serial;
+    int64_t serial;  /* of the new lease */
+    int64_t wait_ms; /* the same: when the worker should call store_lease(), above 0 */
+};
+
+/*
+ * Record one message as done, with the counts, and lease the next of its key, in one transaction.
+ * NULL without an error means that this is not the simple case, and store_settle() and
+ * store_lease() must do the work. After an error, call store_void_lease().
+ */
+struct lease *store_hand_over(struct store *store, const struct worker_identity *worker,
+                              const struct handover *handover, struct tally *tally, GError **error);
 
 /* Undo a call of store_lease() that failed, even if the server has yet to run it. */
 bool store_void_lease(struct store *store, const struct worker_identity *worker, int64_t serial,

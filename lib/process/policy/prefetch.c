@@ -172,6 +172,7 @@ bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum r
     prefetch->asked_ms = prefetch->turn->now_ms;
     prefetch->supply = MIN(prefetch->supply, SUPPLY_DRY);
     polling_begin_look(&prefetch->polling, prefetch->turn->now_ms);
+    request->is_urgent = prefetch->polling.is_shared;
     return true;
 }
 

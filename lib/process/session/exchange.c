@@ -6,6 +6,9 @@
 #define DEADLINE_MS 10000
 #define APART_DEADLINE_MS 2000
 
+/* After a lease that found one message and no other, its key may be handed over for this long. */
+#define HANDOVER_MS 25
+
 /* The deadline grows by a second for this many sends, or bytes of sends and results. */
 #define SENDS_A_SECOND 2000
 #define SEND_BYTES_A_SECOND (2 * MIB)
@@ -162,13 +165,59 @@ static bool prune(struct exchange *exchange, GError **error)
     return true;
 }
 
+static int64_t handover_time_ms(const struct lease *lease)
+{
+    if (lease->count != 1)
+        return 0;
+    return lease->wait_ms < 0 ? HANDOVER_MS : MIN(lease->wait_ms, HANDOVER_MS);
+}
+
+/* Whether all there is to do is to record one message, and to lease the next of its key. */
+static bool may_hand_over(const struct exchange *exchange, int64_t now_ms)
+{
+    const struct outcome *outcome =
+        exchange->outcomes->len == 1 ? *exchange->outcomes->pdata : NULL;
+
+    return outcome && outcome->step == OUTCOME_DONE && outcome->keyed && !outcome->sends &&
+           !outcome->result && exchange->request.key_run == 1 && !exchange->request.is_urgent &&
+           !exchange->prune_count && !exchange->rerun_tenants &&
+           now_ms < exchange->hands_over_until_ms;
+}
+
+/* True if that has ended the exchange, with a lease or an error. */
+static bool hand_over(struct exchange *exchange)
+{
+    int64_t now_ms = clock_ms();
+    const struct item *item;
+
+    if (!may_hand_over(exchange, now_ms))
+        return false;
+    item = exchange->outcomes->pdata[0];
+    exchange->asked_ms = now_ms;
+    exchange->lease = store_hand_over(exchange->store, &exchange->worker,
+                                      &(struct handover){item_message(item), item->outcome.serial,
+                                                         exchange->request.serial,
+                                                         exchange->hands_over_until_ms - now_ms},
+                                      &exchange->tally, &exchange->error);
+    exchange->answered_ms = clock_ms();
+    if (exchange->lease)
+        exchange->settled = 1;
+    else
+        exchange->hands_over_until_ms = 0;
+    if (exchange->error)
+        exchange->void_serial = exchange->request.serial;
+    return exchange->lease || exchange->error;
+}
+
 static void lease(struct exchange *exchange)
 {
     exchange->asked_ms = clock_ms();
     exchange->lease =
         store_lease(exchange->store, &exchange->worker, &exchange->request, &exchange->error);
     exchange->answered_ms = clock_ms();
-    if (!exchange->lease)
+    if (exchange->lease)
+        exchange->hands_over_until_ms = exchange->asked_ms + handover_time_ms(exchange->lease);
+    else
         exchange->void_serial = exchange->request.serial;
 }
 
@@ -180,7 +229,7 @@ void exchange_run(struct exchange *exchange)
     store_set_deadline(store, DEADLINE_MS);
     if (exchange->looked_ms)
         announce(exchange);
-    if (!prepare(exchange, error) ||
+    if (!prepare(exchange, error) || hand_over(exchange) ||
         (exchange->outcomes->len && !settle(exchange, exchange->outcomes->len, DEADLINE_MS, error)))
         return;
     store_set_deadline(store, DEADLINE_MS);

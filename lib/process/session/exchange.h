@@ -12,6 +12,7 @@
 struct exchange {
     struct store *store;
     struct worker_identity worker;
+    int64_t hands_over_until_ms; /* kept from one exchange to the next */
 
     int64_t looked_ms; /* when the look began that is to be announced */
     struct look look;

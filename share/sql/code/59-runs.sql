@@ -35,7 +35,7 @@ DECLARE
     lines record;
     share bigint;
 BEGIN
-    IF (room > 0) IS NOT TRUE OR NOT EXISTS (SELECT FROM inbox.blocked WHERE inbox = r.inbox) THEN
+    IF (room > 0) IS NOT TRUE THEN
         RETURN;
     END IF;
     lines := inbox.lock_lines(r);
