@@ -28,7 +28,7 @@ hand_over() {
 
 @test "nothing is handed over in a pause, a drain, under rules, or without a valid lease" {
     local obstacle obstacles=(
-        'inbox-ctl pause'
+        "sql \"SELECT inbox.set_state('\$INBOX_NAME', 'paused')\""
         "sql \"SELECT inbox.set_state('\$INBOX_NAME', 'draining')\""
         'inbox-ctl set concurrency=5'
         'inbox-ctl set tenant-rate=5/1s'
