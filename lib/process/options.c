@@ -46,7 +46,8 @@ const struct cli_option process_option_table[] = {
     {"sql", 0, CLI_TEXT, FIELD(sql), "STATEMENT", "Run this with the envelope as $1"},
 
     {"stream", 0, CLI_FLAG, FIELD(stream), NULL, "Keep the handler running; it answers verdicts"},
-    {"batch-size", 0, CLI_POSITIVE, FIELD(batch.size), "N", "Give a process up to N messages"},
+    {"batch-size", 0, CLI_POSITIVE, FIELD(batch.size), "N",
+     "Give a process, or a transaction of --sql, up to N messages"},
     {"batch-wait", 0, CLI_DURATION, FIELD(batch.wait_ms), "D",
      "Run a partial batch D after its first message (1s)"},
     {"group-by", 0, CLI_TEXT, FIELD(group_by), "WHAT",

@@ -27,7 +27,6 @@ static const struct rule {
     {"one-pass", "once", NULL, "a run ends after one lease, or when nothing is due"},
     {"no-hold-key", "hold-key", NULL, "a dead letter holds its key, or it does not"},
     {"stream", "sql", NULL, "no process is run"},
-    {"batch-size", "sql", NULL, "each message has a transaction of its own"},
     {"use", "sql", NULL, "there is no process to wrap"},
     {"after", "sql", NULL, "the message is complete as soon as the statement is"},
     {"stdin", "sql", NULL, "the statement gets the envelope"},

@@ -178,17 +178,24 @@ bool connection_fail(struct store *store, GError **error)
     return give_up(store, why, error);
 }
 
+/* The server may keep its answers until a pipeline ends, and each run has the whole deadline. */
+static int longest_silence_ms(const struct store *store)
+{
+    if (!store->deadline_ms)
+        return -1;
+    return (int)MIN(store->deadline_ms * (1 + store->repeats) + SLACK_MS, G_MAXINT);
+}
+
 static bool await(struct store *store, bool writing, bool in_bulk, GError **error)
 {
     struct pollfd fds[] = {
         {.fd = PQsocket(store->connection), .events = writing ? POLLIN | POLLOUT : POLLIN},
         {.fd = store->interrupt_fd, .events = POLLIN},
     };
-    int timeout_ms = store->deadline_ms ? (int)MIN(store->deadline_ms + SLACK_MS, G_MAXINT) : -1;
 
     if (in_bulk && !writing && poll(fds, G_N_ELEMENTS(fds), 0) == 0)
         g_usleep(NAP_US);
-    if (poll(fds, G_N_ELEMENTS(fds), timeout_ms) == 0)
+    if (poll(fds, G_N_ELEMENTS(fds), longest_silence_ms(store)) == 0)
         return give_up(store, "it stopped answering", error);
     if (fds[1].revents)
         return give_up(store, "interrupted", error);

@@ -13,6 +13,7 @@ struct store {
     char *db;
     PGconn *connection; /* NULL until needed, and after a failure */
     int64_t deadline_ms;
+    int64_t repeats; /* of a statement, in the pipeline that is being read */
     int interrupt_fd;
     bool reads_only;
     atomic_bool outlasts;

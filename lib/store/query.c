@@ -28,7 +28,7 @@ static bool send_query(struct store *store, const struct query *query)
     g_autofree char *call =
         goes_by_function(store, query) ? look_call(query->sql, query->count) : NULL;
     const char *sql = call ? call : query->sql;
-    const char *name = prepared_name(store, sql);
+    const char *name = query->repeats ? "" : prepared_name(store, sql);
 
     if (name)
         return PQsendQueryPrepared(store->connection, name, query->count, query->values,
@@ -203,7 +203,10 @@ static bool run_once(struct store *store, struct query *queries, size_t count, b
 
     if (!send_all(store, queries, count))
         return connection_fail(store, error);
+    for (size_t i = 0; i < count; i++)
+        store->repeats += queries[i].repeats;
     read_all(&reading, queries, count);
+    store->repeats = 0;
     failure = reading.failure;
     lost = reading.lost;
     tidy(store);
@@ -244,7 +247,7 @@ bool query_run_all(struct store *store, struct query *queries, size_t count, GEr
         if (prepare_all(store, queries, count, &cause) &&
             run_once(store, queries, count, &deadlocked, &cause))
             return true;
-        if (!deadlocked || tries == DEADLOCK_TRIES)
+        if (!deadlocked || queries[0].one_try || tries == DEADLOCK_TRIES)
             return fail(store, &cause, error);
     }
 }

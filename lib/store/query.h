@@ -18,6 +18,8 @@ typedef struct query {
     bool foreign;  /* the user's SQL: unless the connection failed, an error is INBOX_ERROR_DATA */
     bool frequent; /* `sql` is a constant, and worth preparing once it has run twice */
     bool bulky;    /* its result may be large: only the server's silence fails its transaction */
+    bool repeats;  /* it has the `sql` and `types` of the one before it, and is not parsed again */
+    bool one_try;  /* it is first, and a deadlock is left to the caller */
     bool parse_only;
     bool describe; /* it has no SQL: its result describes the statement that was just parsed */
     Oid types[QUERY_MAX_PARAMETERS]; /* 0 leaves a parameter's type to the server */
@@ -77,6 +79,7 @@ void query_add_array(struct query *query, struct array *array);
  * Run the queries in one round trip and one transaction (but see `apart`), READ COMMITTED and with
  * a durable commit, and set each `result`. A deadlock is tried again. Errors go by SQLSTATE: bad
  * data and RAISE EXCEPTION are INBOX_ERROR_DATA, IB001 is FENCED, IB002 NOT_FOUND and IB005 USAGE.
+ * The query that the server refused is left with no `result`.
  */
 bool query_run_all(struct store *store, struct query *queries, size_t count, GError **error);
 

@@ -285,24 +285,35 @@ bool store_check_statement(struct store *store, struct statement *statement, GEr
 }
 
 bool store_apply(struct store *store, const struct worker_identity *worker,
-                 const struct statement *statement, const char *envelope, struct outcome *done,
-                 GError **error)
+                 const struct statement *statement, struct statement_run *const *runs, size_t count,
+                 size_t *failed, GError **error)
 {
+    g_autofree struct query *queries = g_new0(struct query, count + 2);
+    g_autofree struct outcome **outcomes = g_new(struct outcome *, count);
+    struct query *statements = &queries[1];
+    struct query *settle = &statements[count];
+    bool applied;
+
     /*
      * The first makes the server end a statement whose worker has broken it off, where its system
      * can tell. The fence comes last, so that a slow statement holds no lock of ours.
      */
-    struct query queries[3] = {
-        {.sql = "SELECT set_config('client_connection_check_interval', '500', true) "
-                "WHERE version() LIKE '%linux%'",
-         .frequent = true}};
-    bool applied;
-
-    statement_query(&queries[1], statement, envelope);
-    settle_query(&queries[2], worker, &done, 1, true);
-    query_add_text(&queries[2], NULL);
-    applied = query_run_all(store, queries, G_N_ELEMENTS(queries), error);
-    for (size_t i = 0; i < G_N_ELEMENTS(queries); i++)
-        query_clear(&queries[i]);
+    queries[0].sql = "SELECT set_config('client_connection_check_interval', '500', true) "
+                     "WHERE version() LIKE '%linux%'";
+    queries[0].frequent = true;
+    queries[0].one_try = count > 1;
+    for (size_t i = 0; i < count; i++) {
+        statement_query(&statements[i], statement, runs[i]->envelope);
+        statements[i].repeats = i > 0;
+        outcomes[i] = &runs[i]->done;
+    }
+    settle_query(settle, worker, outcomes, count, true);
+    query_add_text(settle, NULL);
+    applied = query_run_all(store, queries, count + 2, error);
+    *failed = 0;
+    while (*failed < count && statements[*failed].result)
+        ++*failed;
+    for (struct query *query = queries; query <= settle; query++)
+        query_clear(query);
     return applied;
 }

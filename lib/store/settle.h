@@ -62,7 +62,17 @@ struct statement {
 /* Have the server read the statement. If it will never run, that is INBOX_ERROR_SETUP. */
 bool store_check_statement(struct store *store, struct statement *statement, GError **error);
 
-/* Run the statement and record `done`, both or neither. Its own failure is INBOX_ERROR_DATA. */
+/* One run of the statement, and the outcome that completes its message. */
+struct statement_run {
+    char *envelope;
+    struct outcome done;
+};
+
+/*
+ * Do the runs in order and record their outcomes, in one transaction: all of that, or none. The
+ * statement's own failure is INBOX_ERROR_DATA. `failed` is then the index of the run that failed,
+ * or `count` if it was the commit. A deadlock is tried again only if there is one run.
+ */
 bool store_apply(struct store *store, const struct worker_identity *worker,
-                 const struct statement *statement, const char *envelope, struct outcome *done,
-                 GError **error);
+                 const struct statement *statement, struct statement_run *const *runs, size_t count,
+                 size_t *failed, GError **error);

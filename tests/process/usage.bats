@@ -68,10 +68,11 @@ refused() {
 }
 
 @test "--sql and --to inbox: refuse what needs a handler" {
-    for option in --stream --batch-size=2 --use=nice; do
+    for option in --stream --use=nice; do
         refused "${option%=*}" --sql 'SELECT $1' "$option"
         refused "${option%=*}" --to inbox:next "$option"
     done
+    refused --batch-size --to inbox:next --batch-size 2
     refused --after --sql 'SELECT $1' --after true
 }
 

@@ -42,6 +42,15 @@ setup() {
     assert_equal "$(cat ./*.err)" ""
 }
 
+@test "batches of --sql commit, and a failure among them fails one message" {
+    sql 'CREATE TABLE effect (n int CHECK (n <> 42))'
+    put 200
+    drain -j 2 --batch-size 20 --max-attempts 1 \
+        --sql "INSERT INTO effect VALUES ((\$1->>'payload')::int)" 2>/dev/null
+    assert_equal "$(depths)" "dead=1 done=199"
+    sql_is '199|199' 'SELECT count(*), count(DISTINCT n) FROM effect'
+}
+
 @test "inbox-dlq, inbox-stat and inbox-ctl work" {
     inbox-ctl migrate
     put 5

@@ -1,21 +1,24 @@
-/* --sql: a job slot's own connection, on which a statement and its message commit together. */
+/*
+ * --sql: a job slot's own connection, on which runs of a statement and their messages commit
+ * together. A batch is one transaction, unless runs.h makes it several.
+ */
 #include "base/repeats.h"
 #include "os/async.h"
+#include "process/dispatch/runs.h"
 #include "process/dispatch/ways.h"
 
 struct applier {
     struct slot *slot;
     struct store *store;
-    struct item *item; /* NULL between statements */
+    struct runs runs;
     bool cancelled;
 
-    /* The other thread's, while the statement runs. */
+    /* The other thread's while a transaction runs, as are the runs that are taken. */
     struct worker_identity worker;
-    struct outcome done;
-    GString *envelope;
     GError *error;
     GError *unrunnable; /* it failed, and would for any message */
-    bool sent;          /* the server was in reach when the statement began */
+    size_t failed;      /* the run that did */
+    bool sent;          /* the server was in reach when the transaction began */
     bool missed_object; /* perhaps within a routine, and for this message alone */
 };
 
@@ -24,6 +27,7 @@ static void *open_applier(struct slot *slot)
     struct applier *applier = g_new0(struct applier, 1);
 
     applier->slot = slot;
+    runs_init(&applier->runs, MAX(slot->context->options->batch.size, 1));
     return applier;
 }
 
@@ -32,7 +36,18 @@ static void close_applier(void *state)
     struct applier *applier = state;
 
     g_clear_pointer(&applier->store, store_free);
+    runs_clear(&applier->runs);
     g_free(applier);
+}
+
+static struct item *taken_item(const struct applier *applier, guint index)
+{
+    return ((struct run *)applier->runs.taken->pdata[index])->item;
+}
+
+static bool is_shared(const struct applier *applier)
+{
+    return applier->runs.taken->len > 1;
 }
 
 /* A statement that no longer parses, as when its table has gone, is no message's fault. */
@@ -49,31 +64,31 @@ static void check_again(struct applier *applier)
 static void apply(void *data)
 {
     struct applier *applier = data;
+    const GPtrArray *taken = applier->runs.taken;
 
+    applier->missed_object = false;
     applier->sent = store_connect(applier->store, &applier->error);
     if (applier->sent)
         store_apply(applier->store, &applier->worker, applier->slot->context->statement,
-                    applier->envelope->str, &applier->done, &applier->error);
-    if (error_is(applier->error, INBOX_ERROR_DATA))
+                    (struct statement_run **)taken->pdata, taken->len, &applier->failed,
+                    &applier->error);
+    if (error_is(applier->error, INBOX_ERROR_DATA) && !is_shared(applier))
         check_again(applier);
 }
 
 /* Once is likely the server's fault. Twice in a row, the statement may be what ends its session. */
 static struct failure explain_interruption(const struct applier *applier)
 {
-    const struct item *item = applier->item;
     bool cut_off = applier->sent && !store_is_connected(applier->store);
 
-    if (cut_off && item->leased->suspicion)
+    if (cut_off && taken_item(applier, 0)->leased->suspicion) /* a suspect runs alone */
         return (struct failure){FAILURE_CRASHED, .error = applier->error->message};
-    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted", "%s waits: %s",
-                  item_message(item)->id, applier->error->message);
     return (struct failure){FAILURE_INTERRUPTED, .suspected = cut_off};
 }
 
 /*
- * After any error but the statement's own, it may have committed or not. Giving the message back
- * is right either way: that is skipped if it is done, and stops it from committing later if not.
+ * After any error but the statement's own, it may have committed or not. Giving a message back is
+ * right either way: that is skipped if it is done, and stops it from committing later if not.
  */
 static struct failure explain(struct applier *applier)
 {
@@ -98,26 +113,91 @@ static struct failure explain(struct applier *applier)
     return (struct failure){.kind = FAILURE_CANCELLED};
 }
 
+static const struct failure cancellation = {.kind = FAILURE_CANCELLED};
+
+static void report_failure(struct applier *applier, struct item *item,
+                           const struct failure *failure)
+{
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+
+    if (!runs_stop_key(&applier->runs, item))
+        failure = &cancellation;
+    if (failure->kind == FAILURE_INTERRUPTED)
+        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted",
+                      "%s waits: %s", item_message(item)->id, applier->error->message);
+    g_ptr_array_add(items, item);
+    slot_report_failure(applier->slot, items, failure);
+}
+
+static void fail_waiting(struct applier *applier, const struct failure *failure)
+{
+    struct item *item;
+
+    while ((item = runs_pop(&applier->runs)))
+        report_failure(applier, item, failure);
+}
+
+static void fail_taken(struct applier *applier)
+{
+    struct failure failure = explain(applier);
+
+    for (guint i = 0; i < applier->runs.taken->len; i++)
+        report_failure(applier, taken_item(applier, i), &failure);
+    runs_drop(&applier->runs);
+    /* The rest of the batch would fare no better. */
+    if (!applier->sent || failure.kind == FAILURE_UNRUNNABLE || failure.kind == FAILURE_CANCELLED)
+        fail_waiting(applier, &failure);
+}
+
+static void complete_taken(struct applier *applier)
+{
+    for (guint i = 0; i < applier->runs.taken->len; i++) {
+        taken_item(applier, i)->is_recorded = true;
+        slot_report_verdict(applier->slot, taken_item(applier, i), NULL);
+    }
+    runs_note_commit(&applier->runs);
+}
+
+/* Whether the transaction was surely rolled back, for a cause that a smaller one may not meet. */
+static bool may_split(const struct applier *applier)
+{
+    bool was_answered = applier->sent && store_is_connected(applier->store);
+
+    return is_shared(applier) &&
+           (error_is(applier->error, INBOX_ERROR_DATA) ||
+            (error_is(applier->error, INBOX_ERROR_UNAVAILABLE) && was_answered));
+}
+
+static void on_applied(void *data);
+
+static void begin_transaction(struct applier *applier)
+{
+    g_autoptr(GPtrArray) stopped = g_ptr_array_new();
+
+    runs_take(&applier->runs, stopped);
+    slot_report_failure(applier->slot, stopped, &cancellation);
+    if (applier->runs.taken->len)
+        async_start(apply, on_applied, applier);
+}
+
 static void on_applied(void *data)
 {
     struct applier *applier = data;
 
-    if (applier->error) {
-        g_autoptr(GPtrArray) items = g_ptr_array_new();
-        struct failure failure = explain(applier);
-
-        g_ptr_array_add(items, applier->item);
-        slot_report_failure(applier->slot, items, &failure);
-    } else {
-        applier->item->is_recorded = true;
-        slot_report_verdict(applier->slot, applier->item, NULL);
-    }
-    applier->item = NULL;
+    if (!applier->error)
+        complete_taken(applier);
+    else if (may_split(applier))
+        runs_put_back(&applier->runs, applier->failed);
+    else
+        fail_taken(applier);
     g_clear_error(&applier->error);
     g_clear_error(&applier->unrunnable);
-    g_string_free(applier->envelope, true);
-    if (applier->cancelled)
+    if (applier->cancelled) {
+        fail_waiting(applier, &cancellation);
         g_clear_pointer(&applier->store, store_free);
+    } else {
+        begin_transaction(applier);
+    }
 }
 
 static bool start(void *state, const GPtrArray *items, G_GNUC_UNUSED GError **error)
@@ -131,15 +211,10 @@ static bool start(void *state, const GPtrArray *items, G_GNUC_UNUSED GError **er
         if (process_is_service(context->options))
             store_outlast(applier->store);
     }
-    applier->item = items->pdata[0];
-    applier->cancelled = applier->missed_object = false;
+    applier->cancelled = false;
     applier->worker = *context->worker;
-    applier->done = applier->item->outcome;
-    applier->done.step = OUTCOME_DONE;
-    applier->envelope = g_string_new(NULL);
-    trace_append_envelope(applier->envelope, applier->item);
-    g_string_truncate(applier->envelope, applier->envelope->len - 1);
-    async_start(apply, on_applied, applier);
+    runs_begin(&applier->runs, items);
+    begin_transaction(applier);
     return true;
 }
 
@@ -147,7 +222,7 @@ static void cancel(void *state)
 {
     struct applier *applier = state;
 
-    if (!applier->item)
+    if (!applier->runs.taken->len)
         return;
     applier->cancelled = true;
     store_interrupt(applier->store);
@@ -156,8 +231,15 @@ static void cancel(void *state)
 static void call_off(void *state, const struct bars *bars)
 {
     struct applier *applier = state;
+    bool must_stop = false;
 
-    if (!applier->cancelled && slot_must_stop(bars, applier->item))
+    if (applier->cancelled)
+        return;
+    for (guint i = 0; i < applier->runs.taken->len; i++)
+        must_stop |= slot_must_stop(bars, taken_item(applier, i));
+    for (GList *link = applier->runs.waiting.head; link; link = link->next)
+        must_stop |= slot_must_stop(bars, ((struct run *)link->data)->item);
+    if (must_stop)
         cancel(applier);
 }
 
