@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --sql with --batch-size: many runs of the statement in one transaction.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load helpers
 
