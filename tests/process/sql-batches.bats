@@ -239,7 +239,7 @@ sleepers() {
     }
     for _ in 1 2 3 4; do
         before=$(sql 'SELECT count(*) FROM effect')
-        serve worker --lease 2s --batch-size 20 -j 2 --sql "$APPLY"
+        serve worker --lease 2s --lease-size 100 --batch-size 20 -j 2 --sql "$APPLY"
         wait_until has_grown
         stop worker KILL
     done

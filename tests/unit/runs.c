@@ -33,7 +33,7 @@ static void assert_takes(struct runs *runs, const char *expected)
     runs_take(runs, stopped);
     for (guint i = 0; i < runs->taken->len; i++)
         g_string_append_printf(found, "%d",
-                               (int)((struct run *)runs->taken->pdata[i])->item->outcome.seq);
+                               (int)((struct sql_run *)runs->taken->pdata[i])->item->outcome.seq);
     g_string_append_c(found, '/');
     for (guint i = 0; i < stopped->len; i++)
         g_string_append_printf(found, "%d", (int)((struct item *)stopped->pdata[i])->outcome.seq);

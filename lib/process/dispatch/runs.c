@@ -9,7 +9,7 @@
  */
 #define FULL_BYTES (128 * KIB)
 
-static void free_run(struct run *run)
+static void free_run(struct sql_run *run)
 {
     g_free(run->statement.envelope);
     g_free(run);
@@ -37,10 +37,11 @@ void runs_begin(struct runs *runs, const GPtrArray *items)
     g_hash_table_remove_all(runs->stopped_keys);
     for (guint i = 0; i < items->len; i++) {
         struct item *item = items->pdata[i];
-        struct run *run = g_new(struct run, 1);
+        struct sql_run *run = g_new(struct sql_run, 1);
 
         /* A suspect may be what ended a connection, and can be told from the others only alone. */
-        *run = (struct run){{.done = item->outcome}, item, .alone = item->leased->suspicion > 0};
+        *run =
+            (struct sql_run){{.done = item->outcome}, item, .alone = item->leased->suspicion > 0};
         run->statement.done.step = OUTCOME_DONE;
         g_queue_push_tail(&runs->waiting, run);
     }
@@ -70,7 +71,7 @@ static bool is_stopped(const struct runs *runs, const struct item *item)
 
 struct item *runs_pop(struct runs *runs)
 {
-    struct run *run = g_queue_pop_head(&runs->waiting);
+    struct sql_run *run = g_queue_pop_head(&runs->waiting);
     struct item *item = run ? run->item : NULL;
 
     g_clear_pointer(&run, free_run);
@@ -89,7 +90,7 @@ static char *format_envelope(const struct item *item)
 void runs_take(struct runs *runs, GPtrArray *stopped)
 {
     size_t bytes = 0;
-    struct run *run;
+    struct sql_run *run;
 
     while (runs->taken->len < runs->size && bytes < FULL_BYTES &&
            (run = g_queue_peek_head(&runs->waiting))) {
@@ -119,7 +120,7 @@ void runs_put_back(struct runs *runs, size_t failed)
     GPtrArray *taken = runs->taken;
 
     if (failed < taken->len)
-        ((struct run *)taken->pdata[failed])->alone = true;
+        ((struct sql_run *)taken->pdata[failed])->alone = true;
     runs->size = taken->len / 2;
     while (taken->len)
         g_queue_push_head(&runs->waiting, g_ptr_array_steal_index(taken, taken->len - 1));

@@ -10,7 +10,7 @@
 
 #include "process/work/item.h"
 
-struct run {
+struct sql_run {
     struct statement_run statement; /* first, so that the store can be given runs */
     struct item *item;
     bool alone; /* it shares no transaction */

@@ -42,7 +42,7 @@ static void close_applier(void *state)
 
 static struct item *taken_item(const struct applier *applier, guint index)
 {
-    return ((struct run *)applier->runs.taken->pdata[index])->item;
+    return ((struct sql_run *)applier->runs.taken->pdata[index])->item;
 }
 
 static bool is_shared(const struct applier *applier)
@@ -238,7 +238,7 @@ static void call_off(void *state, const struct bars *bars)
     for (guint i = 0; i < applier->runs.taken->len; i++)
         must_stop |= slot_must_stop(bars, taken_item(applier, i));
     for (GList *link = applier->runs.waiting.head; link; link = link->next)
-        must_stop |= slot_must_stop(bars, ((struct run *)link->data)->item);
+        must_stop |= slot_must_stop(bars, ((struct sql_run *)link->data)->item);
     if (must_stop)
         cancel(applier);
 }
