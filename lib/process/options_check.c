@@ -128,6 +128,11 @@ static bool check_handler(const struct process_options *options, GError **error)
 {
     if (options->jobs > MAX_JOBS)
         return refuse(error, "--jobs is at most %d; start more workers", MAX_JOBS);
+    if (options->key_run > MAX_KEY_RUN)
+        return refuse(error, "--key-run is at most %d", MAX_KEY_RUN);
+    if (options->key_run > 1 && options->sql && options->before)
+        return refuse(error, "--key-run cannot be used with both --sql and --before: a statement "
+                             "could commit before the message that a hook had handled");
     if (options->verdict_fd != 1 && options->verdict_fd != 3)
         return refuse(error, "--verdict-fd is 3 or 1");
     if (options->recycle && !options->stream)
@@ -184,8 +189,6 @@ static bool check_batches(struct process_options *options, GError **error)
 {
     const char *by = options->group_by;
 
-    if (options->key_run > MAX_KEY_RUN)
-        return refuse(error, "--key-run is at most %d", MAX_KEY_RUN);
     if (options->one_pass && !options->lease_size)
         options->lease_size = MAX(ONE_PASS_SIZE, options->batch.size);
     if (options->lease_size && options->batch.size > options->lease_size)

@@ -93,7 +93,7 @@ static void settle_query(struct query *query, const struct worker_identity *work
             g_array_append_val(done, outcome->seq);
         else
             add_setback(setbacks, worker, outcome);
-        if (outcome->keyed && outcome->step == OUTCOME_DONE)
+        if (outcome->keyed)
             array_add_integer(&keyed, outcome->seq);
         if (outcome->result && outcome->step == OUTCOME_DONE) {
             array_add_integer(&answered, outcome->seq);

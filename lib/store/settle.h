@@ -19,7 +19,7 @@ struct outcome {
     int64_t seq;
     int64_t serial; /* of its lease */
     enum outcome_step step;
-    bool keyed;
+    bool keyed; /* it has a key; this may be false if it is done and has followers in a run */
     bool bound; /* it must be recorded in one transaction with the outcome that follows */
 
     /* Unless it is done: its new values, and the failure to add to its history, if any. */

@@ -60,6 +60,12 @@ def rewrite(name: str, member: Callable[[int], dict[str, str]], copies: int = 1)
     return Path(name)
 
 
+def first_lines(path: Path, count: int) -> Path:
+    few = Path("few.ndjson")
+    few.write_text("".join(path.read_text().splitlines(keepends=True)[:count]))
+    return few
+
+
 def ingest(path: Path = MESSAGES, count: int = COUNT) -> float:
     seconds, _ = run("inbox-ingest", path)
     expect("messages stored", depth("ready") + depth("blocked"), count)
@@ -211,8 +217,7 @@ def latency() -> Figures:
 
 
 def processes() -> Figures:
-    few = Path("few.ndjson")
-    few.write_text("".join(MESSAGES.read_text().splitlines(keepends=True)[:SPAWNS]))
+    few = first_lines(MESSAGES, SPAWNS)
     start_afresh()
     ingest(few, SPAWNS)
     yield "processes", drain("-j", 2, "--", "/bin/true", count=SPAWNS, counts=False)

@@ -274,3 +274,24 @@ sleepers() {
         --max-attempts 1 2>/dev/null
     assert_equal "$(sent next)" "m1 m2 m4 m5"
 }
+
+@test "a key's messages share a transaction with no option, and its first failure stops it" {
+    define "IF p = 4 THEN RAISE 'no'; END IF;"
+    put 3 '"key":"k"'
+    drain --sql "$APPLY"
+    sql_is 1 'SELECT count(DISTINCT xact) FROM effect'
+    put_for a 6 '"key":"k"'
+    put_for b 3 '"key":"k"'
+    drain -j 2 --sql "$APPLY" --retry-delay 1h
+    sql_is "a1 a2 a3" "SELECT string_agg(id, ' ' ORDER BY n) FROM effect WHERE id LIKE 'a%'"
+    assert_equal "$(depths); $(field a4 .state) $(field a5 .attempt)" \
+        "blocked=2 done=9 retrying=1; retrying 0"
+}
+
+@test "a key goes on, in order and once, after a transaction of its run is cut off" {
+    define "IF p = 6 AND (e->>'attempt')::int = 1 THEN
+                PERFORM pg_terminate_backend(pg_backend_pid()); END IF;"
+    put 12 '"key":"k"'
+    drain --batch-size 4 --lease-size 12 -j 2 --sql "$APPLY"
+    assert_equal "$(effects); $(depths)" "$(seq -f m%g -s ' ' 12); done=12"
+}

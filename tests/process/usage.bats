@@ -74,6 +74,7 @@ refused() {
     done
     refused --batch-size --to inbox:next --batch-size 2
     refused --after --sql 'SELECT $1' --after true
+    refused --key-run --sql 'SELECT $1' --before true --key-run 2
 }
 
 @test "an inbox cannot be forwarded to itself" {

@@ -1,16 +1,16 @@
 /*
  * --sql: a job slot's own connection, on which runs of a statement and their messages commit
- * together. A batch is one transaction, unless runs.h makes it several.
+ * together. A batch is one transaction, unless agenda.h makes it several.
  */
 #include "base/repeats.h"
 #include "os/async.h"
-#include "process/dispatch/runs.h"
+#include "process/dispatch/agenda.h"
 #include "process/dispatch/ways.h"
 
 struct applier {
     struct slot *slot;
     struct store *store;
-    struct runs runs;
+    struct agenda agenda;
     bool cancelled;
 
     /* The other thread's while a transaction runs, as are the runs that are taken. */
@@ -27,7 +27,7 @@ static void *open_applier(struct slot *slot)
     struct applier *applier = g_new0(struct applier, 1);
 
     applier->slot = slot;
-    runs_init(&applier->runs, MAX(slot->context->options->batch.size, 1));
+    agenda_init(&applier->agenda, MAX(slot->context->options->batch.size, 1));
     return applier;
 }
 
@@ -36,18 +36,18 @@ static void close_applier(void *state)
     struct applier *applier = state;
 
     g_clear_pointer(&applier->store, store_free);
-    runs_clear(&applier->runs);
+    agenda_clear(&applier->agenda);
     g_free(applier);
 }
 
 static struct item *taken_item(const struct applier *applier, guint index)
 {
-    return ((struct sql_run *)applier->runs.taken->pdata[index])->item;
+    return ((struct sql_run *)applier->agenda.taken->pdata[index])->item;
 }
 
 static bool is_shared(const struct applier *applier)
 {
-    return applier->runs.taken->len > 1;
+    return applier->agenda.taken->len > 1;
 }
 
 /* A statement that no longer parses, as when its table has gone, is no message's fault. */
@@ -64,7 +64,7 @@ static void check_again(struct applier *applier)
 static void apply(void *data)
 {
     struct applier *applier = data;
-    const GPtrArray *taken = applier->runs.taken;
+    const GPtrArray *taken = applier->agenda.taken;
 
     applier->missed_object = false;
     applier->sent = store_connect(applier->store, &applier->error);
@@ -120,7 +120,7 @@ static void report_failure(struct applier *applier, struct item *item,
 {
     g_autoptr(GPtrArray) items = g_ptr_array_new();
 
-    if (!runs_stop_key(&applier->runs, item))
+    if (!agenda_stop_key(&applier->agenda, item))
         failure = &cancellation;
     if (failure->kind == FAILURE_INTERRUPTED)
         repeats_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted",
@@ -133,7 +133,7 @@ static void fail_waiting(struct applier *applier, const struct failure *failure)
 {
     struct item *item;
 
-    while ((item = runs_pop(&applier->runs)))
+    while ((item = agenda_pop(&applier->agenda)))
         report_failure(applier, item, failure);
 }
 
@@ -141,9 +141,9 @@ static void fail_taken(struct applier *applier)
 {
     struct failure failure = explain(applier);
 
-    for (guint i = 0; i < applier->runs.taken->len; i++)
+    for (guint i = 0; i < applier->agenda.taken->len; i++)
         report_failure(applier, taken_item(applier, i), &failure);
-    runs_drop(&applier->runs);
+    agenda_drop(&applier->agenda);
     /* The rest of the batch would fare no better. */
     if (!applier->sent || failure.kind == FAILURE_UNRUNNABLE || failure.kind == FAILURE_CANCELLED)
         fail_waiting(applier, &failure);
@@ -151,11 +151,11 @@ static void fail_taken(struct applier *applier)
 
 static void complete_taken(struct applier *applier)
 {
-    for (guint i = 0; i < applier->runs.taken->len; i++) {
+    for (guint i = 0; i < applier->agenda.taken->len; i++) {
         taken_item(applier, i)->is_recorded = true;
         slot_report_verdict(applier->slot, taken_item(applier, i), NULL);
     }
-    runs_note_commit(&applier->runs);
+    agenda_note_commit(&applier->agenda);
 }
 
 /* Whether the transaction was surely rolled back, for a cause that a smaller one may not meet. */
@@ -174,9 +174,9 @@ static void begin_transaction(struct applier *applier)
 {
     g_autoptr(GPtrArray) stopped = g_ptr_array_new();
 
-    runs_take(&applier->runs, stopped);
+    agenda_take(&applier->agenda, stopped);
     slot_report_failure(applier->slot, stopped, &cancellation);
-    if (applier->runs.taken->len)
+    if (applier->agenda.taken->len)
         async_start(apply, on_applied, applier);
 }
 
@@ -187,7 +187,7 @@ static void on_applied(void *data)
     if (!applier->error)
         complete_taken(applier);
     else if (may_split(applier))
-        runs_put_back(&applier->runs, applier->failed);
+        agenda_put_back(&applier->agenda, applier->failed);
     else
         fail_taken(applier);
     g_clear_error(&applier->error);
@@ -213,7 +213,7 @@ static bool start(void *state, const GPtrArray *items, G_GNUC_UNUSED GError **er
     }
     applier->cancelled = false;
     applier->worker = *context->worker;
-    runs_begin(&applier->runs, items);
+    agenda_begin(&applier->agenda, items);
     begin_transaction(applier);
     return true;
 }
@@ -222,7 +222,7 @@ static void cancel(void *state)
 {
     struct applier *applier = state;
 
-    if (!applier->runs.taken->len)
+    if (!applier->agenda.taken->len)
         return;
     applier->cancelled = true;
     store_interrupt(applier->store);
@@ -235,9 +235,9 @@ static void call_off(void *state, const struct bars *bars)
 
     if (applier->cancelled)
         return;
-    for (guint i = 0; i < applier->runs.taken->len; i++)
+    for (guint i = 0; i < applier->agenda.taken->len; i++)
         must_stop |= slot_must_stop(bars, taken_item(applier, i));
-    for (GList *link = applier->runs.waiting.head; link; link = link->next)
+    for (GList *link = applier->agenda.waiting.head; link; link = link->next)
         must_stop |= slot_must_stop(bars, ((struct sql_run *)link->data)->item);
     if (must_stop)
         cancel(applier);

@@ -62,13 +62,15 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
     }
     for (size_t i = 0; i < count; i++) {
         struct outcome *outcome = outcomes[i];
+        const struct item *item = (const struct item *)outcome;
 
-        is_followed |= ((const struct item *)outcome)->has_followers;
+        is_followed |= item->has_followers;
         g_free(outcome->error);
         g_free(outcome->result);
         *outcome = (struct outcome){outcome->seq,
                                     outcome->serial,
                                     OUTCOME_RETRY,
+                                    .keyed = item_message(item)->key,
                                     .attempt = outcome->attempt,
                                     .charges = outcome->charges,
                                     .delay_ms = exchange->worker.lease_ms};

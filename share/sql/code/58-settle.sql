@@ -3,7 +3,7 @@
 -- Record outcomes, or raise IB001 if the worker's leases are gone. One for a message that is no
 -- longer in a lease of `p_serials` is skipped, so the call is safe to repeat; but if the message is
 -- in `p_required`, because this transaction holds its other effects, the call raises IB002.
--- `p_keyed` are those that are done and may head keys, and `p_answered` those that have `p_results`.
+-- `p_keyed` are those that have keys, and `p_answered` those that have `p_results`.
 -- Returns how many were skipped.
 CREATE FUNCTION inbox.settle(p_worker uuid, p_run uuid, p_serials bigint[], p_done int8multirange,
                              p_setbacks inbox.setback[], p_keyed bigint[],
@@ -23,10 +23,12 @@ DECLARE
     skipped bigint;
 BEGIN
     IF p_setbacks <> '{}' THEN
-        SELECT named + range_agg(inbox.one(seq)),
-               range_agg(inbox.one(seq)) FILTER (WHERE step <> 'again')
-        INTO named, leaving FROM unnest(p_setbacks);
-        named := named - inbox.end_runs(p_worker, w.inbox, p_serials, 1, leaving, p_keyed);
+        named := named + (SELECT range_agg(inbox.one(seq)) FROM unnest(p_setbacks));
+        IF p_keyed IS NOT NULL THEN
+            leaving := inbox.set_of(ARRAY(SELECT seq FROM unnest(p_setbacks) WHERE step <> 'again'));
+            named := named - inbox.end_runs(p_worker, w.inbox, p_serials, 1, leaving, p_keyed);
+            p_keyed := ARRAY(SELECT seq FROM unnest(p_keyed) seq WHERE p_done @> seq);
+        END IF;
     END IF;
     FOREACH l IN ARRAY ARRAY(
         SELECT held FROM inbox.lease held

@@ -135,9 +135,6 @@ DECLARE
     ends int8multirange;
     spans int8multirange;
 BEGIN
-    IF NOT EXISTS (SELECT FROM inbox.key WHERE inbox = p_inbox) THEN
-        RETURN '{}';
-    END IF;
     SELECT range_agg(inbox.one(s)), range_agg(int8range(s, k.head, '[]')) FILTER (WHERE k.head > s)
     INTO ends, spans
     FROM inbox.lease l, inbox.members(l.seqs * p_leaving) s,

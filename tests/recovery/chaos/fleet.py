@@ -17,7 +17,7 @@ WAYS = {
     "single": ["-j", "2", "--immediate-retries", "1", *WITNESS],
     "batch": ["--batch-size", "10", "--batch-wait", "100ms", *WITNESS],
     "stream": ["--stream", "-j", "2", *WITNESS],
-    "sql": ["--sql", "CALL apply($1)"],
+    "sql": ["--sql", "CALL apply($1)", "--batch-size", "4", "--batch-wait", "20ms"],
     "forward": ["--to", "inbox:out"],
     "limited": ["-j", "6", "--immediate-retries", "1", *WITNESS],
 }

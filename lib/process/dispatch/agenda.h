@@ -16,7 +16,7 @@ struct sql_run {
     bool alone; /* it shares no transaction */
 };
 
-struct runs {
+struct agenda {
     GQueue waiting;
     GPtrArray *taken;         /* those of the transaction in progress */
     int64_t size;             /* the most that the next may take */
@@ -24,29 +24,29 @@ struct runs {
     GHashTable *stopped_keys; /* in this batch */
 };
 
-void runs_init(struct runs *runs, int64_t full_size);
-void runs_clear(struct runs *runs);
+void agenda_init(struct agenda *agenda, int64_t full_size);
+void agenda_clear(struct agenda *agenda);
 
 /* Begin a batch. None of the one before may be left. */
-void runs_begin(struct runs *runs, const GPtrArray *items);
+void agenda_begin(struct agenda *agenda, const GPtrArray *items);
 
 /* Fill `taken` for the next transaction. The items that may no longer run go to `stopped`. */
-void runs_take(struct runs *runs, GPtrArray *stopped);
+void agenda_take(struct agenda *agenda, GPtrArray *stopped);
 
 /* Each of the next three empties `taken`. This one is for a transaction that committed. */
-void runs_note_commit(struct runs *runs);
+void agenda_note_commit(struct agenda *agenda);
 
 /* It was shared and was rolled back, so its runs wait again. `failed` is as from store_apply(). */
-void runs_put_back(struct runs *runs, size_t failed);
+void agenda_put_back(struct agenda *agenda, size_t failed);
 
 /* Its messages have ended in another way. */
-void runs_drop(struct runs *runs);
+void agenda_drop(struct agenda *agenda);
 
 /*
  * The item ends as anything but done, so the later ones of its key may no longer run. False if it
  * is such a one itself.
  */
-bool runs_stop_key(struct runs *runs, const struct item *item);
+bool agenda_stop_key(struct agenda *agenda, const struct item *item);
 
 /* The first item that waits, which then no longer does, or NULL. */
-struct item *runs_pop(struct runs *runs);
+struct item *agenda_pop(struct agenda *agenda);

@@ -1,4 +1,4 @@
-#include "process/dispatch/runs.h"
+#include "process/dispatch/agenda.h"
 
 #include "base/units.h"
 #include "process/trace/trace.h"
@@ -15,9 +15,9 @@ static void free_run(struct sql_run *run)
     g_free(run);
 }
 
-void runs_init(struct runs *runs, int64_t full_size)
+void agenda_init(struct agenda *agenda, int64_t full_size)
 {
-    *runs = (struct runs){
+    *agenda = (struct agenda){
         .taken = g_ptr_array_new_with_free_func((GDestroyNotify)free_run),
         .size = full_size,
         .full_size = full_size,
@@ -25,16 +25,16 @@ void runs_init(struct runs *runs, int64_t full_size)
     };
 }
 
-void runs_clear(struct runs *runs)
+void agenda_clear(struct agenda *agenda)
 {
-    g_queue_clear_full(&runs->waiting, (GDestroyNotify)free_run);
-    g_ptr_array_unref(runs->taken);
-    g_hash_table_unref(runs->stopped_keys);
+    g_queue_clear_full(&agenda->waiting, (GDestroyNotify)free_run);
+    g_ptr_array_unref(agenda->taken);
+    g_hash_table_unref(agenda->stopped_keys);
 }
 
-void runs_begin(struct runs *runs, const GPtrArray *items)
+void agenda_begin(struct agenda *agenda, const GPtrArray *items)
 {
-    g_hash_table_remove_all(runs->stopped_keys);
+    g_hash_table_remove_all(agenda->stopped_keys);
     for (guint i = 0; i < items->len; i++) {
         struct item *item = items->pdata[i];
         struct sql_run *run = g_new(struct sql_run, 1);
@@ -43,7 +43,7 @@ void runs_begin(struct runs *runs, const GPtrArray *items)
         *run =
             (struct sql_run){{.done = item->outcome}, item, .alone = item->leased->suspicion > 0};
         run->statement.done.step = OUTCOME_DONE;
-        g_queue_push_tail(&runs->waiting, run);
+        g_queue_push_tail(&agenda->waiting, run);
     }
 }
 
@@ -54,24 +54,24 @@ static char *name_key(const struct item *item)
     return g_strdup_printf("%zu:%s%s", strlen(tenant), tenant, item_message(item)->key);
 }
 
-bool runs_stop_key(struct runs *runs, const struct item *item)
+bool agenda_stop_key(struct agenda *agenda, const struct item *item)
 {
-    return !item_message(item)->key || g_hash_table_add(runs->stopped_keys, name_key(item));
+    return !item_message(item)->key || g_hash_table_add(agenda->stopped_keys, name_key(item));
 }
 
-static bool is_stopped(const struct runs *runs, const struct item *item)
+static bool is_stopped(const struct agenda *agenda, const struct item *item)
 {
     g_autofree char *name = NULL;
 
-    if (!item_message(item)->key || g_hash_table_size(runs->stopped_keys) == 0)
+    if (!item_message(item)->key || g_hash_table_size(agenda->stopped_keys) == 0)
         return false;
     name = name_key(item);
-    return g_hash_table_contains(runs->stopped_keys, name);
+    return g_hash_table_contains(agenda->stopped_keys, name);
 }
 
-struct item *runs_pop(struct runs *runs)
+struct item *agenda_pop(struct agenda *agenda)
 {
-    struct sql_run *run = g_queue_pop_head(&runs->waiting);
+    struct sql_run *run = g_queue_pop_head(&agenda->waiting);
     struct item *item = run ? run->item : NULL;
 
     g_clear_pointer(&run, free_run);
@@ -87,46 +87,46 @@ static char *format_envelope(const struct item *item)
     return g_string_free(line, false);
 }
 
-void runs_take(struct runs *runs, GPtrArray *stopped)
+void agenda_take(struct agenda *agenda, GPtrArray *stopped)
 {
     size_t bytes = 0;
     struct sql_run *run;
 
-    while (runs->taken->len < runs->size && bytes < FULL_BYTES &&
-           (run = g_queue_peek_head(&runs->waiting))) {
-        if (is_stopped(runs, run->item)) {
-            g_ptr_array_add(stopped, runs_pop(runs));
+    while (agenda->taken->len < agenda->size && bytes < FULL_BYTES &&
+           (run = g_queue_peek_head(&agenda->waiting))) {
+        if (is_stopped(agenda, run->item)) {
+            g_ptr_array_add(stopped, agenda_pop(agenda));
             continue;
         }
-        if (run->alone && runs->taken->len)
+        if (run->alone && agenda->taken->len)
             return;
         if (!run->statement.envelope)
             run->statement.envelope = format_envelope(run->item);
         bytes += strlen(run->statement.envelope);
-        g_ptr_array_add(runs->taken, g_queue_pop_head(&runs->waiting));
+        g_ptr_array_add(agenda->taken, g_queue_pop_head(&agenda->waiting));
         if (run->alone)
             return;
     }
 }
 
-void runs_note_commit(struct runs *runs)
+void agenda_note_commit(struct agenda *agenda)
 {
-    runs->size = MIN(runs->size + runs->taken->len, runs->full_size);
-    runs_drop(runs);
+    agenda->size = MIN(agenda->size + agenda->taken->len, agenda->full_size);
+    agenda_drop(agenda);
 }
 
-void runs_put_back(struct runs *runs, size_t failed)
+void agenda_put_back(struct agenda *agenda, size_t failed)
 {
-    GPtrArray *taken = runs->taken;
+    GPtrArray *taken = agenda->taken;
 
     if (failed < taken->len)
         ((struct sql_run *)taken->pdata[failed])->alone = true;
-    runs->size = taken->len / 2;
+    agenda->size = taken->len / 2;
     while (taken->len)
-        g_queue_push_head(&runs->waiting, g_ptr_array_steal_index(taken, taken->len - 1));
+        g_queue_push_head(&agenda->waiting, g_ptr_array_steal_index(taken, taken->len - 1));
 }
 
-void runs_drop(struct runs *runs)
+void agenda_drop(struct agenda *agenda)
 {
-    g_ptr_array_set_size(runs->taken, 0);
+    g_ptr_array_set_size(agenda->taken, 0);
 }
