@@ -19,6 +19,17 @@ LANGUAGE sql STABLE AS $$
                 THEN 'blocked' ELSE inbox.ticket_state(a.due_at, 0, 0) END
 $$;
 
+-- The tickets that hold any of these messages. The index of sets leaves out tickets of one message,
+-- so every search by seq goes through here, or through inbox.lock_tickets. The view repeats it.
+CREATE FUNCTION inbox.tickets_of(p_seqs int8multirange) RETURNS SETOF inbox.ticket
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM inbox.ticket WHERE size > 1 AND seqs && p_seqs
+    UNION ALL
+    SELECT single.* FROM unnest(p_seqs) r, LATERAL (
+        SELECT * FROM inbox.ticket
+        WHERE size = 1 AND first_seq >= lower(r) AND first_seq < upper(r) OFFSET 0) single
+$$;
+
 -- A row a message, for SQL users. inbox-stat(1) describes its columns. A plain join of sets to
 -- messages would be quadratic whenever the statistics are wrong, so each message looks itself up,
 -- in the likeliest places first. OFFSET 0 keeps the LIMIT from tempting the planner to a scan.
@@ -40,7 +51,9 @@ FROM inbox.message m LEFT JOIN LATERAL (
      FROM inbox.finished WHERE seqs @> ANY (ARRAY[m.seq]) OFFSET 0)
     UNION ALL
     (SELECT inbox.ticket_state(due_at, charges, suspicion), NULL, attempt, due_at, NULL, NULL
-     FROM inbox.ticket WHERE seqs @> ANY (ARRAY[m.seq]) OFFSET 0)
+     FROM (SELECT * FROM inbox.ticket WHERE first_seq = m.seq
+           UNION ALL
+           SELECT * FROM inbox.ticket WHERE size > 1 AND seqs @> ANY (ARRAY[m.seq])) t OFFSET 0)
     UNION ALL
     SELECT 'dead', reason, attempt, NULL, dead_at, NULL FROM inbox.dead WHERE seq = m.seq
     UNION ALL

@@ -28,7 +28,7 @@ LANGUAGE sql STABLE AS $$
     SELECT seqs, state, reason, attempt, at FROM (
         SELECT seqs * among AS seqs, inbox.ticket_state(due_at, charges, suspicion) AS state,
                NULL AS reason, attempt, due_at AS at, inbox
-        FROM inbox.ticket WHERE (f).states && '{ready,scheduled,retrying}' AND seqs && among
+        FROM inbox.tickets_of(among) WHERE (f).states && '{ready,scheduled,retrying}'
         UNION ALL
         SELECT seqs * among, 'leased', NULL, attempt, NULL, inbox
         FROM inbox.lease WHERE 'leased' = ANY ((f).states) AND seqs && among

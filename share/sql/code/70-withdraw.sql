@@ -22,6 +22,18 @@ END $$;
 CREATE FUNCTION inbox.delete_idle_keys(p_inbox text, locked inbox.key_list) RETURNS void
 LANGUAGE sql AS $$ SELECT inbox.enqueue(p_inbox, '{}', (locked).tenants, (locked).keys) $$;
 
+-- Lock and return what inbox.tickets_of finds. A ticket may shrink to one message while this waits
+-- for it, so the singles are looked for afterwards, in a statement of their own.
+CREATE FUNCTION inbox.lock_tickets(p_seqs int8multirange) RETURNS SETOF inbox.ticket
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM inbox.ticket WHERE size > 1 AND seqs && p_seqs
+                 ORDER BY first_seq + 0 FOR UPDATE; -- not by the primary key's index
+    RETURN QUERY SELECT single.* FROM unnest(p_seqs) r, LATERAL (
+        SELECT * FROM inbox.ticket WHERE size = 1 AND first_seq >= lower(r) AND first_seq < upper(r)
+        ORDER BY first_seq FOR UPDATE) single;
+END $$;
+
 -- Each of the next three takes those of `p_seqs` that it finds in one kind of place, and returns
 -- them. Their keys must be locked.
 CREATE FUNCTION inbox.withdraw_waiting(p_seqs int8multirange)
@@ -29,9 +41,7 @@ RETURNS TABLE (o_seq bigint, o_attempt integer, o_due_at timestamptz) LANGUAGE p
 DECLARE
     t inbox.ticket;
 BEGIN
-    FOREACH t IN ARRAY ARRAY(SELECT held FROM inbox.ticket held WHERE seqs && p_seqs
-                             ORDER BY first_seq + 0 FOR UPDATE) -- not by the primary key's index
-    LOOP
+    FOR t IN SELECT * FROM inbox.lock_tickets(p_seqs) LOOP
         IF t.seqs <@ p_seqs THEN
             DELETE FROM inbox.ticket WHERE first_seq = t.first_seq;
         ELSE

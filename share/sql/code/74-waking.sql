@@ -17,7 +17,7 @@ BEGIN
     RETURN QUERY
     SELECT seq
     FROM (SELECT seqs, attempt, inbox.ticket_state(due_at, charges, suspicion) AS state
-          FROM inbox.ticket WHERE seqs && among OFFSET 0) t, inbox.members(t.seqs * among) seq
+          FROM inbox.tickets_of(among) OFFSET 0) t, inbox.members(t.seqs * among) seq
     WHERE state = 'retrying'
        OR state = 'scheduled'
           AND (p_scheduled OR (SELECT asked FROM inbox.asked_for_hold(seq, t.attempt)))
@@ -40,8 +40,7 @@ BEGIN
     SELECT array_agg(ROW(seq, present, attempt, charges, suspicion, crashes, cohort, NULL,
                          due_since)::inbox.entry), array_agg(seq)
     INTO entries, woken
-    FROM (SELECT * FROM inbox.ticket WHERE seqs && chosen AND due_at > present FOR UPDATE) t,
-         inbox.members(t.seqs * chosen) seq;
+    FROM inbox.lock_tickets(chosen) t, inbox.members(t.seqs * chosen) seq WHERE due_at > present;
     PERFORM inbox.withdraw_waiting(inbox.set_of(woken));
     -- A delay that was called off must not come back with a retry of the message's dead letter.
     UPDATE inbox.message SET visible_at = present WHERE seq = ANY (woken) AND visible_at > present;

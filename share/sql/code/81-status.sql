@@ -21,10 +21,12 @@ END $$;
 
 -- NULL if it is leased. Each call has a scan of its own, for the reason that inbox.places gives.
 CREATE FUNCTION inbox.head_state(p_seq bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    head int8multirange := multirange(inbox.one(p_seq));
 BEGIN
     RETURN coalesce((SELECT 'dead' FROM inbox.dead WHERE seq = p_seq),
-                    (SELECT inbox.ticket_state(due_at, charges, suspicion) FROM inbox.ticket
-                     WHERE seqs @> p_seq),
+                    (SELECT inbox.ticket_state(due_at, charges, suspicion)
+                     FROM inbox.tickets_of(head)),
                     (SELECT state FROM inbox.arrival a, inbox.arrival_state(a)
                      WHERE seq = p_seq AND key <> ''));
 END $$;
