@@ -177,35 +177,30 @@ bool settings_change(struct store *store, const char *inbox, const char *tenant,
     return names;
 }
 
-static bool print_settings(struct store *store, const char *inbox, GError **error)
+static void print_settings(const char *inbox, json_t *values)
 {
-    g_autofree char *stored = store_settings(store, inbox, error);
-    json_auto_t *values = stored ? json_loads(stored, 0, NULL) : NULL;
     json_auto_t *line = json_pack("{ss}", "inbox", inbox);
     g_autofree char *dump = NULL;
     g_autoptr(GString) text = NULL;
 
-    if (!stored)
-        return false;
     json_object_update(line, values);
     dump = json_dumps(line, JSON_COMPACT);
     text = g_string_new(dump);
     json_line_print(text);
-    return true;
 }
 
 bool settings_print(struct store *store, const char *inbox, GError **error)
 {
     g_auto(GStrv) names = NULL;
+    json_auto_t *stored = NULL;
 
     if (!store_connect(store, error))
         return false;
     if (!store_has_schema(store))
         return true;
     names = store_inboxes(store, inbox, error);
-    for (char **name = names; name && *name; name++) {
-        if (!print_settings(store, *name, error))
-            return false;
-    }
-    return names;
+    stored = names ? store_settings(store, inbox, error) : NULL;
+    for (char **name = names; stored && *name; name++)
+        print_settings(*name, json_object_get(stored, *name));
+    return stored;
 }

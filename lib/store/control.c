@@ -148,16 +148,16 @@ bool store_change_settings(struct store *store, const char *inbox, const char *t
     return query_run_and_notify(store, &query, "inbox_state", inbox, error);
 }
 
-char *store_settings(struct store *store, const char *inbox, GError **error)
+json_t *store_settings(struct store *store, const char *inbox, GError **error)
 {
-    g_auto(query_t) query = {.sql = sql_settings, .bulky = true};
+    g_auto(query_t) query = {.sql = sql_settings, .indexed = true, .bulky = true};
     struct row row;
 
     query_add_text(&query, inbox);
     if (!query_run(store, &query, error))
         return NULL;
     row = query_row(&query, 0);
-    return g_strdup(row_text(&row));
+    return json_loads(row_text(&row), 0, NULL);
 }
 
 char **store_paused_tenants(struct store *store, const char *inbox, GError **error)

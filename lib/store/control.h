@@ -3,6 +3,8 @@
 
 #include "store/store.h"
 
+#include <jansson.h>
+
 /* The values are those of the gauge inbox_processor_state. */
 enum run_state {
     RUN_RUNNING,
@@ -70,8 +72,11 @@ bool store_prunable(struct store *store, const char *inbox, int64_t ids_before_u
 bool store_change_settings(struct store *store, const char *inbox, const char *tenant,
                            const char *columns, GError **error);
 
-/* A JSON object, with the names that inbox-ctl(1) gives them. The caller frees it. */
-char *store_settings(struct store *store, const char *inbox, GError **error);
+/*
+ * An object with a member for the inbox, or with NULL for each inbox. That has its settings, under
+ * the names that inbox-ctl(1) gives them. The caller owns the reference.
+ */
+json_t *store_settings(struct store *store, const char *inbox, GError **error);
 
 /* Their names in order, for g_strfreev(). */
 char **store_paused_tenants(struct store *store, const char *inbox, GError **error);

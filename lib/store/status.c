@@ -120,12 +120,18 @@ static bool look_closer(struct store *store, struct report *report, struct statu
     return true;
 }
 
-static bool add_settings(struct store *store, struct status *status, GError **error)
+static bool add_settings(struct store *store, const char *inbox, struct report *report,
+                         GError **error)
 {
-    g_autofree char *text = store_settings(store, status->inbox, error);
+    json_auto_t *all = store_settings(store, inbox, error);
 
-    status->settings = text ? json_loads(text, 0, NULL) : NULL;
-    return text;
+    for (guint i = 0; all && i < report->inboxes->len; i++) {
+        struct status *status = report_at(report, i);
+        json_t *own = json_object_get(all, status->inbox);
+
+        status->settings = own ? json_incref(own) : json_object(); /* it was just dropped */
+    }
+    return all;
 }
 
 static void clear_status(void *data)
@@ -141,7 +147,7 @@ bool store_report(struct store *store, const char *inbox, enum report_detail det
                   struct report *report, GError **error)
 {
     struct query queries[] = {
-        {.sql = detail == REPORT_COUNTERS ? sql_counters : sql_status},
+        {.sql = detail == REPORT_COUNTERS ? sql_counters : sql_status, .indexed = true},
         {.sql = sql_snapshot},
     };
     bool causes = detail >= REPORT_CAUSES;
@@ -167,9 +173,8 @@ bool store_report(struct store *store, const char *inbox, enum report_detail det
     query_clear(&queries[0]);
     query_clear(&queries[1]);
     for (guint i = 0; read && causes && i < report->inboxes->len; i++)
-        read = look_closer(store, report, report_at(report, i), error) &&
-               (detail < REPORT_SETTINGS || add_settings(store, report_at(report, i), error));
-    return read;
+        read = look_closer(store, report, report_at(report, i), error);
+    return read && (detail < REPORT_SETTINGS || add_settings(store, inbox, report, error));
 }
 
 bool store_count_unavailable(struct store *store, const char *inbox, int64_t count, GError **error)

@@ -20,7 +20,8 @@ RETURNS TABLE (seqs int8multirange, size integer, tenant text, state text, due_a
     FROM inbox.arrival a, inbox.arrival_state(a) WHERE inbox = p_inbox AND inbox <> ''
     UNION ALL
     SELECT seqs, NULL, NULL, 'leased', due_at, least(due_since, due_at)
-    FROM inbox.lease WHERE inbox = p_inbox
+    FROM inbox.worker w, LATERAL (SELECT * FROM inbox.lease WHERE worker = w.id OFFSET 0) l
+    WHERE w.inbox = p_inbox
     UNION ALL
     SELECT multirange(inbox.one(seq)), 1, NULL, 'dead', NULL, NULL
     FROM inbox.dead WHERE inbox = p_inbox
