@@ -30,6 +30,20 @@ LANGUAGE sql STABLE AS $$
         WHERE size = 1 AND first_seq >= lower(r) AND first_seq < upper(r) OFFSET 0) single
 $$;
 
+-- A set as the rows of inbox.finished should hold it. The index knows only a set's bounds, so a
+-- lookup reads every row whose bounds enclose the seq. A set that fills little of its bounds is
+-- therefore cut into pieces with no gap outside one block of 256 seqs, and few rows enclose any seq.
+CREATE FUNCTION inbox.pieces(p_seqs int8multirange) RETURNS SETOF int8multirange
+LANGUAGE plpgsql IMMUTABLE ROWS 1 AS $$
+BEGIN
+    IF p_seqs = multirange(range_merge(p_seqs))
+       OR upper(p_seqs) - lower(p_seqs) <= 16 * inbox.size(p_seqs) THEN
+        RETURN NEXT p_seqs;
+    ELSE
+        RETURN QUERY SELECT range_agg(r) FROM unnest(p_seqs) r GROUP BY lower(r) >> 8;
+    END IF;
+END $$;
+
 -- A row a message, for SQL users. inbox-stat(1) describes its columns. A plain join of sets to
 -- messages would be quadratic whenever the statistics are wrong, so each message looks itself up,
 -- in the likeliest places first. OFFSET 0 keeps the LIMIT from tempting the planner to a scan.

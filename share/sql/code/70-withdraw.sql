@@ -108,14 +108,24 @@ BEGIN
     PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
 END $$;
 
+-- Record that messages which were taken out of their places have ended with this outcome.
+CREATE FUNCTION inbox.record_removed(p_inbox text, p_entries inbox.entry[], p_outcome text,
+                                     p_stripped boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    present timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
+    SELECT lower(piece), present, attempt, p_outcome, p_stripped, p_inbox, piece
+    FROM (SELECT attempt, range_agg(inbox.one(seq)) AS seqs FROM unnest(p_entries)
+          GROUP BY attempt) alike, inbox.pieces(seqs) piece;
+END $$;
+
 -- Record messages that were withdrawn as expired or superseded, and let their keys go on.
 CREATE FUNCTION inbox.remove(p_inbox text, p_entries inbox.entry[], p_outcome text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
-    SELECT min(seq), clock_timestamp(), attempt, p_outcome, p_inbox, range_agg(inbox.one(seq))
-    FROM unnest(p_entries) GROUP BY attempt;
-    IF FOUND THEN
+    IF cardinality(p_entries) > 0 THEN
+        PERFORM inbox.record_removed(p_inbox, p_entries, p_outcome, false);
         PERFORM inbox.advance_keys(p_inbox, ARRAY(SELECT seq FROM unnest(p_entries)));
         PERFORM inbox.count(p_inbox, jsonb_build_object(p_outcome, cardinality(p_entries)));
     END IF;

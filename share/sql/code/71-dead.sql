@@ -31,17 +31,13 @@ END $$;
 CREATE FUNCTION inbox.purge(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
+    gone inbox.entry[];
     taken bigint[];
 BEGIN
-    WITH purged AS (
-        DELETE FROM inbox.dead WHERE seq = ANY (p_seqs) RETURNING seq, attempt
-    ), recorded AS (
-        INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
-        SELECT min(seq), statement_timestamp(), attempt, 'purged', true, p_inbox,
-               range_agg(inbox.one(seq))
-        FROM purged GROUP BY attempt
-    )
-    SELECT ARRAY(SELECT seq FROM purged) INTO taken;
+    WITH purged AS (DELETE FROM inbox.dead WHERE seq = ANY (p_seqs) RETURNING seq, attempt)
+    SELECT array_agg(inbox.new_entry(seq, NULL, attempt)), coalesce(array_agg(seq), '{}')
+    INTO gone, taken FROM purged;
+    PERFORM inbox.record_removed(p_inbox, gone, 'purged', true);
     PERFORM inbox.advance_keys(p_inbox, taken);
     PERFORM inbox.delete_idle_keys(p_inbox, locked);
     PERFORM inbox.strip(taken);

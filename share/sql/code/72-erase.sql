@@ -6,10 +6,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     taken bigint[] := ARRAY(SELECT seq FROM unnest(gone));
 BEGIN
-    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
-    SELECT min(seq), statement_timestamp(), attempt, 'erased', true, p_inbox,
-           range_agg(inbox.one(seq))
-    FROM unnest(gone) GROUP BY attempt;
+    PERFORM inbox.record_removed(p_inbox, gone, 'erased', true);
     PERFORM inbox.advance_keys(p_inbox, taken);
     PERFORM inbox.wipe(taken, false);
     DELETE FROM inbox.erasing WHERE seq = ANY (taken);
