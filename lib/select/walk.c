@@ -55,6 +55,12 @@ static void size_next_page(struct walk *walk, int64_t spent_ms)
     walk->page_limit = CLAMP(walk->page_limit, 1, PAGE_COUNT);
 }
 
+/* Whether the database finds the filter's messages without going through the others. */
+static bool has_index(const struct filter *filter)
+{
+    return filter->ids || filter->correlation_ids || filter->keys;
+}
+
 static bool read_page(struct walk *walk, GError **error)
 {
     g_autoptr(GArray) seqs = walk->seqs ? next_seqs(walk) : NULL;
@@ -64,7 +70,7 @@ static bool read_page(struct walk *walk, GError **error)
         .now_us = walk->extent.now_us,
         .seqs = seqs,
         .first = walk->after + 1,
-        .last = walk->extent.last,
+        .last = walk->last,
         .count = page_count(walk),
         .payloads = walk->payloads || filter_reads_payload(walk->filter),
         .bytes = walk->page_bytes,
@@ -76,7 +82,7 @@ static bool read_page(struct walk *walk, GError **error)
         search.bytes = PAGE_BYTES;
     if (seqs && seqs->len)
         search.last = g_array_index(seqs, int64_t, seqs->len - 1);
-    else if (!seqs && !walk->filter->ids && !walk->filter->correlation_ids)
+    else if (!seqs && !has_index(walk->filter))
         search.last = MIN(walk->after + walk->seq_range, search.last);
     if (!store_find(walk->store, &search, &walk->page, error))
         return false;
@@ -111,6 +117,33 @@ static void filter_page(struct walk *walk)
     g_array_set_size(page->listings, kept);
 }
 
+/*
+ * After a page on which the database found nothing, pass over the seqs that cannot match. A walk
+ * that finds enough where it begins never pays for this.
+ */
+static bool skip_ahead(struct walk *walk, GError **error)
+{
+    const struct filter *filter = walk->filter;
+    bool has_period = !filter->of_death && (filter->since.given || filter->until.given);
+    struct search rest = {
+        .filter = filter,
+        .now_us = walk->extent.now_us,
+        .first = walk->after + 1,
+        .last = walk->last,
+    };
+
+    if (!store_narrow_to_states(walk->store, &rest, error))
+        return false;
+    if (has_period && !walk->knows_period && rest.last - rest.first >= PAGE_COUNT) {
+        if (!store_narrow_to_period(walk->store, &rest, error))
+            return false;
+        walk->knows_period = true;
+    }
+    walk->after = rest.first - 1;
+    walk->last = rest.last;
+    return true;
+}
+
 static int64_t last_seq(const struct walk *walk)
 {
     const GArray *seqs = walk->seqs;
@@ -126,12 +159,16 @@ bool walk_next(struct walk *walk, GError **error)
         if (!store_extent(walk->store, &walk->extent, error))
             return false;
         walk->after = MAX(walk->after, walk->extent.first - 1);
+        walk->last = last_seq(walk);
         walk->seq_range = walk->page_limit = least_step(walk);
     }
     for (;;) {
-        walk->exhausted = walk->after >= last_seq(walk);
+        walk->exhausted = walk->after >= walk->last;
         if (walk->exhausted || walk_is_full(walk) ||
             (walk->deadline_ms && clock_ms() > walk->deadline_ms) || !read_page(walk, error))
+            return false;
+        if (!walk->page.listings->len && !walk->seqs && walk->after < walk->last &&
+            !skip_ahead(walk, error))
             return false;
         filter_page(walk);
         if (walk->page.listings->len)

@@ -41,10 +41,12 @@ typedef struct walk {
     bool exhausted; /* it has looked at every seq */
 
     /* Private. */
+    int64_t last;      /* no later seq can match */
     int64_t seq_range; /* how many seqs the next page looks through */
     int page_limit;    /* the most matches to ask for */
     guint position;
     bool has_skipped;
+    bool knows_period; /* it has asked which seqs --since and --until cover */
 } walk_t;
 
 /* Read the next page, which is not empty. False at the end, and with `error` set on failure. */

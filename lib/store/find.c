@@ -1,7 +1,11 @@
 #include "store/find.h"
 
 #include "embedded.h"
+#include "store/connection.h"
 #include "store/query.h"
+
+/* How long the search for a period's seqs may take, if the store's deadline leaves room for it. */
+#define PERIOD_MS 5000
 
 bool store_extent(struct store *store, struct extent *extent, GError **error)
 {
@@ -152,6 +156,43 @@ bool store_find(struct store *store, const struct search *search, struct page *p
     g_array_sort(page->listings, compare_listings);
     page->heavy = search->payloads && (int64_t)PQresultMemorySize(query.result) >= search->bytes;
     page->result = g_steal_pointer(&query.result);
+    return true;
+}
+
+bool store_narrow_to_period(struct store *store, struct search *search, GError **error)
+{
+    struct query queries[] = {
+        {.sql = "SELECT set_config('statement_timeout', $1, true)"},
+        {.sql = sql_accepted},
+    };
+    g_autoptr(GError) cause = NULL;
+
+    query_add_integer(&queries[0],
+                      store->deadline_ms ? MIN(store->deadline_ms / 4, PERIOD_MS) : PERIOD_MS);
+    add_period(&queries[1], search, true);
+    if (query_run_all(store, queries, G_N_ELEMENTS(queries), &cause)) {
+        struct row row = query_row(&queries[1], 0);
+        int64_t first = row_integer(&row);
+        int64_t last = row_integer(&row);
+
+        search->first = MAX(search->first, first);
+        search->last = MIN(search->last, last);
+    }
+    query_clear(&queries[0]);
+    query_clear(&queries[1]);
+    return !cause || store_is_connected(store) || error_pass(error, &cause);
+}
+
+bool store_narrow_to_states(struct store *store, struct search *search, GError **error)
+{
+    g_auto(query_t) query = {.sql = sql_next_in_states};
+    int64_t next;
+
+    add_states(&query, search->filter->states);
+    query_add_integer(&query, search->first - 1);
+    if (!query_run_integer(store, &query, &next, error))
+        return false;
+    search->first = next ? next : MAX(search->first, search->last + 1);
     return true;
 }
 

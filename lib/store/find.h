@@ -44,6 +44,15 @@ static inline struct listing *page_at(const struct page *page, guint position)
     return &g_array_index(page->listings, struct listing, position);
 }
 
+/*
+ * Raise `first` and lower `last` to the seqs of what was accepted in the filter's period, which may
+ * leave none between them. That reads the whole period, and changes nothing if it takes too long.
+ */
+bool store_narrow_to_period(struct store *store, struct search *search, GError **error);
+
+/* Raise `first`, perhaps above `last`, past seqs that have no message in the filter's states. */
+bool store_narrow_to_states(struct store *store, struct search *search, GError **error);
+
 /* Two messages that came with one id: the first, and a conflict. Either may be the rival. */
 struct rivalry {
     int64_t seq;

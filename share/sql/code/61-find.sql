@@ -57,9 +57,24 @@ LANGUAGE sql STABLE AS $$
       AND ((f).reasons IS NULL OR reason = ANY ((f).reasons))
 $$;
 
+-- Give an invalid letter its `claim`, as the column describes it.
+CREATE FUNCTION inbox.note_claim() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT CASE WHEN count(*) > 1 THEN 0 ELSE min(hashtextextended(claimed[1], 0)) END INTO NEW.claim
+    FROM inbox.message,
+         regexp_matches(headers, E'"inbox-claimed-id":("(?:[^"\\\\]|\\\\.)*")', 'g') claimed
+    WHERE seq = NEW.seq;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER note_claim BEFORE INSERT ON inbox.dead
+FOR EACH ROW WHEN (NEW.reason = 'invalid') EXECUTE FUNCTION inbox.note_claim();
+
 -- The messages with these ids, and the conflicts and invalid letters that claimed one.
 CREATE FUNCTION inbox.seqs_with_ids(p_ids text[]) RETURNS int8multirange
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    claims bigint[] := ARRAY(SELECT hashtextextended(to_json(id)::text, 0) FROM unnest(p_ids) id);
 BEGIN
     RETURN (SELECT coalesce(range_agg(inbox.one(seq)), '{}') FROM (
         SELECT seq FROM inbox.message WHERE id = ANY (p_ids)
@@ -69,7 +84,7 @@ BEGIN
         SELECT seq
         FROM inbox.dead d,
              LATERAL (SELECT headers FROM inbox.message WHERE seq = d.seq OFFSET 0) m
-        WHERE reason = 'invalid' AND EXISTS (
+        WHERE claim = ANY (claims || 0::bigint) AND EXISTS (
             SELECT FROM unnest(p_ids) id
             WHERE strpos(headers, '"inbox-claimed-id":' || to_json(id)::text) > 0)) seqs);
 END $$;
@@ -89,6 +104,20 @@ BEGIN
                 AND (hashtextextended(correlation_id, 0), seq) >= (hash, p_from)
                 AND hashtextextended(correlation_id, 0) <= hash
               ORDER BY hashtextextended(correlation_id, 0), seq LIMIT p_count) own
+          ORDER BY seq LIMIT p_count) firsts;
+END $$;
+
+-- The same for keys.
+CREATE FUNCTION inbox.seqs_with_keys(p_keys text[], p_from bigint, p_count integer,
+                                     OUT seqs int8multirange, OUT cut bigint)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    SELECT coalesce(range_agg(inbox.one(seq)), '{}'), CASE count(*) WHEN p_count THEN max(seq) END
+    INTO seqs, cut
+    FROM (SELECT seq FROM unnest(p_keys) given, LATERAL (
+              SELECT seq FROM inbox.message
+              WHERE key <> '' AND (key, seq) >= (given, p_from) AND key <= given
+              ORDER BY key, seq LIMIT p_count) own
           ORDER BY seq LIMIT p_count) firsts;
 END $$;
 
@@ -136,15 +165,19 @@ CREATE FUNCTION inbox.find(f inbox.filter, among int8multirange, p_count integer
                            OUT matches int8multirange, OUT cut bigint)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    most integer := greatest(p_count, 1000);
     reach bigint; -- `among` has been cut short here
 BEGIN
     IF f.ids IS NOT NULL THEN
         among := among * inbox.seqs_with_ids(f.ids);
     ELSIF f.correlation_ids IS NOT NULL THEN
         SELECT among * c.seqs, CASE WHEN c.cut < upper(among) THEN c.cut END INTO among, reach
-        FROM inbox.seqs_with_correlation(f.correlation_ids, lower(among),
-                                         greatest(p_count, 1000)) c;
-    ELSIF NOT 'done' = ANY (f.states) THEN
+        FROM inbox.seqs_with_correlation(f.correlation_ids, lower(among), most) c;
+    ELSIF f.keys IS NOT NULL THEN
+        SELECT among * k.seqs, CASE WHEN k.cut < upper(among) THEN k.cut END INTO among, reach
+        FROM inbox.seqs_with_keys(f.keys, lower(among), most) k;
+    END IF;
+    IF NOT 'done' = ANY (f.states) THEN
         among := (SELECT range_agg(r) FROM (SELECT unnest(seqs) r FROM inbox.places(f, among)) p);
     END IF;
     SELECT range_agg(inbox.one(seq)),
