@@ -8,6 +8,9 @@
 #define MAX_SEQ_RANGE 256000
 #define QUICK_MS 1000
 
+/* Reading so many messages costs about as much as the statements that pass over them. */
+#define WIDE_GAP 8000
+
 bool walk_is_full(const struct walk *walk)
 {
     return walk->filter->limit && walk->count >= walk->filter->limit;
@@ -117,9 +120,15 @@ static void filter_page(struct walk *walk)
     g_array_set_size(page->listings, kept);
 }
 
+static bool may_skip(const struct walk *walk)
+{
+    return !walk->seqs && walk->after < walk->last &&
+           (!walk->page.cut || !walk->page.listings->len);
+}
+
 /*
- * After a page on which the database found nothing, pass over the seqs that cannot match. A walk
- * that finds enough where it begins never pays for this.
+ * After a page that did not fill, pass over the seqs that cannot match. The period's seqs cost more
+ * to learn, so a walk asks for them only once it has met a page with nothing on it.
  */
 static bool skip_ahead(struct walk *walk, GError **error)
 {
@@ -127,6 +136,7 @@ static bool skip_ahead(struct walk *walk, GError **error)
     bool has_period = !filter->of_death && (filter->since.given || filter->until.given);
     struct search rest = {
         .filter = filter,
+        .inbox = walk->inbox,
         .now_us = walk->extent.now_us,
         .first = walk->after + 1,
         .last = walk->last,
@@ -134,11 +144,15 @@ static bool skip_ahead(struct walk *walk, GError **error)
 
     if (!store_narrow_to_states(walk->store, &rest, error))
         return false;
-    if (has_period && !walk->knows_period && rest.last - rest.first >= PAGE_COUNT) {
+    if (has_period && !walk->knows_period && !walk->page.listings->len &&
+        rest.last - rest.first >= PAGE_COUNT) {
         if (!store_narrow_to_period(walk->store, &rest, error))
             return false;
         walk->knows_period = true;
     }
+    /* A search among what is done reads each message in its range, so it should not span gaps. */
+    if (rest.first - walk->after > WIDE_GAP && filter->states & FILTER_STATE(LISTING_DONE))
+        walk->seq_range = least_step(walk);
     walk->after = rest.first - 1;
     walk->last = rest.last;
     return true;
@@ -167,8 +181,7 @@ bool walk_next(struct walk *walk, GError **error)
         if (walk->exhausted || walk_is_full(walk) ||
             (walk->deadline_ms && clock_ms() > walk->deadline_ms) || !read_page(walk, error))
             return false;
-        if (!walk->page.listings->len && !walk->seqs && walk->after < walk->last &&
-            !skip_ahead(walk, error))
+        if (may_skip(walk) && !skip_ahead(walk, error))
             return false;
         filter_page(walk);
         if (walk->page.listings->len)

@@ -188,6 +188,7 @@ bool store_narrow_to_states(struct store *store, struct search *search, GError *
     g_auto(query_t) query = {.sql = sql_next_in_states};
     int64_t next;
 
+    query_add_text(&query, search->inbox);
     add_states(&query, search->filter->states);
     query_add_integer(&query, search->first - 1);
     if (!query_run_integer(store, &query, &next, error))

@@ -50,7 +50,7 @@ static inline struct listing *page_at(const struct page *page, guint position)
  */
 bool store_narrow_to_period(struct store *store, struct search *search, GError **error);
 
-/* Raise `first`, perhaps above `last`, past seqs that have no message in the filter's states. */
+/* Raise `first`, perhaps above `last`, past seqs with no message of the inbox and the states. */
 bool store_narrow_to_states(struct store *store, struct search *search, GError **error);
 
 /* Two messages that came with one id: the first, and a conflict. Either may be the rival. */

@@ -214,6 +214,34 @@ ignores_history() {
     assert prints 'a b c' ids_of
 }
 
+@test "a listing of one inbox, or of what was removed, does not read the rest of the history" {
+    # add_singly N: as add_history, with each message finished by itself.
+    add_singly() {
+        add_history "$1"
+        sql "WITH sets AS (DELETE FROM inbox.finished WHERE inbox = 'default' RETURNING seqs)
+             INSERT INTO inbox.finished (first_seq, done_at, attempt, inbox, seqs)
+             SELECT seq, now(), 1, 'default', multirange(inbox.one(seq))
+             FROM sets, inbox.members(seqs) seq"
+        sql 'VACUUM inbox.finished'
+    }
+    quiet_store
+    use_way small
+    put_one first
+    drain -- true
+    add_singly 9000
+    put_one second
+    inbox-ctl erase --id second
+    add_singly 1000
+    small=("$(cost_of messages)" "$(cost_of inbox-stat --messages --state removed)")
+    add_singly 20000
+    grows_within 2 "${small[0]}" "$(cost_of messages)"
+    grows_within 2 "${small[1]}" "$(cost_of inbox-stat --messages --state removed)"
+    assert prints second jq -r .id out
+    put_one third
+    drain -- true
+    assert prints 'first second third' ids_of
+}
+
 @test "a listing finds each state beyond a gap, and the far end of a set" {
     gap() {
         sql "SELECT setval('inbox.seq', nextval('inbox.seq') + 1000000)" >/dev/null

@@ -31,3 +31,9 @@ WITH scattered AS (
 INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbox, seqs)
 SELECT lower(piece), done_at, attempt, outcome, stripped, inbox, piece
 FROM scattered, LATERAL (SELECT range_agg(r) AS piece FROM unnest(seqs) r GROUP BY lower(r) >> 8) cut;
+
+-- For a listing to pass over other inboxes' history, or over all that is done. No attempt is below 0:
+-- that condition keeps other queries from these, and the sum keeps this search from the primary key.
+CREATE INDEX finished_inbox ON inbox.finished (inbox, first_seq) WHERE attempt >= 0;
+CREATE INDEX finished_removed ON inbox.finished ((first_seq + 0))
+    WHERE attempt >= 0 AND outcome <> 'done';

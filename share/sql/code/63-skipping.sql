@@ -14,25 +14,56 @@ BEGIN
             AND accepted_at < coalesce(p_until, 'infinity') OFFSET 0) accepted;
 END $$;
 
--- A seq above `p_after`, such that no message between the two is in one of these states. NULL if no
--- later message is. Unless finished messages are wanted, it passes over all of them.
-CREATE FUNCTION inbox.next_in_states(p_states text[], p_after bigint) RETURNS bigint
+-- The first seq after `p_after` in a set, or NULL.
+CREATE FUNCTION inbox.next_in_set(seqs int8multirange, p_after bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$ SELECT lower(seqs * int8multirange(int8range(p_after + 1, NULL))) $$;
+
+-- Whether a set has members both up to `p_after` and beyond it, in a form that its index can test.
+CREATE FUNCTION inbox.straddles(seqs int8multirange, p_after bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT seqs && int8range(NULL, p_after + 1) AND seqs && int8range(p_after + 1, NULL)
+$$;
+
+-- A seq above `p_after`, such that no message between the two is of the inbox, if one is given, and
+-- in one of these states. NULL if no later message is.
+CREATE FUNCTION inbox.next_in_states(p_inbox text, p_states text[], p_after bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    earlier int8range := int8range(NULL, p_after + 1);
-    later int8range := int8range(p_after + 1, NULL);
 BEGIN
-    IF p_states && '{done,removed}' THEN
+    IF p_inbox IS NULL AND 'done' = ANY (p_states) THEN
         RETURN (SELECT min(seq) FROM inbox.message WHERE seq > p_after);
     END IF;
     RETURN least(
+        CASE WHEN p_states && '{done,removed}' THEN inbox.next_finished(
+            p_inbox, NOT 'done' = ANY (p_states), p_after) END,
         CASE WHEN p_states && '{ready,scheduled,retrying}' THEN least(
             (SELECT min(first_seq) FROM inbox.ticket WHERE first_seq > p_after),
-            (SELECT min(lower(seqs * multirange(later))) FROM inbox.ticket
-             WHERE size > 1 AND seqs && earlier AND seqs && later)) END,
-        (SELECT min(lower(seqs * multirange(later))) FROM inbox.lease WHERE 'leased' = ANY (p_states)),
+            (SELECT min(inbox.next_in_set(seqs, p_after)) FROM inbox.ticket
+             WHERE size > 1 AND inbox.straddles(seqs, p_after))) END,
+        (SELECT min(inbox.next_in_set(seqs, p_after)) FROM inbox.lease
+         WHERE 'leased' = ANY (p_states)),
         (SELECT min(seq) FROM inbox.blocked WHERE 'blocked' = ANY (p_states) AND seq > p_after),
         (SELECT min(seq) FROM inbox.arrival
          WHERE p_states && '{ready,scheduled,blocked}' AND seq > p_after AND key <> ''),
-        (SELECT min(seq) FROM inbox.dead WHERE 'dead' = ANY (p_states) AND seq > p_after));
+        CASE WHEN NOT 'dead' = ANY (p_states) THEN NULL
+             WHEN p_inbox IS NULL THEN (SELECT min(seq) FROM inbox.dead WHERE seq > p_after)
+             ELSE (SELECT seq FROM inbox.dead WHERE (inbox, seq) > (p_inbox, p_after)
+                     AND inbox <= p_inbox ORDER BY inbox, seq LIMIT 1) END);
+END $$;
+
+-- The same for finished messages: those of an inbox, or with `p_removed_only` also of all. Here and
+-- above, pairs are compared as rows so that the primary key cannot serve the search.
+CREATE FUNCTION inbox.next_finished(p_inbox text, p_removed_only boolean, p_after bigint)
+RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN least(
+        (SELECT min(inbox.next_in_set(seqs, p_after)) FROM inbox.finished
+         WHERE inbox.straddles(seqs, p_after) AND (inbox = p_inbox) IS NOT FALSE
+           AND (p_removed_only AND outcome = 'done') IS FALSE),
+        CASE WHEN p_removed_only
+             THEN (SELECT first_seq FROM inbox.finished
+                   WHERE attempt >= 0 AND outcome <> 'done' AND first_seq + 0 > p_after
+                   ORDER BY first_seq + 0 LIMIT 1)
+             ELSE (SELECT first_seq FROM inbox.finished
+                   WHERE attempt >= 0 AND (inbox, first_seq) > (p_inbox, p_after) AND inbox <= p_inbox
+                   ORDER BY inbox, first_seq LIMIT 1) END);
 END $$;
