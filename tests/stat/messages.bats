@@ -123,9 +123,7 @@ found() {
 }
 
 @test "a search whose statements are slow does not make them longer" {
-    put first
-    sql "SELECT setval('inbox.seq', 2500)"
-    put last
+    put_many 2501 '"type":"t"'
     sql <<-'SQL'
 		ALTER FUNCTION inbox.find RENAME TO quick_find;
 		CREATE FUNCTION inbox.find(f inbox.filter, among int8multirange, n integer, bytes bigint,

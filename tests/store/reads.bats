@@ -103,11 +103,11 @@ ignores_history() {
     quiet_store
     add_inboxes 1 50
     # shellcheck disable=SC2086
-    for command in "${commands[@]}"; do small+=("$(cost_of $command)"); done
+    for command in "${commands[@]}"; do costs+=("$(cost_of $command)"); done
     add_inboxes 51 200
     for i in "${!commands[@]}"; do
         # shellcheck disable=SC2086
-        grows_within 8 "${small[i]}" "$(cost_of ${commands[i]})"
+        grows_within 8 "${costs[i]}" "$(cost_of ${commands[i]})"
     done
     assert prints '[400,200,400,200]' jq -sc 'map([1, .leased, .ready, (.workers | length)])
                                               | transpose | map(add)' out
@@ -207,10 +207,10 @@ ignores_history() {
     quiet_store
     put_after 1 a
     put_after 2000000 b
-    small=("$(cost_of inbox-dlq list)" "$(cost_of messages)")
+    costs=("$(cost_of inbox-dlq list)" "$(cost_of messages)")
     put_after 200000000 c
-    grows_within 3 "${small[0]}" "$(cost_of inbox-dlq list)"
-    grows_within 3 "${small[1]}" "$(cost_of messages)"
+    grows_within 3 "${costs[0]}" "$(cost_of inbox-dlq list)"
+    grows_within 3 "${costs[1]}" "$(cost_of messages)"
     assert prints 'a b c' ids_of
 }
 
@@ -232,10 +232,10 @@ ignores_history() {
     put_one second
     inbox-ctl erase --id second
     add_singly 1000
-    small=("$(cost_of messages)" "$(cost_of inbox-stat --messages --state removed)")
+    costs=("$(cost_of messages)" "$(cost_of inbox-stat --messages --state removed)")
     add_singly 20000
-    grows_within 2 "${small[0]}" "$(cost_of messages)"
-    grows_within 2 "${small[1]}" "$(cost_of inbox-stat --messages --state removed)"
+    grows_within 2 "${costs[0]}" "$(cost_of messages)"
+    grows_within 2 "${costs[1]}" "$(cost_of inbox-stat --messages --state removed)"
     assert prints second jq -r .id out
     put_one third
     drain -- true
