@@ -44,7 +44,8 @@ BEGIN
         END IF;
         IF l.seqs && p_done THEN
             INSERT INTO inbox.finished (first_seq, done_at, attempt, inbox, seqs)
-            VALUES (lower(l.seqs * p_done), clock_timestamp(), l.attempt, w.inbox, l.seqs * p_done);
+            SELECT lower(piece), clock_timestamp(), l.attempt, w.inbox, piece
+            FROM inbox.pieces(l.seqs * p_done) piece;
         END IF;
         IF NOT l.seqs * named <@ p_done THEN
             mine := ARRAY(SELECT s FROM unnest(p_setbacks) s WHERE l.seqs @> s.seq);
