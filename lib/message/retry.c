@@ -4,6 +4,10 @@
 
 #define JITTER 0.2
 
+/* One draw serves no more than one in so many of the failures that a period has had. */
+#define DRAWS_PERIOD_MS 1000
+#define LEAST_DRAWS 32
+
 int64_t retry_delay_ms(const struct retry_policy *policy, int64_t failures, double chance)
 {
     double delay = (double)policy->delay_ms;
@@ -18,6 +22,19 @@ int64_t retry_delay_ms(const struct retry_policy *policy, int64_t failures, doub
         delay = least + chance * (MIN(delay * (1 + JITTER), most) - least);
     }
     return llround(delay);
+}
+
+double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms)
+{
+    if (now_ms - draws->since_ms >= DRAWS_PERIOD_MS)
+        *draws = (struct retry_draws){.since_ms = now_ms};
+    if (draws->shares_left == 0) {
+        draws->chance = g_rand_double(rand);
+        draws->shares_left = CLAMP(draws->count / LEAST_DRAWS, 1, RETRY_MAX_SHARING);
+    }
+    draws->count++;
+    draws->shares_left--;
+    return draws->chance;
 }
 
 enum retry_step retry_decide(const struct retry_policy *policy, int64_t charges, int64_t immediate,

@@ -25,6 +25,23 @@ struct retry_policy {
  */
 int64_t retry_delay_ms(const struct retry_policy *policy, int64_t failures, double chance);
 
+/* The failures of the last second. It begins as all zeros. */
+struct retry_draws {
+    int64_t since_ms;
+    int64_t count;
+    int64_t shares_left; /* how many more failures get this chance */
+    double chance;
+};
+
+/*
+ * A chance for retry_delay_ms(). The first few dozen failures in a second each draw their own. Later
+ * ones share a draw with more and more of their neighbours, up to RETRY_MAX_SHARING, since the
+ * store keeps messages that are due at the same time in one ticket.
+ */
+double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms);
+
+#define RETRY_MAX_SHARING 100
+
 enum retry_step {
     RETRY_AT_ONCE, /* under the same lease, uncharged */
     RETRY_LATER,

@@ -55,6 +55,32 @@ static void test_jitter_is_a_fifth(void)
     }
 }
 
+static int longest_run_of_draws(int failures, int per_second)
+{
+    g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
+    struct retry_draws draws = {0};
+    double last = -1;
+    int longest = 0;
+    int run = 0;
+
+    for (int64_t i = 0; i < failures; i++) {
+        double chance = retry_draw(&draws, rand, i * 1000 / per_second);
+
+        run = chance == last ? run + 1 : 1;
+        longest = MAX(longest, run);
+        last = chance;
+    }
+    return longest;
+}
+
+static void test_only_a_flood_shares_draws(void)
+{
+    g_assert_cmpint(longest_run_of_draws(60, 100000), ==, 1);
+    g_assert_cmpint(longest_run_of_draws(10000, 60), ==, 1);
+    g_assert_cmpint(longest_run_of_draws(1000, 100000), <=, 1000 / 32);
+    g_assert_cmpint(longest_run_of_draws(100000, 100000), ==, RETRY_MAX_SHARING);
+}
+
 static void test_failures_come_to_an_end(void)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
@@ -122,6 +148,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/retry/the-delay-doubles-up-to-its-bound", test_delay_doubles_to_its_bound);
     g_test_add_func("/retry/jitter-is-a-fifth-either-way", test_jitter_is_a_fifth);
+    g_test_add_func("/retry/only-a-flood-shares-draws", test_only_a_flood_shares_draws);
     g_test_add_func("/retry/failures-come-to-an-end", test_failures_come_to_an_end);
     g_test_add_func("/retry/splitting-finds-the-guilty-quickly", test_splitting_finds_the_guilty);
     return g_test_run();

@@ -1,17 +1,34 @@
 -- A message's history of errors.
 
--- Add to a message's history, which keeps the last 20. An erased message takes nothing.
-CREATE FUNCTION inbox.note_failure(p_seq bigint, p_attempt integer, p_error text, p_hold text = NULL)
-RETURNS void LANGUAGE plpgsql AS $$
+-- Add an error to the history of each of these messages, which are distinct. A history keeps the
+-- last 20, and an erased message takes nothing.
+CREATE FUNCTION inbox.note_failures(p_seqs bigint[], p_attempts integer[], p_errors text[],
+                                    p_holds text[] = NULL) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    kept constant integer := 20;
+    present timestamptz := clock_timestamp();
+    overlong bigint[];
 BEGIN
-    INSERT INTO inbox.failure (seq, number, at, attempt, error, hold)
-    SELECT seq, (SELECT coalesce(max(number), 0) + 1 FROM inbox.failure WHERE seq = p_seq),
-           clock_timestamp(), p_attempt, p_error, p_hold
-    FROM inbox.message WHERE seq = p_seq AND payload IS NOT NULL;
-    DELETE FROM inbox.failure
-    WHERE seq = p_seq AND number <= (SELECT number FROM inbox.failure WHERE seq = p_seq
-                                     ORDER BY number DESC OFFSET 20 LIMIT 1);
+    WITH added AS (
+        INSERT INTO inbox.failure (seq, number, at, attempt, error, hold)
+        SELECT seq, coalesce((SELECT number FROM inbox.failure WHERE seq = given.seq
+                              ORDER BY number DESC LIMIT 1), 0) + 1,
+               present, attempt, error, hold
+        FROM unnest(p_seqs, p_attempts, p_errors, p_holds) given (seq, attempt, error, hold)
+        WHERE (SELECT payload IS NOT NULL FROM inbox.message WHERE seq = given.seq)
+        RETURNING seq, number
+    )
+    SELECT array_agg(seq) INTO overlong FROM added WHERE number > kept;
+    IF overlong IS NOT NULL THEN
+        DELETE FROM inbox.failure WHERE ctid = ANY (ARRAY(
+            SELECT f.ctid FROM unnest(overlong) member, LATERAL (
+                SELECT ctid FROM inbox.failure WHERE seq = member
+                ORDER BY number DESC OFFSET kept) f));
+    END IF;
 END $$;
+
+CREATE FUNCTION inbox.note_failure(p_seq bigint, p_attempt integer, p_error text) RETURNS void
+LANGUAGE sql AS $$ SELECT inbox.note_failures(ARRAY[p_seq], ARRAY[p_attempt], ARRAY[p_error]) $$;
 
 -- These messages have a fresh budget, so a hold that they once asked for counts against them no more.
 CREATE FUNCTION inbox.forgive_holds(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$

@@ -25,8 +25,9 @@ LANGUAGE plpgsql AS $$
 DECLARE
     present timestamptz := statement_timestamp();
 BEGIN
-    PERFORM inbox.note_failure(seq, attempt - (step = 'again')::integer, error, hold)
-    FROM unnest(setbacks) WHERE error IS NOT NULL;
+    PERFORM inbox.note_failures(array_agg(seq), array_agg(attempt - (step = 'again')::integer),
+                                array_agg(error), array_agg(hold))
+    FROM unnest(setbacks) WHERE error IS NOT NULL HAVING count(*) > 0;
 
     PERFORM inbox.requeue(l.inbox, ARRAY(
         SELECT ROW(seq, coalesce(present + inbox.ms(delay_ms), l.due_at), attempt, charges,
