@@ -35,7 +35,7 @@ BEGIN
                            ORDER BY until LIMIT 200) due,
                   LATERAL (SELECT * FROM inbox.limits_of(p_inbox, tenant) OFFSET 0) limits
     LOOP
-        UPDATE inbox.ticket SET parked = false WHERE first_seq = ANY (ARRAY(
+        UPDATE inbox.ticket SET parked = false, stamp = DEFAULT WHERE first_seq = ANY (ARRAY(
             SELECT first_seq FROM inbox.ticket WHERE parked AND inbox = p_inbox AND tenant = p.tenant
             ORDER BY priority DESC, due_at, first_seq LIMIT least(p.rate_starts, p_most)
             FOR UPDATE SKIP LOCKED));

@@ -1,29 +1,37 @@
 -- Leasing: from tickets to a worker.
 
--- The usual case for a worker that keeps up, and the one whose latency shows: one ticket is ready at
--- most, and no turn is to be kept. Returns whether that was so, and the ticket is leased.
-CREATE FUNCTION inbox.lease_lone(r inbox.request, p_count integer, p_bytes bigint) RETURNS boolean
+-- The usual case for a worker that keeps up, and the one whose latency shows: few tickets are ready,
+-- the lease has room for them all, and no turn is kept. Returns whether that was so, and they are
+-- leased.
+CREATE FUNCTION inbox.lease_few(r inbox.request, p_count integer, p_bytes bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    firsts tid[] := ARRAY(SELECT ctid FROM inbox.ticket
-                          WHERE ready AND NOT parked AND size > 0 AND inbox = r.inbox
-                          ORDER BY priority DESC, tenant LIMIT 2);
+    few constant integer := least(p_count, 16);
+    got record := inbox.find_ready(r.inbox, few + 1);
+    total integer := cardinality(got.tickets);
+    locked tid[];
 BEGIN
-    IF cardinality(firsts) <> 1 THEN
-        RETURN firsts = '{}';
+    IF total > few THEN
+        RETURN false;
+    ELSIF total > 0 THEN
+        SELECT array_agg(ctid) INTO locked FROM (
+            SELECT ctid, size, weight FROM inbox.ticket t
+            WHERE ctid = ANY (got.tickets) AND size <= p_count AND crashes < 2
+              AND (ready AND inbox = r.inbox AND due_at <= r.cutoff) IS TRUE
+              AND (tenant = r.tenant) IS NOT FALSE AND snoozed_by IS NULL
+              AND (SELECT at FROM inbox.turn WHERE inbox = r.inbox AND priority = t.priority
+                   ORDER BY at DESC LIMIT 1) IS NULL
+            FOR UPDATE SKIP LOCKED) free
+        HAVING count(*) = total AND sum(size) <= p_count AND sum(weight) <= p_bytes;
+        IF NOT FOUND THEN
+            RETURN false;
+        END IF;
+        PERFORM inbox.grant_lease(r, locked, NULL);
     END IF;
-    firsts := ARRAY(
-        SELECT ctid FROM inbox.ticket t
-        WHERE ctid = firsts[1] AND size <= p_count AND weight <= p_bytes AND crashes < 2
-          AND (ready AND inbox = r.inbox AND due_at <= r.cutoff) IS TRUE
-          AND (tenant = r.tenant) IS NOT FALSE AND snoozed_by IS NULL
-          AND (SELECT at FROM inbox.turn WHERE inbox = r.inbox AND priority = t.priority
-               ORDER BY at DESC LIMIT 1) IS NULL
-        FOR UPDATE SKIP LOCKED);
-    IF firsts <> '{}' THEN
-        PERFORM inbox.grant_lease(r, firsts, NULL);
+    IF (got.next).inbox IS NOT NULL THEN
+        PERFORM inbox.keep_bookmark(got.next);
     END IF;
-    RETURN firsts <> '{}';
+    RETURN true;
 END $$;
 
 -- What a worker is told with its lease.
@@ -171,7 +179,7 @@ BEGIN
         END IF;
         IF r.has_rules THEN
             answer := inbox.lease_by_rules(r, i, p_count, p_bytes);
-        ELSIF NOT inbox.lease_lone(r, p_count, p_bytes) THEN
+        ELSIF NOT inbox.lease_few(r, p_count, p_bytes) THEN
             answer := inbox.lease_freely(r, p_count, p_bytes);
         END IF;
     END IF;
