@@ -15,7 +15,7 @@ hold_snapshot() {
 
 # pass_through FIRST LAST: a statement that accepts, leases and finishes these, each by itself.
 pass_through() {
-    cat <<-END
+    cat <<-SQL
 		SET synchronous_commit = off;
 		DO \$\$ BEGIN FOR n IN $1..$2 LOOP
 		    PERFORM inbox.accept('default', json_build_object('id', 'm' || n, 'payload', 0));
@@ -25,7 +25,7 @@ pass_through() {
 		    FROM inbox.lease WHERE worker = $WORKER AND serial = n + 1;
 		    COMMIT;
 		END LOOP; END \$\$;
-	END
+	SQL
 }
 
 # lease [COUNT]: in the session `worker`.
