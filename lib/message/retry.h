@@ -34,9 +34,9 @@ struct retry_draws {
 };
 
 /*
- * A chance for retry_delay_ms(). The first few dozen failures in a second each draw their own. Later
- * ones share a draw with more and more of their neighbours, up to RETRY_MAX_SHARING, since the
- * store keeps messages that are due at the same time in one ticket.
+ * A chance for retry_delay_ms(). The first few dozen failures in a second each draw their own.
+ * Later ones share a draw with more and more of their neighbours, up to RETRY_MAX_SHARING, since
+ * the store keeps messages that are due at the same time in one ticket.
  */
 double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms);
 

@@ -13,15 +13,18 @@ hold_snapshot() {
     ask holder 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id();'
 }
 
-# pass_through FIRST LAST: a statement that accepts, leases and finishes these, each by itself.
+# pass_through FIRST LAST: a statement that accepts, leases and finishes these, each by itself. Every
+# other one has a key.
 pass_through() {
     cat <<-SQL
 		SET synchronous_commit = off;
 		DO \$\$ BEGIN FOR n IN $1..$2 LOOP
-		    PERFORM inbox.accept('default', json_build_object('id', 'm' || n, 'payload', 0));
+		    PERFORM inbox.accept('default', json_build_object(
+		        'id', 'm' || n, 'payload', 0, 'key', CASE n % 2 WHEN 0 THEN 'k' || n END));
 		    COMMIT;
 		    PERFORM inbox.lease_due($WORKER, n + 1, 'default', NULL, NULL, false, 10, 1 << 30);
-		    PERFORM inbox.settle($WORKER, NULL, ARRAY[serial], seqs, '{}', NULL, '{}', '{}', '{}', NULL)
+		    PERFORM inbox.settle($WORKER, NULL, ARRAY[serial], seqs, '{}', ARRAY[lower(seqs)],
+		                         '{}', '{}', '{}', NULL)
 		    FROM inbox.lease WHERE worker = $WORKER AND serial = n + 1;
 		    COMMIT;
 		END LOOP; END \$\$;
@@ -47,19 +50,24 @@ begin_with_bookmark() {
     assert has_bookmark
 }
 
+# cost_after FIRST LAST [MEMBERS]: the buffers of the lease that follows these messages. A bookmark
+# may lapse at any time, so the last three begin a new one.
+cost_after() {
+    buffers_of "SELECT FROM $(lease_call 10)" "$(pass_through "$1" $(($2 - 3)))
+        RESET inbox.bookmark; $(pass_through $(($2 - 2)) "$2") $(accept_call "last$2" "${3-}")"
+}
+
 @test "a lease reads as few buffers after 3,000 messages as after 500" {
     hold_snapshot
     join_worker
-    # A bookmark may lapse at any time, and it takes two leases to have the next.
-    cost_after() {
-        buffers_of "SELECT FROM $(lease_call 10)" "$(pass_through "$1" $(($2 - 3)))
-            RESET inbox.bookmark; $(pass_through $(($2 - 2)) "$2") $(accept_call "last$2")"
-    }
     early=$(cost_after 1 500)
-    late=$(cost_after 501 3000)
-    assert_equal "$(ids_in leased)" "last500 last3000"
+    early_keyed=$(cost_after 501 510 '"key":"early"')
+    late=$(cost_after 511 3000)
+    late_keyed=$(cost_after 3001 3010 '"key":"late"')
+    assert_equal "$(ids_in leased)" "last500 last510 last3000 last3010"
     assert [ "$late" -le 50 ]
     assert [ "$late" -le $((early + 10)) ]
+    assert [ "$late_keyed" -le $((early_keyed + 20)) ]
 }
 
 @test "a settlement does not read the worker's earlier leases" {
@@ -122,6 +130,28 @@ begin_with_bookmark() {
     ask other 'ROLLBACK;'
     lease
     assert_equal "$(ids_in leased)" "locked free"
+}
+
+@test "a message with a key that commits late is found too" {
+    session application
+    ask application "BEGIN; $(accept_call late '"key":"k"')"
+    begin_with_bookmark
+    ask application 'COMMIT;'
+    lease
+    assert_equal "$(ids_in leased)" late
+}
+
+@test "an arrival whose key was locked is not forgotten" {
+    begin_with_bookmark
+    session other
+    ask other "BEGIN; SELECT inbox.lock_key_rows('default', '{\"\"}', '{k}');"
+    accept keyed '"key":"k"'
+    lease
+    lease
+    assert_equal "$(ids_in leased)" ""
+    ask other 'ROLLBACK;'
+    lease
+    assert_equal "$(ids_in leased)" keyed
 }
 
 @test "an old ticket is found when another session marks it ready" {

@@ -138,6 +138,7 @@ CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_
 RETURNS inbox.lease_answer LANGUAGE plpgsql AS $$
 DECLARE
     step constant integer := least(greatest(p_count, 2000), 20000); -- bounds one call's upkeep
+    since xid8;
     seen record;
     i inbox.inbox;
     r inbox.request;
@@ -146,9 +147,11 @@ DECLARE
     answer inbox.lease_answer;
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox));
+    since := coalesce(inbox.least_stamp(p_inbox), '0');
     SELECT own,
            EXISTS (SELECT FROM inbox.worker WHERE inbox = p_inbox AND expires_at <= now()) AS died,
-           EXISTS (SELECT FROM inbox.arrival WHERE inbox = p_inbox AND inbox <> '') AS arrived,
+           (SELECT true FROM inbox.arrival WHERE inbox = p_inbox AND stamp >= since
+            ORDER BY stamp LIMIT 1) AS arrived,
            (SELECT min(at) FROM inbox.expiry WHERE inbox = p_inbox) AS expiry,
            EXISTS (SELECT FROM inbox.tenant_limit WHERE inbox = p_inbox
                    UNION ALL SELECT FROM inbox.hold WHERE inbox = p_inbox
