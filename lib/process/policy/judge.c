@@ -30,7 +30,9 @@ static void decide(struct judge *judge, struct item *item, enum outcome_step ste
 
 int64_t judge_delay_ms(struct judge *judge, int64_t failures)
 {
-    return retry_delay_ms(&judge->options->retry, failures, g_rand_double(judge->rand));
+    double chance = retry_draw(&judge->draws, judge->rand, judge->turn->now_ms);
+
+    return retry_delay_ms(&judge->options->retry, failures, chance);
 }
 
 void judge_done(struct judge *judge, struct item *item)

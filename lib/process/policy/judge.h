@@ -16,6 +16,7 @@ struct judge {
     GRand *rand; /* for jitter */
 
     GQueue decided; /* items, which the loop takes */
+    struct retry_draws draws;
     int64_t successes;
     int64_t retries;
     int64_t dead_letters;

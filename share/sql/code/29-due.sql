@@ -32,7 +32,7 @@ BEGIN
               AND due_at <= p_until
             ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
     END IF;
-    UPDATE inbox.ticket SET ready = true WHERE first_seq = ANY (fallen);
+    UPDATE inbox.ticket SET ready = true, stamp = DEFAULT WHERE first_seq = ANY (fallen);
 END $$;
 
 -- More have fallen due than one call marks, and they may all be one tenant's. So share as many again

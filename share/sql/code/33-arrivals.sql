@@ -85,7 +85,8 @@ BEGIN
            array_agg(through ORDER BY best) AS through, coalesce(sum(size), 0) AS size
     INTO chosen
     FROM (SELECT tenant, key, min(ordinality) AS best, max(seq) AS through, count(*) AS size
-          FROM unnest(inbox.next_arrivals(p_inbox, p_count)) WITH ORDINALITY
+          FROM unnest(coalesce(inbox.recent_arrivals(p_inbox, p_count),
+                               inbox.next_arrivals(p_inbox, p_count))) WITH ORDINALITY
           GROUP BY tenant, key) lines;
     PERFORM inbox.lock_key_rows(p_inbox, chosen.tenants, chosen.keys);
     taken := inbox.take_arrivals(p_inbox, chosen.tenants, chosen.keys, chosen.through,

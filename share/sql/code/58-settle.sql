@@ -31,9 +31,11 @@ BEGIN
         END IF;
     END IF;
     FOREACH l IN ARRAY ARRAY(
-        SELECT held FROM inbox.lease held
-        WHERE worker = p_worker AND serial = ANY (p_serials) AND seqs && named
-        ORDER BY serial, part FOR UPDATE)
+        SELECT held
+        FROM (SELECT DISTINCT unnest(p_serials) AS wanted ORDER BY 1) serials,
+             LATERAL (SELECT held FROM inbox.lease held
+                      WHERE worker = p_worker AND serial = wanted AND seqs && named
+                      ORDER BY part FOR UPDATE) parts)
     LOOP
         settled := settled + l.seqs * named;
         IF l.seqs <@ named THEN

@@ -27,7 +27,8 @@ BEGIN
               'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes',
               'count_lanes', 'keep_turn', 'cut_front', 'enter_lane', 'meet_suspects', 'spend',
               'room_in', 'room_for_worker', 'places_owed', 'note_refusal', 'forget_holds', 'park',
-              'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_lone',
+              'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_few',
+              'find_ready', 'least_stamp', 'recent_arrivals', 'note_failures',
               'lease_freely', 'grant_lease', 'next_arrivals', 'lift_holds', 'set_back',
               'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
               'admit_one', 'store_one', 'wake_workers', 'wake_waiters')
