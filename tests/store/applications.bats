@@ -104,9 +104,10 @@ ingest_promptly() {
 
 @test "an open transaction that has folded the counters delays no other, and nothing is miscounted" {
     many() {
-        echo "SELECT count(inbox.accept('default', json_build_object('id', '$1' || n, 'key', 'k',
-                                                                     'payload', n)))
-              FROM generate_series(1, 1100) n;"
+        # The inboxes take turns, so that each message writes a count of its own.
+        echo "SELECT count(inbox.accept('default', envelope) || inbox.accept('other', envelope))
+              FROM generate_series(1, 1100) n,
+                   json_build_object('id', '$1' || n, 'key', 'k', 'payload', n) envelope;"
     }
     sql "$(many a)"
     session app

@@ -1,7 +1,7 @@
 -- Counters. Writers add rows to inbox.tally, and now and then fold them.
 
--- Add a row, and return its number. A number that is taken means that the rows were copied without
--- their sequence, as by logical replication.
+-- Add a row, and return its number. With `p_wakes`, the commit wakes the inbox's workers. A number
+-- that is taken means that the rows were copied without their sequence, as by logical replication.
 CREATE FUNCTION inbox.add_tally(p_inbox text, p_counts jsonb, p_wakes boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -17,17 +17,18 @@ BEGIN
     RETURN added;
 END $$;
 
--- Add to an inbox's counters. Now and then the latest rows are folded into one, and more seldom
--- all of them, so that neither a reader nor a held snapshot makes this slow. With `p_wakes`, the
--- commit wakes the inbox's workers.
-CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb, p_wakes boolean = false) RETURNS void
-LANGUAGE plpgsql AS $$
+-- Whether to call inbox.fold_tally after adding the row of this number.
+CREATE FUNCTION inbox.is_fold_due(latest bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT latest % 32 = 0 $$;
+
+-- Fold the latest rows into one, and more seldom all of them, so that neither a reader nor a held
+-- snapshot makes counting slow.
+CREATE FUNCTION inbox.fold_tally(latest bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    latest bigint := inbox.add_tally(p_inbox, jsonb_strip_nulls(p_counts), p_wakes);
     total record;
 BEGIN
     -- Under an application's stricter isolation, a fold could fail its transaction.
-    IF latest % 32 <> 0 OR current_setting('transaction_isolation') <> 'read committed' THEN
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
         RETURN;
     END IF;
     FOR total IN
@@ -45,4 +46,14 @@ BEGIN
     LOOP
         PERFORM inbox.add_tally(total.inbox, total.counts, false);
     END LOOP;
+END $$;
+
+-- Add to an inbox's counters.
+CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    latest bigint := inbox.add_tally(p_inbox, jsonb_strip_nulls(p_counts), false);
+BEGIN
+    IF inbox.is_fold_due(latest) THEN
+        PERFORM inbox.fold_tally(latest);
+    END IF;
 END $$;

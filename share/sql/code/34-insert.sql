@@ -1,15 +1,19 @@
 -- Writing the rows of inbox.message, once for each id. Every entrance comes through here.
 
+CREATE FUNCTION inbox.is_past_sequence(seq bigint) RETURNS boolean LANGUAGE sql AS $$
+    SELECT seq > coalesce(pg_sequence_last_value('inbox.seq'), 0)
+$$;
+
 -- Logical replication copies the messages but not their sequence. Move it past them, with room for
 -- what other sessions draw meanwhile.
 CREATE FUNCTION inbox.mend_sequence() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     highest bigint := (SELECT max(seq) FROM inbox.message);
 BEGIN
-    IF highest > coalesce(pg_sequence_last_value('inbox.seq'), 0) THEN
+    IF inbox.is_past_sequence(highest) THEN
         BEGIN
             PERFORM pg_advisory_xact_lock(1229865560, 1);
-            IF highest > coalesce(pg_sequence_last_value('inbox.seq'), 0) THEN
+            IF inbox.is_past_sequence(highest) THEN
                 PERFORM setval('inbox.seq', highest + 100000);
                 RAISE WARNING USING ERRCODE = 'IB003', MESSAGE =
                     'the sequence inbox.seq was behind the stored messages, as it is after logical '

@@ -8,19 +8,17 @@ END $$;
 
 -- A member that is a string, or a number taken as its text. An empty one is absent.
 CREATE FUNCTION inbox.member_text(name text, token text, most integer) RETURNS text
-LANGUAGE plpgsql AS $$
-DECLARE
-    result text := token;
+LANGUAGE plpgsql STRICT AS $$
 BEGIN
     IF left(token, 1) = '"' THEN
-        result := token::json #>> '{}';
+        token := nullif(token::json #>> '{}', '');
     ELSIF token !~ '^[-0-9]' THEN
         RETURN inbox.refuse(name || ' must be a string or a number');
     END IF;
-    IF octet_length(result) > most THEN
+    IF octet_length(token) > most THEN
         RETURN inbox.refuse(format('%s is longer than the limit of %s bytes', name, most));
     END IF;
-    RETURN nullif(result, '');
+    RETURN token;
 END $$;
 
 -- A string's bytes, NUL included.
@@ -130,63 +128,80 @@ BEGIN
     RETURN replace(replace(replace(token, E'\r\n', ' '), E'\n', ' '), E'\r', ' ');
 END $$;
 
--- Add one member to a batch of one. False if its name is not known.
-CREATE FUNCTION inbox.read_member(INOUT b inbox.batch, name text, token text, OUT known boolean)
+-- What an envelope says. A member that is absent is NULL.
+CREATE TYPE inbox.envelope AS (
+    id text,
+    type text,
+    tenant text,
+    key text,
+    content_type text,
+    correlation_id text,
+    causation_id text,
+    traceparent text,
+    tracestate text,
+    version text,
+    headers text,
+    payload_kind "char", -- NULL for JSON
+    payload bytea,
+    priority integer,
+    visible_at_us bigint,
+    delay_ms bigint,
+    expires_at_us bigint,
+    ttl_ms bigint,
+    supersede boolean,
+    on_conflict text
+);
+
+-- Add a member other than those that inbox.read_envelope reads itself. NULL if its name is not known.
+CREATE FUNCTION inbox.read_member(e inbox.envelope, name text, token text) RETURNS inbox.envelope
 LANGUAGE plpgsql AS $$
 BEGIN
-    known := true;
-    IF name IN ('payload', 'payload_text', 'payload_base64') AND b.payloads IS NOT NULL THEN
-        PERFORM inbox.refuse(name || ' is a second payload, and only one is allowed');
-    END IF;
+    e.id := e.id; -- a NULL record becomes a record of NULLs
     CASE name
-    WHEN 'id' THEN b.ids := ARRAY[inbox.member_text(name, token, @LIMIT_ID@)];
-    WHEN 'payload' THEN b.payloads := ARRAY[convert_to(inbox.member_json(name, token), 'UTF8')];
-    WHEN 'type' THEN b.types := ARRAY[inbox.member_text(name, token, @LIMIT_TYPE@)];
-    WHEN 'tenant' THEN b.tenants := ARRAY[inbox.member_text(name, token, @LIMIT_TENANT@)];
-    WHEN 'key' THEN b.keys := ARRAY[inbox.member_text(name, token, @LIMIT_KEY@)];
-    WHEN 'content_type' THEN
-        b.content_types := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
+    WHEN 'tenant' THEN e.tenant := inbox.member_text(name, token, @LIMIT_TENANT@);
+    WHEN 'key' THEN e.key := inbox.member_text(name, token, @LIMIT_KEY@);
+    WHEN 'content_type' THEN e.content_type := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
     WHEN 'correlation_id' THEN
-        b.correlation_ids := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
-    WHEN 'causation_id' THEN
-        b.causation_ids := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
-    WHEN 'traceparent' THEN
-        b.traceparents := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
-    WHEN 'tracestate' THEN
-        b.tracestates := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
+        e.correlation_id := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
+    WHEN 'causation_id' THEN e.causation_id := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
+    WHEN 'traceparent' THEN e.traceparent := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
+    WHEN 'tracestate' THEN e.tracestate := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
     WHEN 'version' THEN
-        b.versions := ARRAY[
-            CASE WHEN inbox.member_text(name, token, @LIMIT_VERSION@) IS NOT NULL THEN token END];
-    WHEN 'priority' THEN b.priorities := ARRAY[inbox.member_priority(token)];
-    WHEN 'visible_at' THEN b.visible_at_us := ARRAY[inbox.member_time_us(name, token)];
-    WHEN 'delay' THEN b.delay_ms := ARRAY[inbox.member_duration_ms(name, token)];
-    WHEN 'expires_at' THEN b.expires_at_us := ARRAY[inbox.member_time_us(name, token)];
-    WHEN 'ttl' THEN b.ttl_ms := ARRAY[inbox.member_duration_ms(name, token)];
+        e.version := CASE WHEN inbox.member_text(name, token, @LIMIT_VERSION@) IS NOT NULL
+                          THEN token END;
+    WHEN 'priority' THEN e.priority := inbox.member_priority(token);
+    WHEN 'visible_at' THEN e.visible_at_us := inbox.member_time_us(name, token);
+    WHEN 'delay' THEN e.delay_ms := inbox.member_duration_ms(name, token);
+    WHEN 'expires_at' THEN e.expires_at_us := inbox.member_time_us(name, token);
+    WHEN 'ttl' THEN e.ttl_ms := inbox.member_duration_ms(name, token);
     WHEN 'supersede' THEN
         PERFORM inbox.refuse('supersede must be true or false')
         WHERE token NOT IN ('true', 'false');
-        b.supersedes := ARRAY[CASE token WHEN 'true' THEN 1 END];
+        e.supersede := nullif(token = 'true', false);
     WHEN 'on_conflict' THEN
-        b.on_conflicts := ARRAY[inbox.member_text(name, token, @LIMIT_OTHER_TEXT@)];
+        e.on_conflict := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
         PERFORM inbox.refuse('on_conflict must be keep or drop')
-        WHERE b.on_conflicts[1] NOT IN ('keep', 'drop');
+        WHERE e.on_conflict NOT IN ('keep', 'drop');
     WHEN 'headers' THEN
         PERFORM inbox.refuse('headers must be an object') WHERE left(token, 1) <> '{';
-        b.headers := ARRAY[inbox.member_json(name, token)];
-    WHEN 'payload_text' THEN
-        b.payloads := ARRAY[inbox.member_bytes(name, token)];
-        b.payload_kinds := '{t}';
-    WHEN 'payload_base64' THEN
-        b.payloads := ARRAY[inbox.member_base64(token)];
-        b.payload_kinds := '{b}';
-    ELSE
-        known := name IN ('inbox', 'seq', 'attempt', 'accepted_at', 'state', 'reason', 'dead_at',
-                          'done_at', 'errors', 'result', 'original_payload',
-                          'original_payload_text', 'original_payload_base64');
-        IF known THEN
-            token := inbox.member_json(name, token); -- it is not kept, but may be nested too deep
+        e.headers := inbox.member_json(name, token);
+    WHEN 'payload', 'payload_text', 'payload_base64' THEN
+        IF e.payload IS NOT NULL THEN
+            PERFORM inbox.refuse(name || ' is a second payload, and only one is allowed');
+        ELSIF name = 'payload_text' THEN
+            e.payload := inbox.member_bytes(name, token);
+            e.payload_kind := 't';
+        ELSE
+            e.payload := inbox.member_base64(token);
+            e.payload_kind := 'b';
         END IF;
+    WHEN 'inbox', 'seq', 'attempt', 'accepted_at', 'state', 'reason', 'dead_at', 'done_at', 'errors',
+         'result', 'original_payload', 'original_payload_text', 'original_payload_base64' THEN
+        token := inbox.member_json(name, token); -- it is not kept, but may be nested too deep
+    ELSE
+        RETURN NULL;
     END CASE;
+    RETURN e;
 END $$;
 
 -- An envelope's names as they are written. Decoding a masked name loses only the escape of a slash.
@@ -195,20 +210,47 @@ CREATE FUNCTION inbox.spelled_names(envelope text) RETURNS text[] LANGUAGE sql S
     FROM json_object_keys(replace(inbox.mask(envelope), E'\\/', '~s')::json) name
 $$;
 
--- `envelope` is a valid JSON object.
-CREATE FUNCTION inbox.read_envelope(envelope text) RETURNS inbox.batch
+-- The members that most envelopes have, as they are written.
+CREATE TYPE inbox.usual_members AS (id json, type json, tenant json, key json, payload json);
+
+-- What inbox.read_envelope gives, at half the cost, since it starts no statement. The envelope must
+-- have no \u. The result is NULL unless it has only the usual members, each once, which is so just
+-- when they and spaces account for its whole length.
+CREATE FUNCTION inbox.read_usual(envelope text) RETURNS inbox.envelope LANGUAGE plpgsql AS $$
+DECLARE
+    given inbox.usual_members := json_populate_record(NULL::inbox.usual_members, envelope::json);
+    e inbox.envelope;
+BEGIN
+    IF octet_length(replace(envelope, ' ', '')) <> octet_length(replace(concat(
+        '{', '"id":' || given.id || ',', '"type":' || given.type || ',',
+        '"tenant":' || given.tenant || ',', '"key":' || given.key || ',',
+        '"payload":' || given.payload || ','), ' ', ''))
+    THEN
+        RETURN NULL;
+    END IF;
+    e.id := inbox.member_text('id', given.id::text, @LIMIT_ID@);
+    e.type := inbox.member_text('type', given.type::text, @LIMIT_TYPE@);
+    e.tenant := inbox.member_text('tenant', given.tenant::text, @LIMIT_TENANT@);
+    e.key := inbox.member_text('key', given.key::text, @LIMIT_KEY@);
+    e.payload := convert_to(inbox.member_json('payload', given.payload::text), 'UTF8');
+    RETURN e;
+END $$;
+
+-- `envelope` is a valid JSON object. The commonest members are read here, which saves a call and two
+-- copies of the record for each.
+CREATE FUNCTION inbox.read_envelope(envelope text) RETURNS inbox.envelope
 LANGUAGE plpgsql AS $$
 DECLARE
-    b inbox.batch;
+    e inbox.envelope;
     masks boolean := strpos(envelope, E'\\') > 0 OR strpos(envelope, '~') > 0;
     masked text;
     name text;
     token text;
     place integer := 0;
     spelled text[];
-    member record;
-    seen text[] := '{}';
-    extras text := '';
+    extended inbox.envelope;
+    seen text[];
+    extras text;
 BEGIN
     FOR masked, token IN
         SELECT * FROM json_each(CASE WHEN masks THEN inbox.mask(envelope) ELSE envelope END::json)
@@ -221,24 +263,35 @@ BEGIN
                 name := ('"' || inbox.unmask(masked) || '"')::json #>> '{}';
             END IF;
         END IF;
-        CONTINUE WHEN token = 'null' AND name <> 'payload';
-        member := inbox.read_member(b, name, token);
-        b := member.b;
-        IF NOT member.known THEN
-            IF strpos(masked, '/') > 0 THEN
-                spelled := coalesce(spelled, inbox.spelled_names(envelope));
-            END IF;
-            extras := extras || ',' || coalesce(spelled[place], inbox.unmask(to_json(masked)::text))
-                      || ':' || inbox.member_json(name, token);
-        ELSIF name = ANY (seen) THEN
-            PERFORM inbox.refuse(name || ' is given twice');
+        IF name = 'payload' AND e.payload IS NULL THEN
+            e.payload := convert_to(inbox.member_json(name, token), 'UTF8');
+        ELSIF token = 'null' AND name <> 'payload' THEN
+            CONTINUE;
+        ELSIF name = 'id' THEN
+            e.id := inbox.member_text(name, token, @LIMIT_ID@);
+        ELSIF name = 'type' THEN
+            e.type := inbox.member_text(name, token, @LIMIT_TYPE@);
         ELSE
-            seen := seen || name;
+            extended := inbox.read_member(e, name, token);
+            IF num_nulls(extended) = 1 THEN -- IS NULL would hold for a record of NULLs too
+                IF strpos(masked, '/') > 0 THEN
+                    spelled := coalesce(spelled, inbox.spelled_names(envelope));
+                END IF;
+                extras := concat(extras, ',',
+                                 coalesce(spelled[place], inbox.unmask(to_json(masked)::text)), ':',
+                                 inbox.member_json(name, token));
+                CONTINUE;
+            END IF;
+            e := extended;
         END IF;
+        IF name = ANY (seen) THEN
+            PERFORM inbox.refuse(name || ' is given twice');
+        END IF;
+        seen := seen || name;
     END LOOP;
-    IF extras <> '' THEN
-        token := btrim(left(substr(coalesce(b.headers[1], '{}'), 2), -1), E' \t');
-        b.headers := ARRAY['{' || ltrim(token || extras, ',') || '}'];
+    IF extras IS NOT NULL THEN
+        token := btrim(left(substr(coalesce(e.headers, '{}'), 2), -1), E' \t');
+        e.headers := '{' || ltrim(token || extras, ',') || '}';
     END IF;
-    RETURN b;
+    RETURN e;
 END $$;

@@ -1,43 +1,75 @@
 -- inbox.accept: an application stores a message in its own transaction, which may stay open for any
 -- time. So it writes only rows of its own, and nobody waits for it but a writer of the same id. For a
 -- new message it reads nothing that other applications write, so serializable ones do not conflict.
+--
+-- Starting a statement or an expression costs more here than running it, so there are few.
 
--- Make the one new message of a batch wait: in a ticket, or as an arrival if it has a key.
-CREATE FUNCTION inbox.admit_one(p_inbox text, b inbox.batch, p_seq bigint, present timestamptz)
-RETURNS void LANGUAGE plpgsql AS $$
+-- Deal with a message whose id was known, and count it. Returns false if the id has been pruned since,
+-- and the row is inserted after all.
+CREATE FUNCTION inbox.repeat_one(r inbox.message, p_on_conflict text) RETURNS boolean
+LANGUAGE plpgsql AS $$
 DECLARE
-    due timestamptz := greatest(inbox.time_of(b.visible_at_us[1], b.delay_ms[1], present), present);
+    outcome bigint := inbox.classify_repeat(
+        r, p_on_conflict IS DISTINCT FROM 'drop'
+           AND (SELECT on_conflict FROM inbox.inbox WHERE name = r.inbox) IS DISTINCT FROM 'drop');
 BEGIN
-    IF b.keys[1] IS NULL THEN
-        INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, priority, inbox, tenant,
-                                  seqs)
-        VALUES (p_seq, due, due <= inbox.ready_until(p_inbox, present),
-                inbox.weight(b.payloads[1], b.headers[1]), 1, coalesce(b.priorities[1], 0), p_inbox,
-                coalesce(b.tenants[1], ''), multirange(inbox.one(p_seq)));
-    ELSE
-        INSERT INTO inbox.arrival (seq, due_at, priority, supersede, inbox, tenant, key)
-        VALUES (p_seq, due, coalesce(b.priorities[1], 0), b.supersedes[1] IS NOT NULL, p_inbox,
-                coalesce(b.tenants[1], ''), b.keys[1]);
+    IF outcome <= 0 THEN
+        PERFORM inbox.count(r.inbox, inbox.count_repeats(ARRAY[outcome]));
     END IF;
-    IF inbox.has_expiry(b) THEN
-        PERFORM inbox.watch_expiries(p_inbox, b, ARRAY[p_seq], present);
-    END IF;
+    RETURN outcome <= 0;
 END $$;
 
--- Store a batch of one, and return whether its id was new.
-CREATE FUNCTION inbox.store_one(p_inbox text, b inbox.batch) RETURNS boolean LANGUAGE plpgsql AS $$
+-- Store a message, and return whether its id was new. It waits in a ticket, or as an arrival if it
+-- has a key. 45-runs.sql says what a later message of a transaction leaves out.
+CREATE FUNCTION inbox.store_one(p_inbox text, e inbox.envelope) RETURNS boolean
+LANGUAGE plpgsql AS $$
 DECLARE
-    present timestamptz := clock_timestamp();
-    seqs bigint[] := inbox.insert_new(p_inbox, b, inbox.next_seqs(1), present);
+    run text := inbox.run_name(p_inbox);
+    is_later boolean := run = current_setting('inbox.run', true);
+    highest bigint;
+    cutoff timestamptz;
+    r inbox.message;
 BEGIN
-    IF seqs[1] <= 0 THEN
-        PERFORM inbox.count(p_inbox, inbox.count_repeats(seqs));
+    IF is_later IS NOT TRUE THEN
+        -- inbox.next_seqs says why a serializable transaction does not look at the highest.
+        SELECT CASE WHEN current_setting('transaction_isolation') <> 'serializable'
+                    THEN (SELECT seq FROM inbox.message ORDER BY seq DESC LIMIT 1) END,
+               (SELECT drain_cutoff FROM inbox.inbox WHERE name = p_inbox)
+        INTO highest, cutoff;
+        IF inbox.is_past_sequence(highest) THEN
+            PERFORM inbox.mend_sequence();
+        END IF;
+    END IF;
+    r := ROW(nextval('inbox.seq'), clock_timestamp(), NULL, coalesce(e.priority, 0), p_inbox,
+             coalesce(e.tenant, ''), e.id, e.type, e.version, e.key, e.content_type, e.correlation_id,
+             e.causation_id, e.traceparent, e.tracestate, e.headers, coalesce(e.payload_kind, 'j'),
+             e.payload, NULL, NULL, e.supersede)::inbox.message;
+    IF num_nonnulls(e.visible_at_us, e.delay_ms, e.expires_at_us, e.ttl_ms) > 0 THEN
+        r.visible_at := inbox.time_of(e.visible_at_us, nullif(e.delay_ms, 0), r.accepted_at);
+        r.expires_at := inbox.time_of(e.expires_at_us, e.ttl_ms, r.accepted_at);
+    END IF;
+    INSERT INTO inbox.message VALUES (r.*) ON CONFLICT (id, tenant, inbox) DO NOTHING;
+    IF NOT FOUND AND inbox.repeat_one(r, e.on_conflict) THEN
         RETURN false;
     END IF;
-    PERFORM inbox.admit_one(p_inbox, b, seqs[1], present);
-    SET CONSTRAINTS inbox.wake_workers DEFERRED; -- whatever the application has set for all
-    PERFORM inbox.count(p_inbox, '{"accepted": 1}', p_wakes => inbox.may_notify());
-    RETURN true;
+
+    IF r.key IS NULL THEN
+        INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, priority, inbox, tenant,
+                                  seqs)
+        VALUES (r.seq, greatest(r.visible_at, r.accepted_at),
+                greatest(r.visible_at, r.accepted_at) <= least(r.accepted_at, cutoff),
+                inbox.weight(r.payload, r.headers), 1, r.priority, p_inbox, r.tenant,
+                multirange(inbox.one(r.seq)));
+    ELSE
+        INSERT INTO inbox.arrival (seq, due_at, priority, supersede, inbox, tenant, key)
+        VALUES (r.seq, greatest(r.visible_at, r.accepted_at), r.priority, r.supersede IS TRUE,
+                p_inbox, r.tenant, r.key);
+    END IF;
+    IF r.expires_at IS NOT NULL THEN
+        PERFORM inbox.look_at(p_inbox, multirange(inbox.one(r.seq)), r.expires_at);
+    END IF;
+    RETURN CASE WHEN is_later THEN inbox.count_later(p_inbox)
+                ELSE inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN run END) END;
 END $$;
 
 -- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is
@@ -50,7 +82,7 @@ END $$;
 CREATE OR REPLACE FUNCTION inbox.accept(inbox text, envelope anycompatible) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET standard_conforming_strings = on AS $$
 DECLARE
-    b inbox.batch;
+    e inbox.envelope;
     given text COLLATE "C" := concat(envelope);
     problem text := CASE
         WHEN (octet_length(accept.inbox) BETWEEN 1 AND @LIMIT_INBOX@) IS NOT TRUE
@@ -61,22 +93,22 @@ DECLARE
             THEN 'not an envelope, which is a JSON object' END;
 BEGIN
     IF problem IS NULL THEN
-        b := inbox.read_envelope(given);
+        e := coalesce(CASE WHEN strpos(given, E'\\u') = 0 THEN inbox.read_usual(given) END,
+                      inbox.read_envelope(given));
         problem := CASE
-            WHEN b.payloads IS NULL THEN 'no payload'
-            WHEN b.ids[1] IS NULL THEN 'no id'
-            WHEN b.visible_at_us[1] IS NOT NULL AND b.delay_ms[1] IS NOT NULL
+            WHEN e.payload IS NULL THEN 'no payload'
+            WHEN e.id IS NULL THEN 'no id'
+            WHEN e.visible_at_us IS NOT NULL AND e.delay_ms IS NOT NULL
                 THEN 'delay is ambiguous: give visible_at or delay'
-            WHEN b.expires_at_us[1] IS NOT NULL AND b.ttl_ms[1] IS NOT NULL
+            WHEN e.expires_at_us IS NOT NULL AND e.ttl_ms IS NOT NULL
                 THEN 'ttl is ambiguous: give expires_at or ttl'
-            WHEN octet_length(b.headers[1]) > @MESSAGE_MAX_HEADERS@
+            WHEN octet_length(e.headers) > @MESSAGE_MAX_HEADERS@
                 THEN 'headers is longer than the limit of @MESSAGE_MAX_HEADERS@ bytes' END;
     END IF;
     IF problem IS NOT NULL THEN
         RETURN inbox.refuse(problem);
     END IF;
-    b.delay_ms := nullif(b.delay_ms, '{0}');
-    RETURN CASE WHEN inbox.store_one(accept.inbox, b) THEN 'accepted' ELSE 'duplicate' END;
+    RETURN CASE WHEN inbox.store_one(accept.inbox, e) THEN 'accepted' ELSE 'duplicate' END;
 END $$;
 
 -- A new inbox.accept is for nobody but its owner, unless it replaces that of version 1, which took

@@ -28,8 +28,10 @@ BEGIN
     END IF;
     -- SET CONSTRAINTS runs this early, when the lock would silence others for a transaction that may
     -- stay open. The lock's key changes every 50 ms, so a slow commit silences no later one either.
-    IF current_query() ~* 'set[[:space:]]+constraints' OR pg_try_advisory_xact_lock(
-        hashtextextended(NEW.inbox, (date_part('epoch', clock_timestamp()) * 20)::bigint))
+    IF strpos(lower(current_query() COLLATE "C"), 'constraints') > 0 -- quicker than the pattern
+       AND current_query() ~* 'set[[:space:]]+constraints'
+       OR pg_try_advisory_xact_lock(
+           hashtextextended(NEW.inbox, (date_part('epoch', clock_timestamp()) * 20)::bigint))
     THEN
         PERFORM pg_notify('inbox', NEW.inbox);
     END IF;

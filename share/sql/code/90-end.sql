@@ -21,7 +21,7 @@ BEGIN
           AND p.proname NOT IN (
               'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
               'member_time_us', 'member_duration_ms', 'member_priority',
-              'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
+              'read_usual', 'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
               'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes',
@@ -30,13 +30,17 @@ BEGIN
               'unpark', 'next_unparking', 'pick_within', 'lease_by_rules', 'lease_lone',
               'lease_freely', 'grant_lease', 'next_arrivals', 'lift_holds', 'set_back',
               'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
-              'admit_one', 'store_one', 'wake_workers', 'wake_waiters')
+              'count_first', 'count_later', 'store_one', 'wake_workers', 'wake_waiters')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
                         SET enable_bitmapscan = off SET enable_hashjoin = off
                         SET enable_mergejoin = off SET enable_sort = off', signature);
     END LOOP;
+
+    -- Its usual path has no join or sort, and the functions of its other paths have their own settings.
+    ALTER FUNCTION inbox.accept(text, anycompatible)
+        RESET enable_bitmapscan RESET enable_hashjoin RESET enable_mergejoin RESET enable_sort;
 
     UPDATE inbox.schema_version SET code_revision = NULL, code_objects = NULL;
     UPDATE inbox.schema_version
