@@ -6,6 +6,27 @@ CREATE FUNCTION inbox.is_plain(b inbox.batch) RETURNS boolean LANGUAGE sql IMMUT
        AND ((b).tenants IS NULL OR ((b).tenants[1] = ALL ((b).tenants)) IS TRUE)
 $$;
 
+-- inbox.issue for the new messages of a batch that has no keys. It takes what it needs from the batch,
+-- which costs much less than reading each message back.
+CREATE FUNCTION inbox.issue_batch(p_inbox text, b inbox.batch, p_seqs bigint[], present timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    ready_until timestamptz := inbox.ready_until(p_inbox, present);
+BEGIN
+    INSERT INTO inbox.ticket (first_seq, due_at, ready, weight, size, seqs, inbox, tenant, priority)
+    SELECT min(seq), due, due <= ready_until, sum(weight), count(*), range_agg(inbox.one(seq)),
+           p_inbox, tenant, priority
+    FROM (SELECT seq, greatest(inbox.time_of(at_us, delay_ms, present), present) AS due,
+                 inbox.weight(payload, headers)::integer AS weight,
+                 coalesce(tenant, '') COLLATE "C" AS tenant, coalesce(priority, 0) AS priority
+          FROM (SELECT unnest(p_seqs) AS seq, unnest(b.visible_at_us) AS at_us,
+                       unnest(b.delay_ms) AS delay_ms, unnest(b.payloads) AS payload,
+                       unnest(b.headers) AS headers, unnest(b.tenants) AS tenant,
+                       unnest(b.priorities) AS priority, unnest(b.faults) AS fault) given
+          WHERE seq > 0 AND fault IS NULL) new
+    GROUP BY tenant, priority, due ORDER BY tenant, min(seq);
+END $$;
+
 -- Put each new message in its first state.
 CREATE FUNCTION inbox.admit(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -23,6 +44,10 @@ BEGIN
         )
         INSERT INTO inbox.failure (seq, number, at, attempt, error)
         SELECT seq, 1, present, 0, fault FROM invalid;
+    END IF;
+    IF b.keys IS NULL THEN
+        PERFORM inbox.issue_batch(p_inbox, b, seqs, present);
+        RETURN;
     END IF;
     SELECT array_agg(inbox.new_entry(seq, greatest(visible_at, present), 0)),
            array_agg(seq) FILTER (WHERE supersede AND key IS NOT NULL)
