@@ -14,25 +14,63 @@ BEGIN
             ORDER BY due_at LIMIT 1);
 END $$;
 
+-- Of these locked tickets, which have fallen due, make one ready ticket of those that a lane has in one
+-- second, so that they are neither marked nor leased one by one. A ticket is leased in the order of
+-- its seqs, so they must have fallen due in that order, with no ready ticket among them.
+CREATE FUNCTION inbox.merge_fallen(p_inbox text, p_rows tid[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    run record;
+BEGIN
+    FOR run IN
+        SELECT * FROM (
+            SELECT tenant, priority, array_agg(ctid) AS rows,
+                   array_agg(first_seq ORDER BY due_at, first_seq) AS seqs,
+                   min(due_at) AS first_due, max(due_at) AS last_due, min(due_since) AS due_since,
+                   sum(weight) AS weight, min(attempt) AS attempt, min(charges) AS charges
+            FROM inbox.ticket WHERE ctid = ANY (p_rows)
+            GROUP BY tenant, priority, date_bin('1 second', due_at, 'epoch')
+            HAVING count(*) >= 16 AND min(attempt) = max(attempt) AND min(charges) = max(charges)
+               AND bool_and((size, suspicion, crashes, cohort) = (1, 0, 0, 0) AND snoozed_by IS NULL)
+            OFFSET 0) r
+        WHERE seqs = ARRAY(SELECT unnest(seqs) ORDER BY 1)
+          AND (SELECT true FROM inbox.ticket
+               WHERE ready AND NOT parked AND size > 0
+                 AND (inbox, priority, tenant) = (p_inbox, r.priority, r.tenant)
+                 AND due_at BETWEEN r.first_due AND r.last_due LIMIT 1) IS NULL
+          AND (SELECT true FROM inbox.parked_tenant
+               WHERE (inbox, tenant) = (p_inbox, r.tenant)) IS NULL
+    LOOP
+        DELETE FROM inbox.ticket WHERE ctid = ANY (run.rows);
+        INSERT INTO inbox.ticket (first_seq, due_at, due_since, ready, weight, size, seqs, inbox,
+                                  tenant, priority, attempt, charges)
+        VALUES (run.seqs[1], run.first_due, run.due_since, true, run.weight,
+                cardinality(run.seqs), inbox.set_of(run.seqs), p_inbox, run.tenant, run.priority,
+                run.attempt, run.charges);
+    END LOOP;
+END $$;
+
 -- Mark as ready the first `p_most` tickets that have fallen due by `p_until`.
 CREATE FUNCTION inbox.mark_ready(p_inbox text, p_tenant text, p_until timestamptz, p_most integer)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    fallen bigint[];
+    fallen tid[];
 BEGIN
     IF p_tenant IS NULL THEN
         fallen := ARRAY(
-            SELECT first_seq FROM inbox.ticket
+            SELECT ctid FROM inbox.ticket
             WHERE NOT ready AND size > 0 AND inbox = p_inbox AND due_at <= p_until
             ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
     ELSE
         fallen := ARRAY(
-            SELECT first_seq FROM inbox.ticket
+            SELECT ctid FROM inbox.ticket
             WHERE NOT ready AND weight >= 0 AND inbox = p_inbox AND tenant = p_tenant
               AND due_at <= p_until
             ORDER BY due_at, priority DESC, first_seq LIMIT p_most FOR UPDATE SKIP LOCKED);
     END IF;
-    UPDATE inbox.ticket SET ready = true WHERE first_seq = ANY (fallen);
+    IF cardinality(fallen) >= 16 THEN
+        PERFORM inbox.merge_fallen(p_inbox, fallen);
+    END IF;
+    UPDATE inbox.ticket SET ready = true WHERE ctid = ANY (fallen);
 END $$;
 
 -- More have fallen due than one call marks, and they may all be one tenant's. So share as many again
