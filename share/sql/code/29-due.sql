@@ -14,9 +14,9 @@ BEGIN
             ORDER BY due_at LIMIT 1);
 END $$;
 
--- Of these locked tickets, which have fallen due, make one ready ticket of those that a lane has in one
--- second, so that they are neither marked nor leased one by one. A ticket is leased in the order of
--- its seqs, so they must have fallen due in that order, with no ready ticket among them.
+-- These locked tickets have fallen due. Where a lane has many in one second, make one ready ticket of
+-- them, so that they are neither marked nor leased one by one. A ticket is leased in the order of its
+-- seqs, so they must have fallen due in that order, with no ready ticket among them.
 CREATE FUNCTION inbox.merge_fallen(p_inbox text, p_rows tid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     run record;

@@ -20,8 +20,8 @@ BEGIN
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
           AND p.proname NOT IN (
               'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
-              'member_time_us', 'member_duration_ms', 'member_priority',
-              'read_usual', 'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
+              'member_time_us', 'member_duration_ms', 'member_priority', 'read_usual',
+              'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
               'mark_due', 'pick', 'take_turns', 'take_whole', 'take_lanes', 'open_lanes',
@@ -38,7 +38,7 @@ BEGIN
                         SET enable_mergejoin = off SET enable_sort = off', signature);
     END LOOP;
 
-    -- Its usual path has no join or sort, and the functions of its other paths have their own settings.
+    -- Its usual path has no join or sort, and the functions of its other paths keep these settings.
     ALTER FUNCTION inbox.accept(text, anycompatible)
         RESET enable_bitmapscan RESET enable_hashjoin RESET enable_mergejoin RESET enable_sort;
 
