@@ -19,8 +19,8 @@ BEGIN
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
           AND p.proname NOT IN (
-              'hand_over', 'size', 'pieces', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
-              'member_time_us', 'member_duration_ms', 'member_priority',
+              'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
+              'member_time_us', 'member_duration_ms', 'member_priority', 'read_usual',
               'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
               'next_scheduled', 'first_ready', 'wait_for_ready', 'ready_until', 'first_seqs',
@@ -31,13 +31,18 @@ BEGIN
               'find_ready', 'least_stamp', 'recent_arrivals', 'note_failures',
               'lease_freely', 'grant_lease', 'next_arrivals', 'lift_holds', 'set_back',
               'head_state', 'mend_sequence', 'count_repeats', 'insert_batch', 'insert_promptly',
-              'admit_one', 'store_one', 'wake_workers', 'wake_waiters')
+              'count_first', 'count_later', 'store_one', 'wake_workers', 'wake_waiters',
+              'pieces', 'hand_over')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET jit = off SET search_path = pg_catalog, pg_temp
                         SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
                         SET enable_bitmapscan = off SET enable_hashjoin = off
                         SET enable_mergejoin = off SET enable_sort = off', signature);
     END LOOP;
+
+    -- Its usual path has no join or sort, and the functions of its other paths keep these settings.
+    ALTER FUNCTION inbox.accept(text, anycompatible)
+        RESET enable_bitmapscan RESET enable_hashjoin RESET enable_mergejoin RESET enable_sort;
 
     UPDATE inbox.schema_version SET code_revision = NULL, code_objects = NULL;
     UPDATE inbox.schema_version
