@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 from itertools import islice
 from pathlib import Path
 
-from measures import (COUNT, HERE, MESSAGES, Figures, depth, drain, expect, ingest, new_id, rewrite,
-                      run, sql, start_afresh)
+from measures import (COUNT, MESSAGES, Figures, depth, drain_in_node, expect, ingest, new_id,
+                      rewrite, run, sql, start_afresh)
 
 CALLS = COUNT // 10
 TIMED = COUNT // 2
@@ -63,10 +63,6 @@ def bulk_accepts() -> Figures:
     yield "accept bulk", CALLS / seconds
 
 
-def drain_in_node() -> float:
-    return drain("--stream", "--", "node", HERE / "handler.mjs", count=TIMED, counts=False)
-
-
 def first_messages(offsets_us: Sequence[int] = (), start: float = 0) -> Path:
     """The first TIMED messages. With offsets, each is due so long after the start."""
     lines = list(islice(MESSAGES.open(), TIMED))
@@ -82,7 +78,7 @@ def scheduled(name: str, offsets_us: Sequence[int]) -> Figures:
     start_afresh()
     rate = ingest(first_messages(), TIMED)
     yield f"ingest beside {name}", rate
-    yield f"drain beside {name}", drain_in_node()
+    yield f"drain beside {name}", drain_in_node(TIMED)
     lead = 1 + 3 * TIMED / rate
     while True:
         start_afresh()
@@ -93,7 +89,7 @@ def scheduled(name: str, offsets_us: Sequence[int]) -> Figures:
         lead *= 2
     yield f"ingest {name}", TIMED / seconds
     time.sleep(max(0, start + max(offsets_us) / 1e6 - time.time()))
-    yield f"drain {name}", drain_in_node()
+    yield f"drain {name}", drain_in_node(TIMED)
 
 
 def due_times() -> Figures:

@@ -1,7 +1,8 @@
 """Busy keys, measured as in measures.py."""
 
-from entrances import commits, drain_in_node
-from measures import COUNT, HERE, Figures, drain, first_lines, ingest, rewrite, start_afresh
+from entrances import commits
+from measures import (COUNT, Figures, drain, drain_in_node, first_lines, ingest, rewrite,
+                      start_afresh)
 
 IN_ONE_KEY = COUNT // 40
 
@@ -10,14 +11,10 @@ def one_key() -> Figures:
     start_afresh()
     ingest(first_lines(rewrite("key.ndjson", lambda _: {"key": "k"}), IN_ONE_KEY), IN_ONE_KEY)
     yield "commits beside key", commits(1)
-    yield "drain one key", drain("--stream", "--", "node", HERE / "handler.mjs", count=IN_ONE_KEY,
-                                 counts=False)
+    yield "drain one key", drain_in_node(IN_ONE_KEY)
 
 
 def ten_keys() -> Figures:
-    start_afresh()
-    ingest()
-    yield "drain beside keys", drain_in_node()
     start_afresh()
     ingest(rewrite("keys.ndjson", lambda number: {"key": f"k{number % 10}"}))
     yield "drain ten keys", drain("--batch-size", 1000, "--key-run", 100, "--", "wc", "-l")

@@ -86,6 +86,10 @@ def drain_in_c(count: int = COUNT) -> float:
     return drain("--stream", "--", "answer", count=count)
 
 
+def drain_in_node(count: int = COUNT) -> float:
+    return drain("--stream", "--", "node", HERE / "handler.mjs", count=count, counts=False)
+
+
 def peer(name: str, phase: str, count: int = COUNT) -> dict[str, float]:
     # As a child of ours it would inherit our peak memory, so `time` stands between.
     argv = ["node", PEERS / "peer.mjs", name, phase, count, MESSAGES]
@@ -144,7 +148,7 @@ def plain() -> Figures:
         yield "drain snapshot", drain_in_c()
     start_afresh()
     ingest()
-    yield "drain node", drain("--stream", "--", "node", HERE / "handler.mjs", counts=False)
+    yield "drain node", drain_in_node()
     start_afresh()
     ingest()
     yield "drain batches", drain("--batch-size", 1000, "--", "wc", "-l")

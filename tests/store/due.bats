@@ -68,3 +68,14 @@ assert_runs_in_order() {
         SELECT string_agg(size || ' ' || ready || ' ' || (due_at - accepted_at), ',' ORDER BY seq)
         FROM inbox.ticket JOIN inbox.message ON seq = first_seq"
 }
+
+@test "a message is cancelled even while its ticket is being merged" {
+    schedule 20 "$PAST + first_seq * $MS"
+    session worker
+    ask worker "BEGIN; SELECT inbox.mark_due('$INBOX_NAME', NULL, 'infinity', 2000);"
+    start operator inbox-ctl cancel --id m7
+    wait_until prints 1 waiting_for transactionid
+    ask worker 'COMMIT;'
+    finish operator
+    assert_equal "$(ids_in dead) $(depths)" "m7 dead=1 ready=19"
+}

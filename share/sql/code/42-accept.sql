@@ -20,12 +20,12 @@ BEGIN
 END $$;
 
 -- Store a message, and return whether its id was new. It waits in a ticket, or as an arrival if it
--- has a key. 45-runs.sql says what a later message of a transaction leaves out.
+-- has a key. 45-series.sql says what a later message of a transaction leaves out.
 CREATE FUNCTION inbox.store_one(p_inbox text, e inbox.envelope) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    run text := inbox.run_name(p_inbox);
-    is_later boolean := run = current_setting('inbox.run', true);
+    series text := inbox.series_name(p_inbox);
+    is_later boolean := series = current_setting('inbox.series', true);
     highest bigint;
     cutoff timestamptz;
     r inbox.message;
@@ -69,7 +69,7 @@ BEGIN
         PERFORM inbox.look_at(p_inbox, multirange(inbox.one(r.seq)), r.expires_at);
     END IF;
     RETURN CASE WHEN is_later THEN inbox.count_later(p_inbox)
-                ELSE inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN run END) END;
+                ELSE inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN series END) END;
 END $$;
 
 -- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is

@@ -41,16 +41,20 @@ RETURNS TABLE (o_seq bigint, o_attempt integer, o_due_at timestamptz) LANGUAGE p
 DECLARE
     t inbox.ticket;
 BEGIN
-    FOR t IN SELECT * FROM inbox.lock_tickets(p_seqs) LOOP
-        IF t.seqs <@ p_seqs THEN
-            DELETE FROM inbox.ticket WHERE first_seq = t.first_seq;
-        ELSE
-            UPDATE inbox.ticket
-            SET seqs = seqs - p_seqs, first_seq = lower(seqs - p_seqs),
-                size = inbox.size(seqs - p_seqs)
-            WHERE first_seq = t.first_seq;
-        END IF;
-        RETURN QUERY SELECT inbox.members(t.seqs * p_seqs), t.attempt, t.due_at;
+    LOOP
+        FOR t IN SELECT * FROM inbox.lock_tickets(p_seqs) LOOP
+            IF t.seqs <@ p_seqs THEN
+                DELETE FROM inbox.ticket WHERE first_seq = t.first_seq;
+            ELSE
+                UPDATE inbox.ticket
+                SET seqs = seqs - p_seqs, first_seq = lower(seqs - p_seqs),
+                    size = inbox.size(seqs - p_seqs)
+                WHERE first_seq = t.first_seq;
+            END IF;
+            RETURN QUERY SELECT inbox.members(t.seqs * p_seqs), t.attempt, t.due_at;
+        END LOOP;
+        -- inbox.merge_fallen may have moved some into a new ticket while this waited for theirs.
+        EXIT WHEN NOT EXISTS (SELECT FROM inbox.tickets_of(p_seqs));
     END LOOP;
     RETURN QUERY DELETE FROM inbox.blocked WHERE seq = ANY (ARRAY(SELECT inbox.members(p_seqs)))
                  RETURNING seq, attempt, due_at;

@@ -14,7 +14,7 @@ many() {
           FROM generate_series(1, $2) n;"
 }
 
-@test "a run writes three counts however long it is, also for a role with no rights to the tables" {
+@test "a series writes three counts however long it is, also for a role with no rights to the tables" {
     make_role app
     sql "GRANT USAGE ON SCHEMA inbox TO ${TEST_ID}_app;
          GRANT EXECUTE ON FUNCTION inbox.accept TO ${TEST_ID}_app"
@@ -51,7 +51,7 @@ many() {
     assert_equal "$(tallied accepted) $(INBOX_NAME=other tallied accepted)" "12 43"
 }
 
-@test "a run is counted when it is prepared, and in a session that fires no triggers" {
+@test "a series is counted when it is prepared, and in a session that fires no triggers" {
     use_postgres own max_prepared_transactions=1
     inbox-ctl migrate
     sql <<<"BEGIN; $(many a 5) PREPARE TRANSACTION 'a'; COMMIT PREPARED 'a';"
