@@ -161,6 +161,12 @@ static void bar(struct worker *worker, const char *tenant)
     turn_wake_at(&worker->turn, worker->turn.now_ms);
 }
 
+static void bar_for_hold(struct worker *worker, const struct item *item)
+{
+    if (item->outcome.hold)
+        bar(worker, item->outcome.hold == HOLD_TENANT ? item_tenant(item) : NULL);
+}
+
 static void take_lease(struct worker *worker, const struct session_report *report)
 {
     struct lease *lease = report->lease;
@@ -246,13 +252,17 @@ static void collect(struct worker *worker)
     for (guint i = 0; i < postponements->len; i++)
         note_postponement(&g_array_index(postponements, struct postponement, i));
     g_array_set_size(postponements, 0);
-    while ((item = item_pop(&worker->judge.decided)))
+    while ((item = item_pop(&worker->judge.decided))) {
+        if (item->run) /* its outcome may be kept back for a turn */
+            bar_for_hold(worker, item);
         runs_take_outcome(&worker->runs, item);
+    }
     follow_runs(worker);
     while ((item = item_pop(&worker->runs.passed))) {
+        if (item->is_retracted)
+            judge_retract(&worker->judge, item);
         note_outcome(item);
-        if (item->outcome.hold)
-            bar(worker, item->outcome.hold == HOLD_TENANT ? item_tenant(item) : NULL);
+        bar_for_hold(worker, item);
         stock_decide(&worker->stock, item);
         prefetch_note_outcome(&worker->prefetch, item);
         session_record(worker->session, item, now_us);

@@ -211,6 +211,63 @@ put_keys() {
     assert_regex "$(ran)" '^m1 (m2 (m3 )?)?m1 m2 m3$'
 }
 
+@test "nothing starts after a message with followers has asked for a hold" {
+    put_keys 6 2
+    drain "${RUN[@]}" -- each \
+        '[[ $id != m1 ]] || say \"hold\":\"inbox\",\"after\":3600'
+    assert_equal "$(ran)" m1
+}
+
+@test "a worker goes on when a retry at once in a run cannot be recorded" {
+    inbox-ctl migrate
+    super_sql "ALTER TABLE inbox.failure ADD CHECK (error <> 'no')"
+    put 3 '"key":"k"'
+    serve worker "${RUN[@]}" --lease 300ms --immediate-retries 1 -- \
+        each '[[ $id$attempt != m11 ]] || say \"error\":\"no\"'
+    wait_until prints done=3 depths
+}
+
+@test "a follower that goes back is not counted as a dead letter" {
+    script handlers/a 'echo "{\"outcome\":\"snooze\",\"after\":3600}" >&3'
+    put_one m1 '"key":"k","type":"a"'
+    put_one m2 '"key":"k","type":"unknown"'
+    run drain -v "${RUN[@]}" --handlers handlers --fail-on dead
+    assert_equal "$(counter dead_lettered)" 0
+    assert_success
+}
+
+@test "followers that --sql never ran do not count towards --limit" {
+    put 10 '"key":"k"'
+    drain --limit 10 --batch-size 10 --max-attempts 1 --no-hold-key \
+        --sql "SELECT 1 / ((\$1->>'payload')::int - 1)"
+    assert_equal "$(depths)" "dead=1 done=9"
+}
+
+@test "no --after hook runs behind one that has ended the run" {
+    put 3 '"key":"k"'
+    drain --key-run 10 --batch-size 10 --hook-failure dead \
+        --after 'sh -c "echo $INBOX_MESSAGE_ID >>hooked; [ $INBOX_MESSAGE_ID != m1 ]"' -- each
+    assert_equal "$(fates); $(paste -sd ' ' hooked)" "m1:hook m2:blocked m3:blocked; m1"
+}
+
+@test "followers spend no attempt when the handler gives a verdict and then exits with 1" {
+    put 4 '"key":"k"'
+    drain --key-run 10 --batch-size 10 --retry-delay 1h -- \
+        each 'say \"error\":\"no\"; exit 1'
+    assert_equal "$(fates)" "m1:retrying m2:blocked m3:blocked m4:blocked"
+    assert_equal "$(field m2 .attempt) $(field m4 .attempt)" "0 0"
+}
+
+@test "a batch has one span, when a half that waited joins other messages" {
+    put 8 '"key":"k"'
+    drain --key-run 10 -j 2 --lease-size 8 --batch-size 4 --spans spans -- \
+        each '[[ $id$attempt != m11 ]] || exit 1'
+    assert [ "$(jq -s '[.. | select(.key? == "messaging.batch.message_count")] | length' spans)" \
+        -le "$(count_lines processes)" ]
+    jq -c '.. | select(.key? == "messaging.batch.message_count").value.intValue' spans >counts
+    refute grep -x '"1"' counts # no batch had one message
+}
+
 @test "under random failures each key's messages succeed in order, in every way to run" {
     # A batch's handler stops a key at its first failure, as it must. It fails by verdict or by exit.
     local handler='

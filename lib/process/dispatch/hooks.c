@@ -3,6 +3,7 @@
 #include "base/repeats.h"
 #include "message/envelope.h"
 #include "os/program.h"
+#include "process/work/runs.h"
 
 #define EXIT_HANDLED 99
 
@@ -98,7 +99,8 @@ void hooks_step(struct hooks *hooks)
     while (hooks->waiting.length && !hooks->running) {
         if (hooks->next == hooks->commands->len)
             g_ptr_array_add(hooks->passed, take_first(hooks));
-        else if (!hooks->context->turn->may_go_on)
+        else if (!hooks->context->turn->may_go_on ||
+                 run_has_failed_before(g_queue_peek_head(&hooks->waiting)))
             judge_release(hooks->context->judge, take_first(hooks));
         else
             start_hook(hooks);

@@ -100,7 +100,7 @@ void slot_report_verdict(struct slot *slot, struct item *item, const struct verd
         slot_keep_result(item, verdict);
     if (!judge_verdict(slot->context->judge, item, verdict ? verdict : &done))
         return;
-    run_note_success(item);
+    run_note_attempt(item, true);
     blame_note_success(slot->context->blame);
     hooks_add(&slot->after, item);
 }
@@ -135,13 +135,28 @@ static void judge_alone(const struct context *context, struct item *item,
     }
 }
 
+/* Those whose key has failed earlier in the batch were not to run, so they are no suspects. */
+static void release_followers(struct slot *slot, GPtrArray *items)
+{
+    guint kept = 0;
+
+    for (guint i = 0; i < items->len; i++) {
+        if (run_has_failed_before(items->pdata[i]))
+            judge_release(slot->context->judge, items->pdata[i]);
+        else
+            items->pdata[kept++] = items->pdata[i];
+    }
+    g_ptr_array_set_size(items, (int)kept);
+}
+
 void slot_report_failure(struct slot *slot, GPtrArray *items, const struct failure *failure)
 {
     bool has_a_culprit = failure->kind >= FAILURE_FAILED;
 
+    slot->running -= items->len;
+    release_followers(slot, items);
     if (items->len == 0)
         return;
-    slot->running -= items->len;
     if (has_a_culprit && failure->had_company) {
         repeats_warn("group_failed",
                      "the handler failed with %u unanswered, which run again apart: %.200s",

@@ -1,6 +1,7 @@
 #include "process/policy/judge.h"
 
 #include "process/work/permits.h"
+#include "process/work/runs.h"
 #include "process/work/sends.h"
 
 #define LONGEST_HOLD_MS 3600000
@@ -21,6 +22,7 @@ static void decide(struct judge *judge, struct item *item, enum outcome_step ste
         g_clear_pointer(&outcome->result, g_free);
     }
     permit_note_outcome(item);
+    run_note_attempt(item, step == OUTCOME_DONE);
     outcome->step = step;
     outcome->sends = item->sends ? item->sends->arrivals : NULL;
     outcome->attempt = leased->message.attempt;
@@ -189,6 +191,21 @@ void judge_release(struct judge *judge, struct item *item)
     item->outcome.suspicion = item->leased->suspicion;
     item->outcome.cohort = item->leased->cohort;
     give_back(judge, item, OUTCOME_RELEASE);
+}
+
+void judge_retract(struct judge *judge, struct item *item)
+{
+    struct outcome *outcome = &item->outcome;
+
+    judge->successes -= outcome->step == OUTCOME_DONE;
+    judge->dead_letters -= outcome->step == OUTCOME_DEAD;
+    judge->retries -= outcome->step == OUTCOME_RETRY &&
+                      (outcome->charges > item->leased->charges || outcome->suspicion > 0);
+    g_free(outcome->error);
+    g_free(outcome->result);
+    *outcome = (struct outcome){outcome->seq, outcome->serial, OUTCOME_RELEASE, .keyed = true,
+                                .attempt = item_message(item)->attempt - 1};
+    item->started_us = 0;
 }
 
 void judge_defer(struct judge *judge, struct item *item, int64_t cohort)

@@ -43,6 +43,9 @@ bool judge_verdict(struct judge *judge, struct item *item, const struct verdict 
 /* It goes back as it came, with no attempt spent. */
 void judge_release(struct judge *judge, struct item *item);
 
+/* Turn its outcome into a release with no attempt spent. It is not added to `decided` again. */
+void judge_retract(struct judge *judge, struct item *item);
+
 /*
  * It was to run again, and a rate has no room. An immediate retry becomes a later one, and is
  * charged, or it could fail for ever. Any other goes back, in `cohort` unless that is 0.

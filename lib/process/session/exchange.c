@@ -49,16 +49,20 @@ static bool is_particular(const struct exchange *exchange, const GError *error)
 static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
                     const GError *cause, GError **error)
 {
+    const struct item *first = (const struct item *)outcomes[0];
     g_autoptr(GError) failure = NULL;
     bool is_followed = false;
 
     if (!error_is(cause, INBOX_ERROR_NOT_FOUND)) {
-        const struct item *first = (const struct item *)outcomes[0];
-
         repeats_about(item_subject(first), LOG_LEVEL_ERROR, "persist_failed",
                       "cannot record the outcome of %s, which will be delivered again: %s",
                       item_message(first)->id, cause->message);
         exchange->tally.counts[TALLY_PERSIST_FAILED] += (int64_t)count;
+    }
+    /* It was to run again, and may not leave its run alone. All goes back with the lease. */
+    if (first->run) {
+        exchange->stranded = true;
+        return true;
     }
     for (size_t i = 0; i < count; i++) {
         struct outcome *outcome = outcomes[i];

@@ -158,7 +158,7 @@ static bool is_sampled(const struct sampler *sampler, const char *context, const
     return sampler_takes(sampler, context ? context + TRACE_AT : trace_id);
 }
 
-void trace_begin(struct tracer *tracer, struct item *const *items, size_t count)
+static void begin(struct tracer *tracer, struct item *const *items, size_t count)
 {
     char trace_id[TRACE_DIGITS + 1];
     char span_id[SPAN_DIGITS + 1];
@@ -166,8 +166,6 @@ void trace_begin(struct tracer *tracer, struct item *const *items, size_t count)
     struct trace *trace;
     bool sampled;
 
-    if (!tracer || count == 0 || items[0]->trace)
-        return;
     /* One message's span is the child of its context. A batch has many, so it begins a trace. */
     context = tracer->options->batch.size ? NULL : context_of(items[0]);
     draw_id(trace_id, TRACE_DIGITS);
@@ -180,6 +178,19 @@ void trace_begin(struct tracer *tracer, struct item *const *items, size_t count)
     trace->items = count;
     for (size_t i = 0; i < count; i++)
         items[i]->trace = trace;
+}
+
+void trace_begin(struct tracer *tracer, struct item *const *items, size_t count)
+{
+    g_autofree struct item **fresh = tracer ? g_new(struct item *, count) : NULL;
+    size_t found = 0;
+
+    for (size_t i = 0; fresh && i < count; i++) {
+        if (!items[i]->trace)
+            fresh[found++] = items[i];
+    }
+    if (found)
+        begin(tracer, fresh, found);
 }
 
 void trace_discard(struct item *item)

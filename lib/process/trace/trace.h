@@ -19,7 +19,7 @@ void tracer_close(struct tracer *tracer);
 /* Export what is due. Returns when to call again, or 0. */
 int64_t tracer_step(struct tracer *tracer, int64_t now_ms);
 
-/* Give the items of one run a span, unless they have one from an earlier attempt. */
+/* Give a span to items that start together, but for those that have one from an earlier attempt. */
 void trace_begin(struct tracer *tracer, struct item *const *items, size_t count);
 
 /* The item has a span to itself, and has not begun after all. */

@@ -30,6 +30,7 @@ struct item {
     int32_t round;      /* its place among its tenant's in the backlog */
     guint place;        /* in its run */
     bool has_followers; /* in its run */
+    bool is_retracted;  /* its outcome does not count, since its run ended before it */
     bool has_used_permit;
     bool is_recorded; /* with the handler's own effects, so that the session need not do it */
 };

@@ -3,7 +3,8 @@
 enum stage {
     STAGE_OPEN, /* it is in the backlog, a slot, or on its way to a rerun */
     STAGE_ASIDE,
-    STAGE_SUCCEEDED,
+    STAGE_SUCCEEDED, /* in its handler; hooks may follow */
+    STAGE_FAILED,    /* it was judged anything but done, and the loop has yet to bring that */
     STAGE_DECIDED,
 };
 
@@ -85,17 +86,6 @@ static void resume(struct run *run, guint from, guint count)
     }
 }
 
-/* It goes back with no attempt spent, whatever became of it. */
-static void retract(struct item *item)
-{
-    struct outcome *outcome = &item->outcome;
-
-    g_free(outcome->error);
-    g_free(outcome->result);
-    *outcome = (struct outcome){outcome->seq, outcome->serial, OUTCOME_RELEASE, .keyed = true,
-                                .attempt = item_message(item)->attempt - 1};
-}
-
 static bool may_pass_next(const struct run *run)
 {
     return run->next < run->length && run->members[run->next].stage == STAGE_DECIDED &&
@@ -106,9 +96,8 @@ static void pass_next(struct run *run)
 {
     struct item *item = run->members[run->next++].item;
 
-    if (run_has_cut_off(item))
-        retract(item);
-    else if (item->has_followers && item->outcome.step == OUTCOME_DONE)
+    item->is_retracted |= run_has_cut_off(item);
+    if (!item->is_retracted && item->has_followers && item->outcome.step == OUTCOME_DONE)
         item->outcome.keyed = false; /* recording it frees no key */
     item->run = NULL;
     run->runs->waiting--;
@@ -128,8 +117,7 @@ void runs_take_outcome(struct runs *runs, struct item *item)
     run->members[item->place].stage = STAGE_DECIDED;
     run->undecided--;
     runs->waiting++;
-    if (item->outcome.step == OUTCOME_RELEASE && item->place > run->next)
-        retract(item);
+    item->is_retracted = item->outcome.step == OUTCOME_RELEASE && item->place > run->next;
     if (item->outcome.step != OUTCOME_DONE && item->place < run->end) {
         resume(run, item->place, run->end - item->place);
         run->end = item->place;
@@ -201,8 +189,16 @@ bool run_hears(const struct item *item)
            run->members[item->place - 1].stage == STAGE_SUCCEEDED;
 }
 
-void run_note_success(const struct item *item)
+bool run_has_failed_before(const struct item *item)
+{
+    const struct run *run = item->run;
+
+    return run && item->place > run->next &&
+           (run->members[item->place - 1].stage == STAGE_FAILED || run_has_cut_off(item));
+}
+
+void run_note_attempt(const struct item *item, bool has_succeeded)
 {
     if (item->run)
-        item->run->members[item->place].stage = STAGE_SUCCEEDED;
+        item->run->members[item->place].stage = has_succeeded ? STAGE_SUCCEEDED : STAGE_FAILED;
 }

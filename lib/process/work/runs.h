@@ -14,7 +14,7 @@
 /* Set the first member, and leave the rest zero. The loop empties the queues. */
 struct runs {
     const struct process_options *options;
-    GQueue passed;   /* items whose outcomes may be recorded */
+    GQueue passed;   /* items whose outcomes may be recorded, or are to be retracted */
     GQueue resumed;  /* items that were set aside, for the backlog */
     int64_t waiting; /* items that wait here, for their start or to be passed on */
     bool has_new_cuts;
@@ -35,7 +35,10 @@ void run_defer_in_batch(GPtrArray *items);
 /* Whether a verdict on this item counts: not if one before it in its batch has had no success. */
 bool run_hears(const struct item *item);
 
-/* The handler has succeeded with it, though hooks may follow. */
-void run_note_success(const struct item *item);
+/* Whether the one before it in its batch is known to have had no success. */
+bool run_has_failed_before(const struct item *item);
+
+/* How its attempt has gone so far, for the two questions above. */
+void run_note_attempt(const struct item *item, bool has_succeeded);
 
 bool run_has_cut_off(const struct item *item);

@@ -3,8 +3,7 @@
 -- worker records a run's outcomes in order, and the first that is not done ends the run.
 
 -- Lock those keys of a new lease that have more in line, and weigh the lease. A key that is locked
--- already is passed over, since whoever has it may be waiting for one of this lease's tickets. A
--- suspect runs without followers.
+-- already is passed over, since whoever has it may be waiting for one of this lease's tickets.
 CREATE FUNCTION inbox.lock_lines(r inbox.request, OUT keys tid[], OUT weight bigint)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -15,7 +14,7 @@ BEGIN
          LEFT JOIN LATERAL (
              SELECT ctid FROM inbox.key k
              WHERE (k.inbox, k.key, k.tenant) = (r.inbox, m.key, m.tenant) AND k.head = s
-               AND (l.crashes, l.suspicion, l.cohort, l.charges) = (0, 0, 0, 0)
+               AND l.attempt = 1
                AND (SELECT true FROM inbox.blocked b
                     WHERE (b.inbox, b.key, b.tenant) = (k.inbox, k.key, k.tenant)
                       AND b.place > k.place LIMIT 1)
@@ -24,8 +23,8 @@ BEGIN
 END $$;
 
 -- Fill what is left of a lease of `p_count` and `p_bytes` with runs of up to `p_length`, in even
--- shares. A message that has had an attempt follows no other, so one that kills its worker soon
--- stands alone.
+-- shares. A message that has had an attempt is in no run, so one that makes trouble soon stands
+-- alone.
 CREATE FUNCTION inbox.lease_followers(r inbox.request, p_length integer, p_count integer,
                                       p_bytes bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
