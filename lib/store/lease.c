@@ -185,68 +185,68 @@ static struct lease *read_lease(struct query *queries, const char *inbox, int64_
     return lease;
 }
 
-/*
- * Run `call`, which is cleared. The lease commits before its messages are read. So a worker that
- * stalls while reading them holds no lock, and one that a message kills on arrival is known to have
- * held it.
- */
-static struct lease *run_lease(struct store *store, const struct worker_identity *worker,
-                               int64_t serial, const struct query *call, GError **error)
+struct lease *store_lease(struct store *store, const struct worker_identity *worker,
+                          const struct lease_request *request, GError **error)
 {
+    /*
+     * The lease commits before its messages are read. So a worker that stalls while reading them
+     * holds no lock, and one that a message kills on arrival is known to have held it.
+     */
     struct query queries[2] = {
-        *call,
+        {.sql = sql_lease, .frequent = true},
         {.sql = sql_fetch, .apart = true, .indexed = true, .bulky = true, .frequent = true},
     };
     struct lease *lease = NULL;
 
-    query_add_text(&queries[1], worker->id);
-    query_add_integer(&queries[1], serial);
+    for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
+        query_add_text(&queries[i], worker->id);
+        query_add_integer(&queries[i], request->serial);
+    }
+    query_add_text(&queries[0], worker->inbox);
+    query_add_text(&queries[0], worker->tenant);
+    query_add_text(&queries[0], worker->run);
+    query_add_bool(&queries[0], request->idle);
+    query_add_integer(&queries[0], request->count);
+    query_add_integer(&queries[0], request->bytes);
+    query_add_integer(&queries[0], request->at_once);
+    query_add_integer(&queries[0], request->turn);
+    query_add_integer(&queries[0], request->key_run);
     if (query_run_all(store, queries, G_N_ELEMENTS(queries), error))
-        lease = read_lease(queries, worker->inbox, serial);
+        lease = read_lease(queries, worker->inbox, request->serial);
     query_clear(&queries[0]);
     query_clear(&queries[1]);
     return lease;
 }
 
-struct lease *store_lease(struct store *store, const struct worker_identity *worker,
-                          const struct lease_request *request, GError **error)
-{
-    struct query call = {.sql = sql_lease, .frequent = true};
-
-    query_add_text(&call, worker->id);
-    query_add_integer(&call, request->serial);
-    query_add_text(&call, worker->inbox);
-    query_add_text(&call, worker->tenant);
-    query_add_text(&call, worker->run);
-    query_add_bool(&call, request->idle);
-    query_add_integer(&call, request->count);
-    query_add_integer(&call, request->bytes);
-    query_add_integer(&call, request->at_once);
-    query_add_integer(&call, request->turn);
-    query_add_integer(&call, request->key_run);
-    return run_lease(store, worker, request->serial, &call, error);
-}
-
 struct lease *store_hand_over(struct store *store, const struct worker_identity *worker,
                               const struct handover *handover, struct tally *tally, GError **error)
 {
-    struct query call = {.sql = sql_hand_over, .indexed = true, .frequent = true};
+    g_auto(query_t) query = {.sql = sql_hand_over, .indexed = true, .frequent = true};
     struct lease *lease;
+    struct row row;
 
-    query_add_text(&call, worker->id);
-    query_add_integer(&call, handover->serial);
-    query_add_text(&call, worker->inbox);
-    query_add_text(&call, handover->done->tenant ? handover->done->tenant : "");
-    query_add_text(&call, handover->done->key);
-    query_add_integer(&call, handover->done->seq);
-    query_add_integer(&call, handover->done_serial);
-    query_take_text(&call, tally_format(tally));
-    query_add_integer(&call, handover->wait_ms);
-    lease = run_lease(store, worker, handover->serial, &call, error);
-    if (lease && lease->count == 0)
-        g_clear_pointer(&lease, lease_free);
-    if (lease)
-        *tally = (struct tally){0};
+    query_add_text(&query, worker->id);
+    query_add_integer(&query, handover->serial);
+    query_add_text(&query, worker->inbox);
+    query_add_text(&query, handover->done->tenant ? handover->done->tenant : "");
+    query_add_text(&query, handover->done->key);
+    query_add_integer(&query, handover->done->seq);
+    query_add_integer(&query, handover->done_serial);
+    query_take_text(&query, tally_format(tally));
+    if (!query_run(store, &query, error) || query_rows(&query) == 0)
+        return NULL;
+    *tally = (struct tally){0};
+    row = query_row(&query, 0);
+    lease = g_new(struct lease, 1);
+    *lease = (struct lease){handover->serial, g_new0(struct leased, 1), 1, RUN_RUNNING,
+                            .wait_ms = handover->wait_ms};
+    lease->limits_revision = row_integer(&row);
+    lease->has_retention = row_bool(&row);
+    lease->asked_us = row_time_us(&row);
+    row_message(&row, &lease->messages->message);
+    lease->messages->message.inbox = worker->inbox;
+    lease->messages->message.attempt = 1;
+    lease->text = g_steal_pointer(&query.result);
     return lease;
 }
 

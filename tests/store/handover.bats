@@ -10,23 +10,23 @@ lease_first() {
     sql "SELECT FROM $(lease_call 1)"
 }
 
-# hand_over [SERIAL]: the inbox's state if m1 was handed over, and otherwise nothing.
+# hand_over [SERIAL]: t if m1 was handed over, and otherwise f.
 hand_over() {
-    sql "SELECT state FROM inbox.hand_over($WORKER, ${1-2}, '$INBOX_NAME', '', 'k',
-             (SELECT seq FROM inbox.messages WHERE inbox = '$INBOX_NAME' AND id = 'm1'), 1, NULL, 9)"
+    sql "SELECT o_seq IS NOT NULL FROM inbox.hand_over($WORKER, ${1-2}, '$INBOX_NAME', '', 'k',
+             (SELECT seq FROM inbox.messages WHERE inbox = '$INBOX_NAME' AND id = 'm1'), 1, NULL)"
 }
 
 @test "a handover records one message and leases the next, once" {
     lease_first
-    assert_equal "$(hand_over)" running
-    assert_equal "$(hand_over 3)" ""
+    assert_equal "$(hand_over)" t
+    assert_equal "$(hand_over 3)" f
     assert_equal "$(fates); $(tallied succeeded)" "m1:done m2:leased m3:blocked; 1"
     sql "SELECT inbox.void_lease($WORKER, 2)"
     drain -- each
     assert_equal "$(ran); $(attempts_of m2)" "m2 m3; 1"
 }
 
-@test "nothing is handed over in a pause, a drain, under rules, or without a valid lease" {
+@test "nothing is handed over in a pause, a drain, under rules, or in any other unusual case" {
     local obstacle obstacles=(
         "sql \"SELECT inbox.set_state('\$INBOX_NAME', 'paused')\""
         "sql \"SELECT inbox.set_state('\$INBOX_NAME', 'draining')\""
@@ -37,12 +37,14 @@ hand_over() {
         'sql "UPDATE inbox.worker SET expires_at = now()"'
         "sql \"SELECT inbox.void_lease($WORKER, 2)\""
         "sql \"UPDATE inbox.blocked SET due_at = now() + '1h'\""
+        'sql "UPDATE inbox.blocked SET attempt = 1"'
+        "sql \"UPDATE inbox.message SET payload = repeat('1', 40000)::bytea\""
     )
     for obstacle in "${!obstacles[@]}"; do
         enter "case$obstacle"
         lease_first
         eval "${obstacles[obstacle]}"
-        assert_equal "$(hand_over); $(fates)" "; m1:leased m2:blocked m3:blocked"
+        assert_equal "$(hand_over); $(fates)" "f; m1:leased m2:blocked m3:blocked"
         sql 'TRUNCATE inbox.worker, inbox.lease'
     done
 }

@@ -7,7 +7,7 @@
 #define APART_DEADLINE_MS 2000
 
 /* After a lease that found one message and no other, its key may be handed over for this long. */
-#define HANDOVER_MS 25
+#define HANDOVER_MS 100
 
 /* The deadline grows by a second for this many sends, or bytes of sends and results. */
 #define SENDS_A_SECOND 2000
