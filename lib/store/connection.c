@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 
 /* The server gets this long to report its own timeout before we take it for gone. */
 #define SLACK_MS 1000
@@ -165,8 +166,11 @@ void connection_close(struct store *store)
     memset(store->prepared, 0, sizeof store->prepared);
 }
 
+/* A reset tells the server at once. An orderly close would wait behind what it has yet to read. */
 static bool give_up(struct store *store, const char *why, GError **error)
 {
+    (void)setsockopt(PQsocket(store->connection), SOL_SOCKET, SO_LINGER,
+                     &(struct linger){.l_onoff = true}, sizeof(struct linger));
     connection_close(store);
     return error_set(error, INBOX_ERROR_UNAVAILABLE, "lost the database: %s", why);
 }

@@ -20,7 +20,7 @@ struct item {
     struct trace *trace;
     struct group *rerun;   /* what it runs in, once OUTCOME_AGAIN is recorded */
     struct permit *permit; /* under a stored rate, until this attempt has an outcome */
-    struct run *run;       /* of its key, until its outcome is passed on */
+    struct key_run *run;   /* of its key, until its outcome is passed on */
     int64_t leased_ms;
     int64_t expires_ms; /* no later than its message does; 0 for never */
     int64_t slotted_ms; /* when it was given to a job slot */

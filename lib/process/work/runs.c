@@ -8,19 +8,19 @@ enum stage {
     STAGE_DECIDED,
 };
 
-struct member {
+struct run_member {
     struct item *item;
     enum stage stage;
 };
 
-struct run {
+struct key_run {
     struct runs *runs;
     guint length;
     guint next;      /* the first that has not been passed on */
     guint end;       /* the first whose outcome is not done, or `length` */
     guint undecided; /* how many have no outcome */
     guint in_batch;  /* the one that could join the batch that is being checked */
-    struct member members[];
+    struct run_member members[];
 };
 
 static int compare_keys(const struct item *a, const struct item *b)
@@ -39,11 +39,11 @@ static int compare_in_line(const void *a, const void *b)
 
 static void add_run(struct runs *runs, struct item **items, guint length)
 {
-    struct run *run = g_malloc(sizeof *run + length * sizeof *run->members);
+    struct key_run *run = g_malloc(sizeof *run + length * sizeof *run->members);
 
-    *run = (struct run){runs, length, .end = length, .undecided = length};
+    *run = (struct key_run){runs, length, .end = length, .undecided = length};
     for (guint i = 0; i < length; i++) {
-        run->members[i] = (struct member){items[i], STAGE_OPEN};
+        run->members[i] = (struct run_member){items[i], STAGE_OPEN};
         items[i]->run = run;
         items[i]->place = i;
         items[i]->has_followers = i + 1 < length;
@@ -75,7 +75,7 @@ bool run_has_cut_off(const struct item *item)
     return item->run && item->place > item->run->end;
 }
 
-static void resume(struct run *run, guint from, guint count)
+static void resume(struct key_run *run, guint from, guint count)
 {
     for (guint i = from; i < MIN(from + count, run->length); i++) {
         if (run->members[i].stage != STAGE_ASIDE)
@@ -86,13 +86,13 @@ static void resume(struct run *run, guint from, guint count)
     }
 }
 
-static bool may_pass_next(const struct run *run)
+static bool may_pass_next(const struct key_run *run)
 {
     return run->next < run->length && run->members[run->next].stage == STAGE_DECIDED &&
            (run->next < run->end || run->undecided == 0);
 }
 
-static void pass_next(struct run *run)
+static void pass_next(struct key_run *run)
 {
     struct item *item = run->members[run->next++].item;
 
@@ -106,7 +106,7 @@ static void pass_next(struct run *run)
 
 void runs_take_outcome(struct runs *runs, struct item *item)
 {
-    struct run *run = item->run;
+    struct key_run *run = item->run;
 
     if (!run || item->outcome.step == OUTCOME_AGAIN) {
         if (run)
@@ -133,7 +133,7 @@ void runs_take_outcome(struct runs *runs, struct item *item)
 
 static void set_aside(struct item *item)
 {
-    struct run *run = item->run;
+    struct key_run *run = item->run;
 
     run->members[item->place].stage = STAGE_ASIDE;
     run->runs->waiting++;
@@ -152,7 +152,7 @@ bool run_defers(struct item *item)
 /* A --before hook could end one message's run after the next had started, so they do not share. */
 static bool joins_batch(struct item *item)
 {
-    struct run *run = item->run;
+    struct key_run *run = item->run;
 
     if (!run)
         return true;
@@ -169,7 +169,7 @@ void run_defer_in_batch(GPtrArray *items)
     guint kept = 0;
 
     for (guint i = 0; i < items->len; i++) {
-        struct run *run = ((struct item *)items->pdata[i])->run;
+        struct key_run *run = ((struct item *)items->pdata[i])->run;
 
         if (run)
             run->in_batch = run->next;
@@ -183,7 +183,7 @@ void run_defer_in_batch(GPtrArray *items)
 
 bool run_hears(const struct item *item)
 {
-    const struct run *run = item->run;
+    const struct key_run *run = item->run;
 
     return !run || item->place == run->next ||
            run->members[item->place - 1].stage == STAGE_SUCCEEDED;
@@ -191,7 +191,7 @@ bool run_hears(const struct item *item)
 
 bool run_has_failed_before(const struct item *item)
 {
-    const struct run *run = item->run;
+    const struct key_run *run = item->run;
 
     return run && item->place > run->next &&
            (run->members[item->place - 1].stage == STAGE_FAILED || run_has_cut_off(item));

@@ -74,7 +74,8 @@ DECLARE
     v_inbox text := (SELECT inbox FROM inbox.lease WHERE worker = p_worker LIMIT 1);
     v_cancelled int8multirange;
 BEGIN
-    PERFORM inbox.end_runs(p_worker, v_inbox, nullif(ARRAY[p_serial], '{NULL}'), p_unseen::integer);
+    PERFORM inbox.end_runs(p_worker, v_inbox, nullif(ARRAY[p_serial], '{NULL}'), p_unseen::integer)
+    WHERE v_inbox IS NOT NULL;
     WITH ended AS (
         DELETE FROM inbox.lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial)
         RETURNING *
