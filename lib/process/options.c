@@ -28,6 +28,7 @@ const struct cli_tool process_tool = {
 };
 
 const struct process_options process_defaults = {
+    .key_run = 1,
     .batch = {.wait_ms = 1000},
     .verdict_fd = 3,
     .jobs = 1,

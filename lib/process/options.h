@@ -48,7 +48,7 @@ struct process_options {
     int64_t lease_ms;
     int64_t heartbeat_ms;
     int64_t lease_size; /* 0 follows the pace */
-    int64_t key_run;    /* 0 if it is not given */
+    int64_t key_run;    /* the most messages of a key in one lease */
     int64_t poll_ms;
     char *rate_text;
 
@@ -84,15 +84,6 @@ void process_options_clear(struct process_options *options);
 static inline bool process_batches_by_kind(const struct process_options *options)
 {
     return options->batch.size && (options->group_by || options->handlers);
-}
-
-/* The most messages of a key that a lease takes. With no program to see it, that needs no option.
- */
-static inline int64_t process_key_run(const struct process_options *options)
-{
-    bool is_unseen = (options->sql || options->to_inboxes) && !options->before && !options->after;
-
-    return options->key_run ? options->key_run : is_unseen ? 100 : 1;
 }
 
 /* Whether the run ends by itself, and so gives up on a server that is out of reach. */

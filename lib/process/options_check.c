@@ -9,6 +9,7 @@
 
 #define MAX_JOBS 1024
 #define MAX_KEY_RUN 10000
+#define UNSEEN_KEY_RUN 100 /* the default where no program could tell */
 #define LEAST_LEASE_MS 100
 #define ONE_PASS_SIZE 100
 
@@ -128,11 +129,6 @@ static bool check_handler(const struct process_options *options, GError **error)
 {
     if (options->jobs > MAX_JOBS)
         return refuse(error, "--jobs is at most %d; start more workers", MAX_JOBS);
-    if (options->key_run > MAX_KEY_RUN)
-        return refuse(error, "--key-run is at most %d", MAX_KEY_RUN);
-    if (options->key_run > 1 && options->sql && options->before)
-        return refuse(error, "--key-run cannot be used with both --sql and --before: a statement "
-                             "could commit before the message that a hook had handled");
     if (options->verdict_fd != 1 && options->verdict_fd != 3)
         return refuse(error, "--verdict-fd is 3 or 1");
     if (options->recycle && !options->stream)
@@ -140,6 +136,20 @@ static bool check_handler(const struct process_options *options, GError **error)
     if (options->stream && options->stdin_form == STDIN_PAYLOAD)
         return refuse(error,
                       "--stdin payload cannot be used with --stream: a verdict needs the seq");
+    return true;
+}
+
+static bool check_key_run(struct process_options *options, const struct cli *cli, GError **error)
+{
+    bool is_unseen = (options->sql || options->to_inboxes) && !options->before && !options->after;
+
+    if (is_unseen && !cli_given(cli, "key-run"))
+        options->key_run = UNSEEN_KEY_RUN;
+    if (options->key_run > MAX_KEY_RUN)
+        return refuse(error, "--key-run is at most %d", MAX_KEY_RUN);
+    if (options->key_run > 1 && options->sql && options->before)
+        return refuse(error, "--key-run cannot be used with both --sql and --before: a statement "
+                             "could commit before the message that a hook had handled");
     return true;
 }
 
@@ -211,8 +221,9 @@ bool process_options_check(struct process_options *options, struct cli *cli, GEr
         return refuse(error, "--tenant needs a name of 1 to 255 bytes of UTF-8");
     return take_default_to(options, cli, error) && check_dispatcher(options, cli, error) &&
            check_rules(cli, error) && check_handler(options, error) &&
-           check_times(options, cli, error) && read_dead_codes(options, error) &&
-           (!options->rate_text || read_rate(options, error)) && check_batches(options, error);
+           check_key_run(options, cli, error) && check_times(options, cli, error) &&
+           read_dead_codes(options, error) && (!options->rate_text || read_rate(options, error)) &&
+           check_batches(options, error);
 }
 
 void process_options_clear(struct process_options *options)

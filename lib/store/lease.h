@@ -107,7 +107,7 @@ struct handover {
     const struct message *done; /* it has a key, and no sends or result */
     int64_t done_serial;
     int64_t serial;  /* of the new lease */
-    int64_t wait_ms; /* the same: when the worker should call store_lease(), above 0 */
+    int64_t wait_ms; /* until the worker should call store_lease() again; above 0 */
 };
 
 /*

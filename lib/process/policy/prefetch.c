@@ -167,7 +167,7 @@ bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum r
         return false;
     request->at_once = room_in_slots(prefetch, load);
     request->turn = turn_size(prefetch->options);
-    request->key_run = process_key_run(prefetch->options);
+    request->key_run = prefetch->options->key_run;
     prefetch->was_idle = request->idle;
     prefetch->asked_ms = prefetch->turn->now_ms;
     prefetch->supply = MIN(prefetch->supply, SUPPLY_DRY);

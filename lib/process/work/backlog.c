@@ -119,7 +119,7 @@ static void add_to_bucket(struct backlog *backlog, struct item *item)
 /* Take out of a queue the items that the bars stop, or their runs. Returns how many. */
 static int64_t remove_barred(struct backlog *backlog, GQueue *items)
 {
-    bool may_stop = bars_are_set(&backlog->bars) || process_key_run(backlog->options) > 1;
+    bool may_stop = bars_are_set(&backlog->bars) || backlog->options->key_run > 1;
     struct group *group = NULL;
 
     for (GList *link = items->head, *next; link && may_stop; link = next) {

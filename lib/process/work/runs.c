@@ -54,7 +54,7 @@ void runs_add_lease(struct runs *runs, const GQueue *items)
 {
     g_autoptr(GPtrArray) keyed = NULL;
 
-    if (process_key_run(runs->options) == 1)
+    if (runs->options->key_run == 1)
         return;
     keyed = g_ptr_array_new();
     for (const GList *link = items->head; link; link = link->next) {

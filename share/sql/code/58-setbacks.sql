@@ -44,9 +44,9 @@ BEGIN
     SELECT seq, present, attempt, l.inbox, reason FROM unnest(setbacks)
     WHERE step = 'dead' AND (l.cancelled @> seq) IS NOT TRUE;
 
-    INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, inbox, seqs)
-    SELECT min(seq), present, attempt, 'expired', l.inbox, range_agg(inbox.one(seq))
-    FROM unnest(setbacks) WHERE step = 'expire' GROUP BY attempt;
+    PERFORM inbox.record_removed(l.inbox, array_agg(inbox.new_entry(seq, NULL, attempt)),
+                                 'expired', false)
+    FROM unnest(setbacks) WHERE step = 'expire' HAVING count(*) > 0;
 
     INSERT INTO inbox.lease (worker, serial, due_at, cohort, attempt, charges, suspicion, crashes,
                              inbox, seqs, due_since, cancelled)
