@@ -118,11 +118,10 @@ accepted_at() {
 @test "a search scans the indexes of sets once for a page, however scattered its matches are" {
     scans="SELECT sum(idx_scan) FROM pg_stat_user_indexes
            WHERE indexrelname IN ('ticket_seqs', 'finished_seqs')"
+    use_quiet_postgres
     seq 600 | jq -c '{id: "m\(.)", payload: ., type: "t\(. % 2)", priority: (. % 7)}' | inbox-ingest
     answer '{}' --limit 300
-    await_statistics
-    before=$(sql "$scans")
+    before=$(statistic "$scans")
     assert prints 300 inbox-ctl erase --type t1 --dry-run
-    await_statistics
-    assert [ $(($(sql "$scans") - before)) -le 4 ]
+    assert [ $(($(statistic "$scans") - before)) -le 4 ]
 }

@@ -37,16 +37,15 @@ feed() {
 }
 
 # Of the messages and the record of what is finished.
-rows_read() {
-    await_statistics
-    sql "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables
-         WHERE relname IN ('message', 'finished')"
+rows_fetched() {
+    statistic "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables
+               WHERE relname IN ('message', 'finished')"
 }
 
 # prune_during_ingest OPTION
 prune_during_ingest() {
     local before
-    before=$(rows_read)
+    before=$(rows_fetched)
     sql "TRUNCATE step; UPDATE gate SET shut = true"
     rm -f enough
     start feed feed "$1"
@@ -66,10 +65,11 @@ prune_during_ingest() {
     assert_equal "$status" 0
     assert sql_is "$OLD|2000" \
         "SELECT sum(size), max(size) FROM (SELECT sum(size) size FROM step GROUP BY xid) steps"
-    assert [ $(($(rows_read) - before)) -lt $((3 * OLD)) ]
+    assert [ $(($(rows_fetched) - before)) -lt $((3 * OLD)) ]
 }
 
 @test "pruning 500,000 during ingest takes short transactions, and stalls nothing" {
+    use_quiet_postgres
     put_many "$OLD"
     answer '{}'
     sql "UPDATE inbox.finished SET done_at = done_at - interval '8 days'"

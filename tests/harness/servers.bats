@@ -47,3 +47,11 @@ load ../helpers/common
     openssl s_client -connect "127.0.0.1:$AMQPS_PORT" -CAfile "$AMQP_CA" \
         -verify_hostname localhost -verify_return_error </dev/null
 }
+
+@test "work is counted only on a server without autovacuum" {
+    run -1 rows_read
+    assert_output --partial 'call use_quiet_postgres'
+    use_quiet_postgres
+    sql 'CREATE SCHEMA inbox; CREATE TABLE inbox.t AS SELECT generate_series(1, 7)'
+    assert prints 7 growth_of rows_read sql 'TABLE inbox.t'
+}

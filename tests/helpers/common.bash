@@ -7,6 +7,8 @@
 source "$ROOT/tests/helpers/processes.bash"
 # shellcheck source=tests/helpers/postgres.bash
 source "$ROOT/tests/helpers/postgres.bash"
+# shellcheck source=tests/helpers/costs.bash
+source "$ROOT/tests/helpers/costs.bash"
 # shellcheck source=tests/helpers/rabbitmq.bash
 source "$ROOT/tests/helpers/rabbitmq.bash"
 

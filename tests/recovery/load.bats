@@ -15,21 +15,6 @@ is_settled() {
     [[ $(depths) =~ ^(dead=[0-9]+ )?done=[0-9]+$ ]]
 }
 
-# The rows and index entries that statements have read from the store's tables.
-rows_read() {
-    await_statistics
-    sql "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) +
-                (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)"
-}
-
-# cost COMMAND...: work, counted and not timed.
-cost() {
-    local before
-    before=$(rows_read)
-    "$@" >/dev/null
-    echo $(($(rows_read) - before))
-}
-
 drain_quickly() {
     drain --stream "$@" --verdict-fd 1 -- jq -c --unbuffered '{seq}'
 }
@@ -106,8 +91,9 @@ drain_quickly() {
     others() {
         seq 2000 | awk -v round="$1" '{ printf "{\"id\":\"%s%d\",\"key\":\"k%d\",\"payload\":0}\n",
             round, $1, $1 % 100 }' | inbox-ingest
-        cost drain_quickly --lease-size 100
+        growth_of rows_read drain_quickly --lease-size 100
     }
+    use_quiet_postgres
     alone=$(others a)
     put 100000 '"key":"stuck"'
     drain --retry-delay 1h -- false

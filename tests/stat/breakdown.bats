@@ -52,16 +52,15 @@ by() {
 }
 
 @test "it reads no finished message" {
+    use_quiet_postgres
     put_many 20000
     answer '{}'
     put waiting
     fetched="SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'message'"
-    await_statistics
-    before=$(sql "$fetched")
+    before=$(statistic "$fetched")
     assert prints 1 by type .ready
     assert prints 1 by tenant .ready
-    await_statistics
-    assert sql_is "$((before + 1))" "$fetched"
+    assert prints $((before + 1)) statistic "$fetched"
 }
 
 @test "names are harmless on a terminal, and a long one stays whole" {

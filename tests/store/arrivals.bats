@@ -156,11 +156,10 @@ accept_many() {
 @test "counting and listing them takes a few lookups each, whatever the statistics say" {
     # The pages of the table and of its indexes that have been read so far.
     pages() {
-        await_statistics
-        sql "SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read
-             FROM pg_statio_user_tables WHERE relname = 'arrival'"
+        statistic "SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read
+                   FROM pg_statio_user_tables WHERE relname = 'arrival'"
     }
-    use_postgres own autovacuum=off
+    use_quiet_postgres
     inbox-ctl migrate
     accept_many 12000 "CASE WHEN n <= 6000 THEN n % 3000 ELSE -1 END"
     for _ in before after; do

@@ -6,17 +6,13 @@ load store
 
 # The buffers that have been read of the store's tables and indexes, and the rows that were scanned.
 work_done() {
-    await_statistics
-    sql "SELECT sum(pg_stat_get_blocks_fetched(oid) + pg_stat_get_tuples_returned(oid))
-         FROM pg_class WHERE relnamespace = 'inbox'::regnamespace"
+    statistic "SELECT sum(pg_stat_get_blocks_fetched(oid) + pg_stat_get_tuples_returned(oid))
+               FROM pg_class WHERE relnamespace = 'inbox'::regnamespace"
 }
 
 # cost_of COMMAND...: its share of that. What it prints is in `out`.
 cost_of() {
-    local before
-    before=$(work_done)
-    "$@" >out || return
-    echo $(($(work_done) - before))
+    growth_of work_done "$@"
 }
 
 # grows_within FACTOR SMALL LARGE: of two costs.
@@ -25,11 +21,9 @@ grows_within() {
     (($3 < $1 * $2))
 }
 
-# An autovacuum's reads would count too.
 quiet_store() {
+    use_quiet_postgres
     inbox-ctl migrate
-    sql "SELECT format('ALTER TABLE %s SET (autovacuum_enabled = off);', oid::regclass)
-         FROM pg_class WHERE relnamespace = 'inbox'::regnamespace AND relkind = 'r'" | sql
 }
 
 # add_history N: so many messages that are done, of about a kilobyte, accepted in 2020.

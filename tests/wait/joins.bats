@@ -10,13 +10,6 @@ sender() {
         "{seq, send: ({correlation_id, payload} + ($2))}, {seq, result: .payload}"
 }
 
-# The rows and index entries of the schema that have been read so far.
-rows_read() {
-    await_statistics
-    sql "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = 'inbox') +
-                (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = 'inbox')"
-}
-
 @test "it joins 2,000 parts that a parent sends to another inbox, and what the parts send" {
     put other '"correlation_id":"another","delay":"1h"'
     put parent '"correlation_id":"job"'
@@ -67,6 +60,7 @@ rows_read() {
 }
 
 @test "it reads next to nothing of a history of 30,000 messages" {
+    use_quiet_postgres
     put_many 30000 '"correlation_id":"c&"'
     # One row of inbox.finished for each message, as when they end one at a time.
     sql "DELETE FROM inbox.ticket;
