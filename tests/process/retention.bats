@@ -72,7 +72,7 @@ age() {
 @test "a step is small, and one worker prunes at a time while the others work" {
     put 1000
     finish_all
-    inbox-ctl set keep-ids=0
+    inbox-ctl set keep-ids=0 concurrency=10 # a lease under a limit takes a lock too
     start pruner sql "BEGIN; SELECT inbox.apply_retention('default', 10); SELECT pg_sleep(200)"
     wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
                          WHERE datname = current_database() AND wait_event = 'PgSleep'"

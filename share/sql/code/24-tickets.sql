@@ -18,10 +18,6 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(seq, due_at, attempt, 0, 0, 0, 0, NULL, NULL)::inbox.entry
 $$;
 
--- The key of the advisory lock that a drain takes before it sets its cutoff.
-CREATE FUNCTION inbox.cutoff_lock(p_inbox text) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865561) $$;
-
 -- The latest time at which a ticket may be due and be marked ready: the present, or a drain's cutoff.
 CREATE FUNCTION inbox.ready_until(p_inbox text, present timestamptz) RETURNS timestamptz
 LANGUAGE plpgsql STABLE AS $$

@@ -4,10 +4,6 @@
 -- closer together than the rate allows. The worker is therefore given a permit, which counts against
 -- every period until the worker reports that the messages have started. They count from then on.
 
--- The key of the advisory lock under which an inbox's limits are counted and then spent.
-CREATE FUNCTION inbox.limit_lock(p_inbox text) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865562) $$;
-
 -- The rates that would count so many starts of each of these tenants, which are distinct.
 CREATE FUNCTION inbox.rates_for(p_inbox text, p_tenants text[], p_sizes bigint[])
 RETURNS TABLE (scope text, starts integer, rate_ms bigint, size bigint) LANGUAGE sql STABLE AS $$

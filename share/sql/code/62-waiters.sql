@@ -9,9 +9,6 @@
 --   -2         held instead by each commit that ends messages, from before it asks about the others.
 --              A new waiter looks only after those commits, so it sees or hears each.
 
-CREATE FUNCTION inbox.waiter_lock() RETURNS integer
-LANGUAGE sql IMMUTABLE AS $$ SELECT 1229865563 $$;
-
 CREATE FUNCTION inbox.blocks_of(p_seqs int8multirange) RETURNS TABLE (block integer)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT DISTINCT (number & 2147483647)::integer

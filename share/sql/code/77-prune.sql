@@ -78,7 +78,7 @@ DECLARE
     payloads_before timestamptz := now() - inbox.ms(i.keep_payloads_ms);
     pruned bigint;
 BEGIN
-    IF NOT pg_try_advisory_xact_lock(hashtextextended(p_inbox, 1229865562)) THEN
+    IF NOT pg_try_advisory_xact_lock(inbox.retention_lock(p_inbox)) THEN
         RETURN false;
     END IF;
     PERFORM inbox.finish_erasing(p_inbox);

@@ -1,10 +1,5 @@
 -- Pausing, resuming and draining.
 
--- The key of the advisory lock that leasing shares, and that a change of the inbox's state takes
--- for itself, so that no lease begun before a pause can commit after it.
-CREATE FUNCTION inbox.state_lock(p_inbox text) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
-
 CREATE FUNCTION inbox.set_state(p_inbox text, p_state text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(inbox.cutoff_lock(p_inbox)) WHERE p_state = 'draining';
