@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A transaction that accepts many messages counts them together, at its commit.
+# A transaction that accepts many messages counts them in one row.
 
 load store
 
@@ -14,12 +14,12 @@ many() {
           FROM generate_series(1, $2) n;"
 }
 
-@test "a series writes three counts however long it is, also for a role with no rights to the tables" {
+@test "a series writes one count however long it is, also for a role with no rights to the tables" {
     make_role app
     sql "GRANT USAGE ON SCHEMA inbox TO ${TEST_ID}_app;
          GRANT EXECUTE ON FUNCTION inbox.accept TO ${TEST_ID}_app"
     as_role app sql <<<"$(many a 500)"
-    assert_equal "$(tallied accepted) $(sql 'SELECT count(*) FROM inbox.tally')" "500 3"
+    assert_equal "$(tallied accepted) $(sql 'SELECT count(*) FROM inbox.tally')" "500 1"
 }
 
 @test "duplicates and what is rolled back are not counted as accepted" {
@@ -49,6 +49,33 @@ many() {
 		COMMIT;
 	END
     assert_equal "$(tallied accepted) $(INBOX_NAME=other tallied accepted)" "12 43"
+}
+
+@test "the count is whole when the application resets its settings before the commit" {
+    sql <<<"BEGIN; $(many a 5) RESET ALL; $(many b 3) RESET ALL; COMMIT;"
+    assert_equal "$(depths) $(tallied accepted)" "ready=8 8"
+}
+
+@test "a series goes on when its own duplicates have folded its count" {
+    sql <<<"BEGIN; $(many a 100) $(many a 103) COMMIT;"
+    assert_equal "$(tallied accepted) $(tallied duplicate)" "103 100"
+}
+
+@test "a message costs the same however long its series already is" {
+    early=$(buffers_of "$(many b 10)" "BEGIN; $(many a 1000)")
+    late=$(buffers_of "$(many b 10)" "BEGIN; $(many a 15000)")
+    assert [ "$late" -lt $((early * 2)) ]
+}
+
+@test "the series of serializable transactions do not conflict" {
+    for name in one two; do
+        session $name
+        ask $name "BEGIN ISOLATION LEVEL SERIALIZABLE; $(many $name 3)"
+    done
+    ask one "$(many one_more 3)"
+    ask two "$(many two_more 3) COMMIT;"
+    ask one 'COMMIT;'
+    assert_equal "$(tallied accepted)" 12
 }
 
 @test "a series is counted when it is prepared, and in a session that fires no triggers" {

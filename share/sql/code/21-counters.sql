@@ -1,25 +1,27 @@
 -- Counters. Writers add rows to inbox.tally, and now and then fold them.
 
--- Add a row, and return its number. With `p_wakes`, the commit wakes the inbox's workers. A number
--- that is taken means that the rows were copied without their sequence, as by logical replication.
-CREATE FUNCTION inbox.add_tally(p_inbox text, p_counts jsonb, p_wakes boolean) RETURNS bigint
-LANGUAGE plpgsql AS $$
+-- Add to an inbox's counters, and return the new row, which may have been folded already. With
+-- `p_wakes`, the commit wakes the inbox's workers. A number that is taken means that the rows were
+-- copied without their sequence, as by logical replication.
+CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb, p_wakes boolean = false,
+                            p_may_fold boolean = true) RETURNS tid LANGUAGE plpgsql AS $$
 DECLARE
-    added bigint;
+    latest bigint;
+    place tid;
 BEGIN
     LOOP
-        INSERT INTO inbox.tally (inbox, counts, wakes) VALUES (p_inbox, p_counts, p_wakes)
-        ON CONFLICT DO NOTHING RETURNING number INTO added;
+        INSERT INTO inbox.tally (inbox, counts, wakes)
+        VALUES (p_inbox, jsonb_strip_nulls(p_counts), p_wakes)
+        ON CONFLICT DO NOTHING RETURNING number, ctid INTO latest, place;
         EXIT WHEN FOUND;
         PERFORM setval(pg_get_serial_sequence('inbox.tally', 'number'), max(number))
         FROM inbox.tally;
     END LOOP;
-    RETURN added;
+    IF p_may_fold AND latest % 32 = 0 THEN
+        PERFORM inbox.fold_tally(latest);
+    END IF;
+    RETURN place;
 END $$;
-
--- Whether to call inbox.fold_tally after adding the row of this number.
-CREATE FUNCTION inbox.is_fold_due(latest bigint) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT latest % 32 = 0 $$;
 
 -- Fold the latest rows into one, and more seldom all of them, so that neither a reader nor a held
 -- snapshot makes counting slow.
@@ -44,16 +46,6 @@ BEGIN
               FROM folded, jsonb_each(counts) GROUP BY inbox, key) sums
         GROUP BY inbox
     LOOP
-        PERFORM inbox.add_tally(total.inbox, total.counts, false);
+        PERFORM inbox.count(total.inbox, total.counts, p_may_fold => false);
     END LOOP;
-END $$;
-
--- Add to an inbox's counters.
-CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    latest bigint := inbox.add_tally(p_inbox, jsonb_strip_nulls(p_counts), false);
-BEGIN
-    IF inbox.is_fold_due(latest) THEN
-        PERFORM inbox.fold_tally(latest);
-    END IF;
 END $$;

@@ -29,6 +29,7 @@ DECLARE
     highest bigint;
     cutoff timestamptz;
     r inbox.message;
+    counted tid;
 BEGIN
     IF is_later IS NOT TRUE THEN
         -- inbox.next_seqs says why a serializable transaction does not look at the highest.
@@ -68,8 +69,9 @@ BEGIN
     IF r.expires_at IS NOT NULL THEN
         PERFORM inbox.look_at(p_inbox, multirange(inbox.one(r.seq)), r.expires_at);
     END IF;
-    RETURN CASE WHEN is_later THEN inbox.count_later(p_inbox)
-                ELSE inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN series END) END;
+    counted := coalesce(CASE WHEN is_later THEN inbox.count_later(p_inbox) END,
+                        inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN series END));
+    RETURN set_config('inbox.series_row', counted::text, true) IS NOT NULL;
 END $$;
 
 -- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is

@@ -19,7 +19,7 @@ BEGIN
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
           AND p.proname NOT IN (
-              'size', 'count', 'add_tally', 'member_text', 'member_json', 'read_member',
+              'size', 'count', 'member_text', 'member_json', 'read_member',
               'member_time_us', 'member_duration_ms', 'member_priority', 'read_usual',
               'read_envelope', 'next_seqs', 'insert_new', 'admit', 'create_inbox', 'tenant_header',
               'tokens', 'digest', 'digests', 'classify_repeat', 'keep_conflict', 'fence',
