@@ -123,5 +123,6 @@ accepted_at() {
     answer '{}' --limit 300
     before=$(statistic "$scans")
     assert prints 300 inbox-ctl erase --type t1 --dry-run
-    assert [ $(($(statistic "$scans") - before)) -le 4 ]
+    after=$(statistic "$scans")
+    assert [ $((after - before)) -le 4 ]
 }

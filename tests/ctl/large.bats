@@ -44,7 +44,7 @@ rows_fetched() {
 
 # prune_during_ingest OPTION
 prune_during_ingest() {
-    local before
+    local before after
     before=$(rows_fetched)
     sql "TRUNCATE step; UPDATE gate SET shut = true"
     rm -f enough
@@ -65,7 +65,8 @@ prune_during_ingest() {
     assert_equal "$status" 0
     assert sql_is "$OLD|2000" \
         "SELECT sum(size), max(size) FROM (SELECT sum(size) size FROM step GROUP BY xid) steps"
-    assert [ $(($(rows_fetched) - before)) -lt $((3 * OLD)) ]
+    after=$(rows_fetched)
+    assert [ $((after - before)) -lt $((3 * OLD)) ]
 }
 
 @test "pruning 500,000 during ingest takes short transactions, and stalls nothing" {

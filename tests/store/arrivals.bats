@@ -167,7 +167,8 @@ accept_many() {
         inbox-stat >/dev/null
         assert sql_is 3001 "SELECT count(*) FROM inbox.messages WHERE state = 'ready'"
         assert_equal "$(messages --state ready | wc -l)" 3001
-        assert [ $(($(pages) - before)) -lt $((12000 * 30)) ]
+        after=$(pages)
+        assert [ $((after - before)) -lt $((12000 * 30)) ]
         sql 'ANALYZE inbox.arrival'
     done
 }

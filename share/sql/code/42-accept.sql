@@ -71,7 +71,8 @@ BEGIN
     END IF;
     counted := coalesce(CASE WHEN is_later THEN inbox.count_later(p_inbox) END,
                         inbox.count_first(p_inbox, CASE WHEN cutoff IS NULL THEN series END));
-    RETURN set_config('inbox.series_row', counted::text, true) IS NOT NULL;
+    counted := set_config('inbox.series_row', counted::text, true);
+    RETURN true;
 END $$;
 
 -- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is
