@@ -69,3 +69,26 @@ load ../process/helpers
         assert [ ! -e runs ]
     done
 }
+
+# In these two, the large part needs twice the time of a lease to cross the link.
+@test "the heartbeat runs while a worker's first message is on its way" {
+    jq -nc '{id: "large", payload: ("x" * 3000000)}' | inbox-ingest
+    start_proxy --megabits 4
+    serve worker --db "$PROXIED" --lease 3s -- wc -c
+    wait_until prints done=1 depths
+    assert_equal "$(messages | jq .attempt) $(<worker.err)" "1 "
+}
+
+@test "the heartbeat runs while a worker's last results are on their way" {
+    put 12
+    start_proxy --megabits 1
+    serve worker -v --db "$PROXIED" --lease 3s --grace 60s --batch-size 12 --verdict-fd 1 -- sh -c '
+        touch started; until [ -e go ]; do sleep 0.05; done; jq -c "$0"' \
+        '{seq, result: ("x" * 62500)}'
+    wait_until test -e started
+    kill "$(pid_of worker)"
+    wait_until grep -q stopping worker.err
+    touch go
+    finish worker
+    assert_equal "$status $(depths) $(sql 'SELECT count(*) FROM inbox.result')" "0 done=12 12"
+}

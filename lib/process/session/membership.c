@@ -133,9 +133,12 @@ void membership_receive(struct membership *membership, struct work_report *work)
         membership_lose(membership, "it could not be renewed in time");
 }
 
+/* The last outcomes may be slow to arrive, so leases that still hold are renewed to the end. */
 void membership_begin_leaving(struct membership *membership)
 {
-    if (apply(membership, EVENT_LEAVING))
+    bool was_lost = membership->state == SESSION_LOST;
+
+    if (apply(membership, EVENT_LEAVING) && was_lost)
         heartbeat_stop(membership->heartbeat);
 }
 
@@ -143,6 +146,7 @@ bool membership_note_left(struct membership *membership)
 {
     if (!apply(membership, EVENT_LEFT))
         return false;
+    heartbeat_stop(membership->heartbeat);
     membership->lost_messages = false;
     return true;
 }

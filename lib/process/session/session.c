@@ -359,6 +359,8 @@ static bool prepare_exchange(struct session *session, const struct lease_request
         !exchange->prune_count && !exchange->looked_ms && !has_outcomes_due(session))
         return false;
     exchange->join = request && session->membership.state == SESSION_OUTSIDE;
+    if (exchange->join) /* a lease may be slow to arrive, so the heartbeat must start first */
+        request = NULL;
     exchange->request = request ? *request : (struct lease_request){0};
     exchange->request.serial = request ? ++session->serial : 0;
     exchange->lost_messages = session->membership.lost_messages;

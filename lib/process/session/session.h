@@ -41,10 +41,13 @@ struct item *session_take_settled(struct session *session, bool *was_recorded);
 /* Tell the other workers what the lease that was just received has found. */
 void session_announce(struct session *session, const struct lease *lease);
 
-/* Whether session_send() would send a request for a lease now. */
+/* Whether session_send() would take a request for a lease now. */
 bool session_can_lease(const struct session *session);
 
-/* Begin an exchange if it can, and has reason to. `request` may be NULL. */
+/*
+ * Begin an exchange if it can, and has reason to. `request` may be NULL. The first request only
+ * makes the worker join, and must be made again, as after a failure.
+ */
 void session_send(struct session *session, const struct lease_request *request, bool has_processes);
 
 /* The leases are gone, or soon will be. */
