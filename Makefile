@@ -87,8 +87,8 @@ $(BUILD)/%.o: %.c | libraries $(BUILD)/embedded.h
 	$(CC) $(INBOX_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Files that the programs carry inside them, as C strings.
-EMBEDDED := share/sql/code \
-	$(sort $(wildcard $(addprefix share/sql/,migrations/* statements/* looks/*) share/page/*))
+EMBEDDED := share/sql/code $(call files_under,share/page,%.html %.css %.js %.svg) \
+	$(sort $(wildcard $(addprefix share/sql/,migrations/* statements/* looks/*)))
 
 $(BUILD)/embedded.h $(BUILD)/embedded.c: share/make/embed $(EMBEDDED) $(wildcard share/sql/code/*)
 	@mkdir -p $(@D)

@@ -16,6 +16,7 @@ enum command {
 };
 
 struct settings {
+    bool json;
     bool table;
     bool replace;
     bool exact_numbers;
@@ -32,6 +33,7 @@ static const struct cli_command commands[] = {
 };
 
 static const struct cli_option options[] = {
+    {"json", 0, CLI_FLAG, FIELD(json), NULL, "Print the groups as JSON, with their ids"},
     {"table", 0, CLI_FLAG, FIELD(table), NULL, "With list: print a table"},
     {"replace", 0, CLI_FLAG, FIELD(replace), NULL, "With retry -: store the envelopes as edited"},
     {"exact-numbers", 0, CLI_FLAG, FIELD(exact_numbers), NULL,
@@ -44,13 +46,14 @@ static const struct cli_option options[] = {
 static const struct cli_tool tool = {
     .name = "inbox-dlq",
     .summary = "inspect, repair, retry and purge dead letters",
-    .usage = "inbox-dlq [FILTER...]              # grouped by reason, type and error\n"
+    .usage = "inbox-dlq [--json] [FILTER...]     # grouped by reason, type and error\n"
              "inbox-dlq list [--table] [FILTER...]\n"
              "inbox-dlq show ID\n"
              "inbox-dlq retry|purge FILTER...    # or --all, or - for envelopes on stdin\n",
     .examples = "inbox-dlq --since 1h                 # what failed, and why?\n"
                 "inbox-dlq retry -i orders --all      # run them all again\n"
-                "inbox-dlq retry --error 503 --spread 30m --priority -1\n"
+                "inbox-dlq --json | jq -r '[.group, .count, .error] | @tsv'\n"
+                "inbox-dlq retry --group 5f0c2a9be1d47c36 --spread 30m --priority -1\n"
                 "inbox-dlq list --id evt_7 | jq -c '.payload.currency = \"EUR\"' |\n"
                 "    inbox-dlq retry --replace -\n",
     .commands = commands,
@@ -109,8 +112,9 @@ static bool run(const struct cli *cli, const struct settings *settings, struct s
 
     switch ((enum command)cli->command) {
     case SUMMARY:
-        return command_allows(cli, "the summary", "FILTER", error) &&
-               selection_open(selection, cli, dead, error) && summary_print(selection, error);
+        return command_allows(cli, "the summary", "FILTER json", error) &&
+               selection_open(selection, cli, dead, error) &&
+               summary_print(selection, settings->json, error);
     case LIST:
         return command_allows(cli, "list", "FILTER table", error) &&
                selection_open(selection, cli, dead, error) &&

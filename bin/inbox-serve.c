@@ -17,12 +17,13 @@ static const struct cli_option options[] = {
 
 static const struct cli_tool tool = {
     .name = "inbox-serve",
-    .summary = "a status page, metrics, and the operator's commands over HTTP",
+    .summary = "a console for the browser, metrics, and the operator's commands over HTTP",
     .usage = "inbox-serve [--listen ADDRESS:PORT]\n",
-    .examples = "inbox-serve &    # the page is http://127.0.0.1:8080/\n"
+    .examples = "inbox-serve &    # the console is http://127.0.0.1:8080/\n"
                 "curl localhost:8080/metrics\n"
                 "curl 'localhost:8080/inboxes/orders/messages?state=dead&limit=10'\n"
-                "curl -X POST 'localhost:8080/inboxes/orders/dead-letters/retry?error=503'\n"
+                "curl localhost:8080/inboxes/orders/dead-letters    # the groups, with their ids\n"
+                "curl -X POST localhost:8080/inboxes/orders/dead-letters/retry?group=ID\n"
                 "curl -X POST 'localhost:8080/inboxes/orders/processor/drain?timeout=1m'\n",
     .uses_store = true,
 };

@@ -36,6 +36,15 @@ void text_append_json(GString *out, struct span text)
 }
 
 /* Every envelope has two integers, and printf would be a third of the cost of writing one. */
+void text_append_member(GString *out, const char *name, const char *text)
+{
+    g_string_append_printf(out, ",\"%s\":", name);
+    if (text)
+        text_append_json(out, span_of(text));
+    else
+        g_string_append(out, "null");
+}
+
 void text_append_integer(GString *out, int64_t value)
 {
     char digits[24];

@@ -10,6 +10,9 @@
 /* Append `text`, which must be UTF-8 and may hold NUL, as a JSON string. */
 void text_append_json(GString *out, struct span text);
 
+/* Append a comma and a member of a JSON object, whose value is `text`, or null for NULL. */
+void text_append_member(GString *out, const char *name, const char *text);
+
 void text_append_integer(GString *out, int64_t value);
 
 /* True for UTF-8, NUL included. */

@@ -6,55 +6,31 @@
 
 #include <stdio.h>
 
-struct waking {
-    struct selection *selection;
-    bool scheduled; /* it takes every scheduled message, and not only those that asked for a hold */
-    bool is_named;  /* its messages are named by id or on stdin */
-    bool is_by_scope; /* its filter stands for a whole inbox, or for whole tenants */
-    int64_t room;     /* how many more --limit allows */
-    int64_t woken;
-    int64_t holds_ended;
-};
-
-static bool is_by_scope(const struct selection *selection)
+static bool is_by_scope(const struct filter *filter)
 {
-    struct filter rest = selection->filter;
+    struct filter rest = *filter;
 
     rest.tenants = rest.state_names = NULL;
-    return !selection->from_stdin && !filter_is_given(&rest);
+    return !filter_is_given(&rest);
 }
 
 /*
  * The walk cannot tell which scheduled messages asked for a hold, so it gives them all, and the
  * limit is kept here. A message that is named may be ready already, and wait only for a hold.
  */
-static void widen_filter(struct waking *waking, struct filter *filter)
+bool wake_prepare(struct waking *waking, struct filter *filter, bool by_seq, GError **error)
 {
+    if (!filter_prepare(filter, FILTER_STATE(LISTING_RETRYING) | FILTER_STATE(LISTING_SCHEDULED),
+                        error))
+        return false;
+    waking->is_by_scope = !by_seq && is_by_scope(filter);
     waking->scheduled = filter->state_names && filter->states & FILTER_STATE(LISTING_SCHEDULED);
     waking->room = filter->limit ? filter->limit : G_MAXINT64;
     filter->limit = 0;
     filter->states |= FILTER_STATE(LISTING_SCHEDULED);
-    if (waking->is_named && !filter->state_names)
+    if ((by_seq || filter->ids) && !filter->state_names)
         filter->states |= FILTER_STATE(LISTING_READY);
-}
-
-static bool prepare(struct waking *waking, const struct cli *cli, GError **error)
-{
-    struct selection *selection = waking->selection;
-    struct filter *filter = &selection->filter;
-
-    selection->from_stdin = g_strcmp0(*cli->operands, "-") == 0;
-    if (!filter_prepare(filter, FILTER_STATE(LISTING_RETRYING) | FILTER_STATE(LISTING_SCHEDULED),
-                        error))
-        return false;
-    if (!selection->all && !selection->from_stdin && !filter_is_given(filter))
-        return error_set(error, INBOX_ERROR_USAGE,
-                         "say what to wake: a filter such as --tenant, or - for the envelopes on "
-                         "stdin, or --all");
-    waking->is_named = selection->from_stdin || filter->ids;
-    waking->is_by_scope = is_by_scope(selection);
-    widen_filter(waking, filter);
-    return selection_scope(selection, cli, error);
+    return true;
 }
 
 static void sort_page(const struct page *page, GArray *waiting, GArray *ready)
@@ -66,13 +42,16 @@ static void sort_page(const struct page *page, GArray *waiting, GArray *ready)
     }
 }
 
-static bool wake_messages(struct waking *waking, const char *inbox, GArray *seqs, GError **error)
+static bool wake_messages(struct waking *waking, const struct walk *walk, GArray *seqs,
+                          GError **error)
 {
     g_array_set_size(seqs, (guint)MIN(seqs->len, waking->room));
     waking->room -= seqs->len;
-    if (seqs->len && !waking->selection->dry_run)
-        return store_make_due(waking->selection->store, inbox, seqs, waking->scheduled,
-                              &waking->woken, error);
+    if (waking->seqs)
+        g_array_append_vals(waking->seqs, seqs->data, seqs->len);
+    if (seqs->len && !waking->dry_run)
+        return store_make_due(walk->store, walk->inbox, seqs, waking->scheduled, &waking->woken,
+                              error);
     waking->woken += seqs->len;
     return true;
 }
@@ -87,60 +66,73 @@ static bool wake_page(struct waking *waking, const struct walk *walk, GHashTable
 
     sort_page(&walk->page, waiting, ready);
     if (!store_find_wakeable(walk->store, waiting, waking->scheduled, chosen, error) ||
-        !wake_messages(waking, walk->inbox, chosen, error))
+        !wake_messages(waking, walk, chosen, error))
         return false;
     log_progress("%" G_GINT64_FORMAT " so far", waking->woken);
     g_array_append_vals(chosen, ready->data, ready->len);
     return chosen->len == 0 || store_find_holds_on(walk->store, walk->inbox, chosen, holds, error);
 }
 
-static bool warn_if_held(struct store *store, const char *inbox, GHashTable *ended, GError **error)
+/* Of the inbox's holds, put those in `holds` whose scopes are among `only`, and no others. */
+static void choose_named_holds(const GPtrArray *only, GHashTable *all, GHashTable *holds)
+{
+    g_hash_table_remove_all(holds);
+    for (guint i = 0; i < only->len; i++) {
+        if (g_hash_table_contains(all, only->pdata[i]))
+            g_hash_table_add(holds, g_strdup(only->pdata[i]));
+    }
+}
+
+/* `holds` has those that keep the woken messages waiting. */
+static bool choose_holds(const struct waking *waking, const struct walk *walk, GHashTable *holds,
+                         GError **error)
 {
     g_autoptr(GHashTable) all = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    if (!store_find_holds_of(store, inbox, NULL, all, error))
+    if (!store_find_holds_of(walk->store, walk->inbox, NULL, all, error))
+        return false;
+    if (waking->only_holds) {
+        choose_named_holds(waking->only_holds, all, holds);
+        return true;
+    }
+    if (waking->is_by_scope &&
+        !store_find_holds_of(walk->store, walk->inbox, walk->filter->tenants, holds, error))
         return false;
     if (g_hash_table_contains(all, HOLD_SCOPE_INBOX) &&
-        !g_hash_table_contains(ended, HOLD_SCOPE_INBOX))
+        !g_hash_table_contains(holds, HOLD_SCOPE_INBOX))
         log_warn("still_held",
                  "all of %s stays held, as another message asked; wake --all ends that hold too",
-                 inbox);
+                 walk->inbox);
     return true;
 }
 
-static bool end_holds(struct waking *waking, const char *inbox, GHashTable *holds, GError **error)
+static void note_scope(void *scope, G_GNUC_UNUSED void *value, void *scopes)
 {
-    const struct selection *selection = waking->selection;
-
-    if (waking->is_by_scope &&
-        !store_find_holds_of(selection->store, inbox, selection->filter.tenants, holds, error))
-        return false;
-    if (!warn_if_held(selection->store, inbox, holds, error))
-        return false;
-    waking->holds_ended += g_hash_table_size(holds);
-    return selection->dry_run || g_hash_table_size(holds) == 0 ||
-           store_end_holds(selection->store, inbox, holds, error);
+    g_ptr_array_add(scopes, g_strdup(scope));
 }
 
-static bool wake_inbox(struct waking *waking, const char *inbox, GError **error)
+bool wake_apply(struct waking *waking, struct walk *walk, GError **error)
 {
     g_autoptr(GHashTable) holds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GError) cause = NULL;
-    g_auto(walk_t) walk = {0};
 
-    if (!selection_walk(waking->selection, &walk, error))
-        return false;
-    walk.inbox = inbox;
-    while (waking->room && walk_next(&walk, &cause)) {
-        if (!wake_page(waking, &walk, holds, error))
+    while (waking->room && walk_next(walk, &cause)) {
+        if (!wake_page(waking, walk, holds, error))
             return false;
     }
-    return cause ? error_pass(error, &cause) : end_holds(waking, inbox, holds, error);
+    if (cause)
+        return error_pass(error, &cause);
+    if (!choose_holds(waking, walk, holds, error))
+        return false;
+    waking->holds_ended += g_hash_table_size(holds);
+    if (waking->scopes)
+        g_hash_table_foreach(holds, note_scope, waking->scopes);
+    return waking->dry_run || g_hash_table_size(holds) == 0 ||
+           store_end_holds(walk->store, walk->inbox, holds, error);
 }
 
-static bool report(const struct waking *waking, GError **error)
+static bool report(const struct waking *waking, const struct selection *selection, GError **error)
 {
-    const struct selection *selection = waking->selection;
     const char *would_be = selection->dry_run ? "would be " : "";
     bool has_names = selection->filter.ids || (selection->seqs && selection->seqs->len);
 
@@ -164,17 +156,34 @@ static bool report(const struct waking *waking, GError **error)
                                          "one, add --state scheduled)");
 }
 
+static bool wake_inbox(struct waking *waking, struct selection *selection, const char *inbox,
+                       GError **error)
+{
+    g_auto(walk_t) walk = {0};
+
+    if (!selection_walk(selection, &walk, error))
+        return false;
+    walk.inbox = inbox;
+    return wake_apply(waking, &walk, error);
+}
+
 bool wake_run(struct selection *selection, const struct cli *cli, GError **error)
 {
-    struct waking waking = {.selection = selection};
+    struct waking waking = {.dry_run = selection->dry_run};
     g_auto(GStrv) names = NULL;
 
-    if (!prepare(&waking, cli, error))
+    selection->from_stdin = g_strcmp0(*cli->operands, "-") == 0;
+    if (!selection->all && !selection->from_stdin && !filter_is_given(&selection->filter))
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "say what to wake: a filter such as --tenant, or - for the envelopes on "
+                         "stdin, or --all");
+    if (!wake_prepare(&waking, &selection->filter, selection->from_stdin, error) ||
+        !selection_scope(selection, cli, error))
         return false;
     names = store_inboxes(selection->store, selection->inbox, error);
     for (char **name = names; name && *name; name++) {
-        if (!wake_inbox(&waking, *name, error))
+        if (!wake_inbox(&waking, selection, *name, error))
             return false;
     }
-    return names && report(&waking, error);
+    return names && report(&waking, selection, error);
 }

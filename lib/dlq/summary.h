@@ -3,5 +3,5 @@
 
 #include "select/command.h"
 
-/* Print a table of the groups, largest first. */
-bool summary_print(struct selection *selection, GError **error);
+/* Print the groups, largest first, as a table or as lines of JSON. */
+bool summary_print(struct selection *selection, bool json, GError **error);

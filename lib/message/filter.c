@@ -1,6 +1,7 @@
 #include "message/filter.h"
 
 #include "message/content.h"
+#include "message/group.h"
 #include "message/path.h"
 
 #define FIELD(name) offsetof(struct filter, name)
@@ -23,6 +24,8 @@ const struct cli_option filter_options[] = {
      "Filter: why it is dead or removed, such as attempts, rejected, invalid or expired"},
     {"error", 0, CLI_LIST, FIELD(errors), "TEXT",
      "Filter: the latest error has this text; * stands for any"},
+    {"group", 0, CLI_LIST, FIELD(groups), "ID",
+     "Filter: the dead letters of this group, as inbox-dlq --json names it"},
     {"where", 0, CLI_LIST, FIELD(wheres), "PATH=VALUE",
      "Filter: the payload has this value, as in .order.id=17"},
     {"contains", 0, CLI_LIST, FIELD(contains), "TEXT",
@@ -93,6 +96,21 @@ static bool read_states(struct filter *filter, unsigned allowed, GError **error)
         filter->states &= FILTER_STATE(LISTING_DEAD) | FILTER_STATE(LISTING_REMOVED);
     return filter->states ||
            error_set(error, INBOX_ERROR_USAGE, "--reason: only a dead or removed message has one");
+}
+
+static bool read_groups(struct filter *filter, GError **error)
+{
+    if (!filter->groups)
+        return true;
+    for (guint i = 0; i < filter->groups->len; i++) {
+        if (!group_is_id(filter->groups->pdata[i]))
+            return error_set(error, INBOX_ERROR_USAGE,
+                             "--group: '%s' is not the id of a group; inbox-dlq --json prints them",
+                             (char *)filter->groups->pdata[i]);
+    }
+    filter->states &= FILTER_STATE(LISTING_DEAD);
+    return filter->states ||
+           error_set(error, INBOX_ERROR_USAGE, "--group: only a dead letter is in a group");
 }
 
 static int number_at(const char *text)
@@ -200,7 +218,7 @@ bool filter_prepare(struct filter *filter, unsigned states, GError **error)
         if (!add_condition(filter, filter->wheres->pdata[i], error))
             return false;
     }
-    return read_states(filter, states, error) &&
+    return read_states(filter, states, error) && read_groups(filter, error) &&
            read_moment("since", filter->since_text, &filter->since, error) &&
            read_moment("until", filter->until_text, &filter->until, error);
 }
@@ -264,8 +282,18 @@ static bool meets_conditions(const struct filter *filter, enum payload_kind kind
     return true;
 }
 
-bool filter_matches_content(const struct filter *filter, const struct listing *listing)
+static bool is_in_groups(GPtrArray *groups, const struct listing *letter)
 {
+    g_autoptr(GStringChunk) arena = g_string_chunk_new(1024);
+    struct group_id id = group_of(letter, listing_last_error(letter, arena));
+
+    return has_text(groups, id.text);
+}
+
+bool filter_matches_rest(const struct filter *filter, const struct listing *listing)
+{
+    if (filter->groups && !is_in_groups(filter->groups, listing))
+        return false;
     for (guint i = 0; filter->contains && i < filter->contains->len; i++) {
         if (!content_holds(listing, filter->contains->pdata[i]))
             return false;

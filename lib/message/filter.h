@@ -1,4 +1,5 @@
-/* Which messages an operator means. The store applies all of it but --where and --contains. */
+/* Which messages an operator means. The store applies all of it but what filter_matches_rest()
+ * does. */
 #pragma once
 
 #include "cli/cli.h"
@@ -25,6 +26,7 @@ typedef struct filter {
     GPtrArray *state_names;
     GPtrArray *reasons;
     GPtrArray *errors;
+    GPtrArray *groups;
     GPtrArray *wheres;
     GPtrArray *contains;
     const char *since_text;
@@ -65,8 +67,11 @@ static inline bool filter_reads_payload(const struct filter *filter)
 /* Text that a matching message has, perhaps escaped or in base64. NULL if there is none. */
 const char *filter_hint(const struct filter *filter);
 
-/* Whether a listing, read with its payloads and all its errors, passes --where and --contains. */
-bool filter_matches_content(const struct filter *filter, const struct listing *listing);
+/*
+ * Whether a listing passes --group, for which it needs its latest error, and --where and
+ * --contains, for which it needs its payloads and all its errors.
+ */
+bool filter_matches_rest(const struct filter *filter, const struct listing *listing);
 
 /* A moment in microseconds since 1970, or 0 if it was not given. */
 int64_t moment_us(const struct moment *moment, int64_t now_us);

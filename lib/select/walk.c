@@ -20,7 +20,7 @@ static int page_count(const struct walk *walk)
 {
     const struct filter *filter = walk->filter;
 
-    if (!filter->limit || filter_reads_payload(filter) || walk->has_skipped)
+    if (!filter->limit || filter_reads_payload(filter) || filter->groups || walk->has_skipped)
         return walk->page_limit;
     return (int)MIN(MAX(filter->limit - walk->count, LEAST_COUNT), walk->page_limit);
 }
@@ -64,6 +64,13 @@ static bool has_index(const struct filter *filter)
     return filter->ids || filter->correlation_ids || filter->keys;
 }
 
+static int errors_needed(const struct walk *walk)
+{
+    if (walk->filter->contains)
+        return FIND_ALL_ERRORS;
+    return walk->filter->groups ? MAX(walk->errors, 1) : walk->errors;
+}
+
 static bool read_page(struct walk *walk, GError **error)
 {
     g_autoptr(GArray) seqs = walk->seqs ? next_seqs(walk) : NULL;
@@ -77,7 +84,7 @@ static bool read_page(struct walk *walk, GError **error)
         .count = page_count(walk),
         .payloads = walk->payloads || filter_reads_payload(walk->filter),
         .bytes = walk->page_bytes,
-        .errors = walk->filter->contains ? FIND_ALL_ERRORS : walk->errors,
+        .errors = errors_needed(walk),
     };
     int64_t began_ms = clock_ms();
 
@@ -104,7 +111,7 @@ static void filter_page(struct walk *walk)
         const struct listing *listing = page_at(page, i);
         enum skip skip = walk->skip ? walk->skip(walk, listing) : SKIP_NONE;
 
-        if (!filter_matches_content(walk->filter, listing))
+        if (!filter_matches_rest(walk->filter, listing))
             continue;
         if (skip != SKIP_NONE) {
             walk->skipped[skip]++;
@@ -167,6 +174,12 @@ static int64_t last_seq(const struct walk *walk)
     return seqs->len ? MIN(g_array_index(seqs, int64_t, seqs->len - 1), walk->extent.last) : 0;
 }
 
+/* Each walk reads a page, so that a series of short ones comes to an end. */
+static bool is_out_of_time(const struct walk *walk)
+{
+    return walk->deadline_ms && walk->page.listings && clock_ms() > walk->deadline_ms;
+}
+
 bool walk_next(struct walk *walk, GError **error)
 {
     if (!walk->seq_range) {
@@ -178,8 +191,8 @@ bool walk_next(struct walk *walk, GError **error)
     }
     for (;;) {
         walk->exhausted = walk->after >= walk->last;
-        if (walk->exhausted || walk_is_full(walk) ||
-            (walk->deadline_ms && clock_ms() > walk->deadline_ms) || !read_page(walk, error))
+        if (walk->exhausted || walk_is_full(walk) || is_out_of_time(walk) ||
+            !read_page(walk, error))
             return false;
         if (may_skip(walk) && !skip_ahead(walk, error))
             return false;

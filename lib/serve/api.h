@@ -1,7 +1,4 @@
-/*
- * The routes that use the database. Each reads its parameters, and calls what a command would.
- * Those that change messages are in changes.c, and the wait is in waiting.c.
- */
+/* The routes. Each reads its parameters, and calls what a command would. */
 #pragma once
 
 #include "serve/call.h"
@@ -9,7 +6,15 @@
 /* It appends to the body, which is JSON unless it says otherwise, or fails. */
 typedef bool api_route(const struct call *call, GError **error);
 
-api_route api_health, api_metrics, api_inboxes;
-api_route api_processor, api_pause, api_drain, api_resume, api_settings, api_drop;
-api_route api_messages, api_wait;
-api_route api_retry, api_purge, api_replay, api_cancel;
+/* inboxes.c */
+api_route api_health, api_metrics, api_inboxes, api_processor, api_tenants;
+api_route api_pause, api_drain, api_resume, api_settings, api_drop;
+
+/* messages.c */
+api_route api_messages, api_groups;
+
+/* changes.c */
+api_route api_retry, api_purge, api_replay, api_cancel, api_wake;
+
+/* Each of these has a file of its own: repairing.c, waiting.c and sampler.c. */
+api_route api_repair, api_wait, api_history;

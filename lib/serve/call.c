@@ -3,7 +3,6 @@
 #include "select/input.h"
 #include "store/control.h"
 
-#define WALK_MS 20000
 #define MAX_WAIT_MS 600000
 #define MAX_WAITING (SERVICE_SHARED_STORES / 2)
 
@@ -17,9 +16,9 @@ static char *unescape(char *text)
     return g_uri_unescape_string(g_strdelimit(text, "+", ' '), NULL);
 }
 
-GPtrArray *call_split_query(const struct call *call, GError **error)
+GPtrArray *call_split_query(const char *query, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(call->query, "&", -1);
+    g_auto(GStrv) parts = g_strsplit(query, "&", -1);
     g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
 
     for (char **part = parts; *part; part++) {
@@ -41,16 +40,21 @@ GPtrArray *call_split_query(const struct call *call, GError **error)
 bool call_read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
                      GError **error)
 {
-    g_autoptr(GPtrArray) pairs = call_split_query(call, error);
-
     cli_open(cli, groups);
-    for (guint i = 0; pairs && i < pairs->len; i++) {
-        char **pair = pairs->pdata[i];
+    for (guint i = 0; i < call->parameters->len; i++) {
+        char **pair = call->parameters->pdata[i];
 
         if (!cli_set(cli, pair[0], pair[1], error))
             return false;
     }
-    return pairs;
+    return true;
+}
+
+bool call_check_no_parameters(const struct call *call, GError **error)
+{
+    g_auto(cli_t) cli = {0};
+
+    return call_read_query(call, &cli, (struct cli_group[]){{0}}, error);
 }
 
 bool call_read_seq(const char *text, int64_t *seq, GError **error)
@@ -83,16 +87,6 @@ bool call_check_inbox(const struct call *call, GError **error)
     g_auto(GStrv) names = store_inboxes(call->store, call->inbox, error);
 
     return names;
-}
-
-struct walk call_walk(const struct call *call, const struct filter *filter)
-{
-    return (struct walk){
-        .store = call->store,
-        .filter = filter,
-        .inbox = call->inbox,
-        .deadline_ms = clock_ms() + WALK_MS,
-    };
 }
 
 bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **error)

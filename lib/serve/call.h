@@ -1,7 +1,7 @@
-/* A request that uses the database, and what its routes do alike. */
+/* A request that has been admitted, and what the routes do alike. */
 #pragma once
 
-#include "select/walk.h"
+#include "cli/cli.h"
 #include "serve/exchange.h"
 #include "serve/service.h"
 
@@ -9,18 +9,22 @@
 
 struct call {
     struct service *service;
-    struct store *store;
-    const char *inbox; /* from the path; else the service's */
-    const char *query; /* still escaped; empty if there is none */
+    struct store *store;   /* NULL for a route that has no pool */
+    const char *inbox;     /* from the request; else the service's */
+    GPtrArray *parameters; /* in order, each a GStrv of its name and its value */
     struct exchange *exchange;
 };
 
-/* The query's parameters in order, each as a GStrv of its name and its value. */
-GPtrArray *call_split_query(const struct call *call, GError **error);
+/* A query string, still escaped, as `parameters`. */
+GPtrArray *call_split_query(const char *query, GError **error);
 
-/* Read the query into `groups`, whose texts then belong to `cli`. */
+/* Read the parameters into `groups`, whose texts then belong to `cli`. Any other one is an error.
+ */
 bool call_read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
                      GError **error);
+
+/* For a route that takes none. */
+bool call_check_no_parameters(const struct call *call, GError **error);
 
 bool call_read_seq(const char *text, int64_t *seq, GError **error);
 
@@ -31,9 +35,6 @@ bool call_check_timeout(int64_t timeout_ms, GError **error);
 
 /* Fail with INBOX_ERROR_NOT_FOUND unless the inbox exists. */
 bool call_check_inbox(const struct call *call, GError **error);
-
-/* A walk of the inbox that stops, unfinished, before a client would give up. */
-struct walk call_walk(const struct call *call, const struct filter *filter);
 
 /* A request's wait for workers. Declare it `g_auto(wait_slot_t) slot = WAIT_SLOT_INIT;`. */
 typedef struct wait_slot {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/span.h"
 #include "serve/peer.h"
 
 struct exchange {
@@ -12,8 +13,9 @@ struct exchange {
     const char *origin;
     const char *fetch_site;
     const char *authorization;
-    bool has_body;
-    bool proxied; /* it bears the marks of a proxy */
+    int64_t length;     /* of its body, as its headers say; -1 if that comes in chunks */
+    struct span upload; /* the body, if the route takes one */
+    bool proxied;       /* it bears the marks of a proxy */
     enum peer peer;
     int fd; /* the connection, which becomes readable if the client leaves */
 

@@ -4,6 +4,7 @@
 #include "os/signals.h"
 #include "serve/guard.h"
 #include "serve/routes.h"
+#include "serve/sampler.h"
 
 #include <fcntl.h>
 #include <microhttpd.h>
@@ -12,13 +13,13 @@
 #define MAX_CONNECTIONS 64
 #define MAX_REQUEST_BYTES (32 * KIB)
 #define REQUEST_MS 5000 /* for a request to arrive whole */
-#define ANSWER_MS 60000 /* for an answer to be taken */
+#define ANSWER_MS 60000 /* for an answer to be taken, or a body that was admitted to arrive */
 #define SWEEP_MS 250
 
 static const char *const fixed_headers[][2] = {
     {"Cache-Control", "no-store"},
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
-                                "connect-src 'self'; img-src data:; base-uri 'none'; "
+                                "connect-src 'self'; img-src 'self'; base-uri 'none'; "
                                 "form-action 'none'; frame-ancestors 'none'"},
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"X-Content-Type-Options", "nosniff"},
@@ -29,6 +30,7 @@ struct http_client {
     int fd; /* our own copy, so it is never another's by the time we cut it */
     atomic_int_least64_t deadline_ms; /* 0 while it waits for us */
     char *target;                     /* of the request in progress */
+    GString *upload;                  /* its body so far */
     enum peer peer;
 };
 
@@ -55,6 +57,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 
         *context = client = g_new0(struct http_client, 1);
         client->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        client->upload = g_string_new(NULL);
         client->peer = peer_identify(fd);
         client->deadline_ms = clock_ms() + REQUEST_MS;
         http->clients = g_list_prepend(http->clients, client);
@@ -62,6 +65,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         http->clients = g_list_remove(http->clients, client);
         close(client->fd);
         g_free(client->target);
+        g_string_free(client->upload, true);
         g_free(client);
     }
 }
@@ -87,6 +91,7 @@ static void *on_target(G_GNUC_UNUSED void *data, const char *target,
 
     g_free(client->target);
     client->target = g_strdup(target ? target : "");
+    g_string_truncate(client->upload, 0);
     return NULL;
 }
 
@@ -102,12 +107,14 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-static bool has_body(struct MHD_Connection *connection)
+/* The library has refused a length that is no number. */
+static int64_t body_length(struct MHD_Connection *connection)
 {
     const char *length = header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-    return (length && !g_str_equal(length, "0")) ||
-           header(connection, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    if (header(connection, MHD_HTTP_HEADER_TRANSFER_ENCODING))
+        return -1;
+    return length ? g_ascii_strtoll(length, NULL, 10) : 0;
 }
 
 static enum MHD_Result find_proxy_header(void *found, G_GNUC_UNUSED enum MHD_ValueKind kind,
@@ -126,11 +133,13 @@ static bool is_proxied(struct MHD_Connection *connection, const char *version)
     return found;
 }
 
-static enum MHD_Result send_answer(struct MHD_Connection *connection, struct exchange *exchange)
+/* It takes over `body`, which is the exchange's. */
+static enum MHD_Result send_answer(struct MHD_Connection *connection,
+                                   const struct exchange *exchange, GString *body)
 {
-    size_t length = exchange->body->len;
+    size_t length = body->len;
     struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
-        length, g_string_free(exchange->body, false), g_free);
+        length, g_string_free(body, false), g_free);
     enum MHD_Result result;
 
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_headers); i++)
@@ -145,14 +154,18 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, struct exc
     return result;
 }
 
-/* An answer in the first call refuses the body and closes; one in the second stays connected. */
+/*
+ * It is called once the headers have come, then with each piece of a body, and once more. An answer
+ * in the first call refuses the body and closes; one in the last stays connected.
+ */
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
                                   G_GNUC_UNUSED const char *url, const char *method,
-                                  const char *version, G_GNUC_UNUSED const char *upload,
-                                  G_GNUC_UNUSED size_t *upload_size, void **context)
+                                  const char *version, const char *upload, size_t *upload_size,
+                                  void **context)
 {
     const struct http *http = data;
     struct http_client *client = client_of(connection);
+    g_autoptr(GString) body = g_string_new(NULL);
     struct exchange exchange = {
         .method = method,
         .target = client->target,
@@ -160,26 +173,35 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         .origin = header(connection, MHD_HTTP_HEADER_ORIGIN),
         .fetch_site = header(connection, "Sec-Fetch-Site"),
         .authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION),
-        .has_body = has_body(connection),
+        .length = body_length(connection),
+        .upload = span_of_string(client->upload),
         .proxied = is_proxied(connection, version),
         .peer = client->peer,
         .fd = client->fd,
+        .body = body,
     };
 
-    if (!*context && !exchange.has_body) {
+    if (*upload_size) {
+        g_string_append_len(client->upload, upload, (gssize)*upload_size);
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    if (!*context && (!exchange.length || routes_admit(http->service, &exchange))) {
         *context = client;
+        if (exchange.length)
+            client->deadline_ms = clock_ms() + ANSWER_MS;
         return MHD_YES;
     }
     client->deadline_ms = 0;
-    exchange.body = g_string_new(NULL);
     routes_answer(http->service, &exchange);
     client->deadline_ms = clock_ms() + ANSWER_MS;
-    return send_answer(connection, &exchange);
+    return send_answer(connection, &exchange, g_steal_pointer(&body));
 }
 
 bool http_run(struct service *service, int listener, GError **error)
 {
     struct http http = {.service = service};
+    struct sampler *sampler;
     /* clang-format off */
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
@@ -195,9 +217,11 @@ bool http_run(struct service *service, int listener, GError **error)
 
     if (!daemon)
         return error_set(error, INBOX_ERROR_SETUP, "cannot start the HTTP server");
+    sampler = sampler_start(service);
     while (!service->fatal && signals_sleep(SWEEP_MS))
         cut_late_clients(&http);
     service_interrupt(service);
     MHD_stop_daemon(daemon);
+    sampler_stop(sampler);
     return !service->fatal || error_set(error, INBOX_ERROR_SETUP, "%s", service->fatal->message);
 }

@@ -6,6 +6,8 @@
 
 void service_open(struct service *service, const char *db)
 {
+    service->clock_offset_ms = g_get_real_time() / 1000 - clock_ms();
+    service->history = history_new();
     for (int pool = 0; pool < POOLS; pool++)
         service->idle[pool] = g_async_queue_new();
     for (int i = 0; i < SERVICE_STORES; i++) {
@@ -44,6 +46,11 @@ bool service_begin(struct service *service, GError **error)
     return true;
 }
 
+int64_t service_time(const struct service *service)
+{
+    return (service->clock_offset_ms + clock_ms()) / 1000;
+}
+
 void service_note_failure(struct service *service, const GError *failure)
 {
     GError *copy = error_is(failure, INBOX_ERROR_SETUP) ? g_error_copy(failure) : NULL;
@@ -64,6 +71,7 @@ void service_close(struct service *service)
         store_free(service->stores[i]);
     for (int pool = 0; pool < POOLS; pool++)
         g_async_queue_unref(service->idle[pool]);
+    history_free(service->history);
     if (service->fatal)
         g_error_free(service->fatal);
 }

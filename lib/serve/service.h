@@ -2,6 +2,7 @@
 #pragma once
 
 #include "serve/guard.h"
+#include "serve/history.h"
 #include "store/store.h"
 
 #include <stdatomic.h>
@@ -14,16 +15,19 @@ enum pool {
     POOL_SHARED,
     POOL_WAITERS,
     POOLS,
+    POOL_NONE, /* for a route that needs no database */
 };
 
 struct service {
     const char *inbox; /* the only one that is served; NULL for all */
     struct tokens tokens;
+    struct history *history;
     atomic_int waiting;            /* requests that wait for workers */
     atomic_int_least64_t failures; /* scrapes that found no database, and are not yet counted */
     _Atomic(GError *) fatal;       /* why the server must stop: the schema has become too new */
 
     /* Private. */
+    int64_t clock_offset_ms;
     struct store *stores[SERVICE_STORES];
     GAsyncQueue *idle[POOLS];
 };
@@ -36,6 +40,9 @@ void service_open(struct service *service, const char *db);
  * then on, a request that fails for any such reason is INBOX_ERROR_UNAVAILABLE.
  */
 bool service_begin(struct service *service, GError **error);
+
+/* Unix seconds for the history, which go on steadily when the machine's clock is set. */
+int64_t service_time(const struct service *service);
 
 /* Set `fatal` if a call to the database failed in a way that waiting cannot cure. */
 void service_note_failure(struct service *service, const GError *failure);

@@ -15,27 +15,15 @@ struct printer {
     GString *line;
 };
 
-static void append_text(GString *line, const char *member, const char *text)
-{
-    g_string_append_printf(line, ",\"%s\":", member);
-    if (text)
-        text_append_json(line, span_of(text));
-    else
-        g_string_append(line, "null");
-}
-
 static void append_seconds(GString *line, const char *member, int64_t ms)
 {
     g_string_append_printf(line, ",\"%s\":%.15g", member, (double)ms / 1000);
 }
 
-static void print_json(const struct breakdown_row *row, void *data)
+void breakdown_append_json(GString *line, const struct breakdown_row *row, enum breakdown_by by)
 {
-    const struct printer *printer = data;
-    GString *line = g_string_assign(printer->line, "{\"inbox\":");
-
-    text_append_json(line, span_of(row->inbox));
-    append_text(line, printer->by == BREAKDOWN_BY_TYPE ? "type" : "tenant", row->name);
+    text_append_json(g_string_append(line, "{\"inbox\":"), span_of(row->inbox));
+    text_append_member(line, by == BREAKDOWN_BY_TYPE ? "type" : "tenant", row->name);
     for (int state = 0; state < LISTING_REMOVED; state++) {
         if (state != LISTING_DONE)
             g_string_append_printf(line, ",\"%s\":%" G_GINT64_FORMAT, listing_state_names[state],
@@ -43,9 +31,17 @@ static void print_json(const struct breakdown_row *row, void *data)
     }
     append_seconds(line, "oldest_ready_seconds", row->oldest_ready_ms);
     append_seconds(line, "oldest_unfinished_seconds", row->oldest_unfinished_ms);
-    if (printer->by == BREAKDOWN_BY_TENANT)
-        append_text(line, "cause", row->cause);
-    json_line_print(g_string_append_c(line, '}'));
+    if (by == BREAKDOWN_BY_TENANT)
+        text_append_member(line, "cause", row->cause);
+    g_string_append_c(line, '}');
+}
+
+static void print_json(const struct breakdown_row *row, void *data)
+{
+    const struct printer *printer = data;
+
+    breakdown_append_json(g_string_truncate(printer->line, 0), row, printer->by);
+    json_line_print(printer->line);
 }
 
 static void add_to_table(const struct breakdown_row *row, void *data)

@@ -35,7 +35,7 @@ struct page {
     void *result;     /* private */
 };
 
-/* Fill `page`, in the place of what it held. --where and --contains are not yet applied. */
+/* Fill `page`, in the place of what it held. filter_matches_rest() is not yet applied. */
 bool store_find(struct store *store, const struct search *search, struct page *page,
                 GError **error);
 

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 load ../helpers/common
+load ../helpers/web
 
 PATH=$ROOT/tests/http:$PATH
 unset http_proxy https_proxy HTTPS_PROXY ALL_PROXY all_proxy "${!OTEL_@}"
@@ -35,18 +36,9 @@ answers() {
     assert_equal "$got" "$1"
 }
 
-# sdk ARGUMENT...: sdk.mjs, whose packages are installed on first use.
+# sdk ARGUMENT...: sdk.mjs.
 sdk() {
-    local folder=$ROOT/.build/senders
-    mkdir -p "$folder"
-    (
-        flock 9
-        cmp -s "$ROOT/tests/http/sdk.mjs" "$folder/sdk.mjs" || cp "$ROOT/tests/http/sdk.mjs" "$folder"
-        cmp -s "$ROOT/tests/http/package.json" "$folder/installed" && exit
-        cp "$ROOT/tests/http/package.json" "$folder"
-        cd "$folder" && npm install --silent --ignore-scripts --no-audit --no-fund --no-package-lock &&
-            cp package.json installed
-    ) 9>"$folder/lock" >&2 && node "$folder/sdk.mjs" "$@"
+    node_with_packages senders "$ROOT/tests/http/sdk.mjs" "$@"
 }
 
 # signed STATUS SENDER ID BODY [CURL-ARGUMENT...]: post with the headers of the sender's library.
@@ -99,18 +91,4 @@ deliver() {
     local delay=(--retry-delay 1h)
     [[ " $* " != *" --retry-delay "* ]] || delay=()
     timeout 100 inbox-process --drain --to "$APP${1:+#$1}" "${delay[@]}" "${@:2}"
-}
-
-# start_nginx PORT SERVER: with these directives in its one server.
-start_nginx() {
-    cat >nginx.conf <<-END
-		daemon off; master_process off; pid nginx.pid; events {}
-		http {
-		    access_log off; client_body_temp_path temp; proxy_temp_path temp;
-		    fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-		    server { $2 }
-		}
-	END
-    start nginx /usr/sbin/nginx -p "$PWD" -c nginx.conf -e stderr
-    wait_until is_listening "$1"
 }

@@ -94,10 +94,10 @@ PAUSE=/inboxes/default/processor/pause
 @test "one connection carries several requests, and many at once are all answered" {
     put a
     serve
-    assert prints 100 curl -s --noproxy '*' -o 'same#1' -w '%{num_connects}' "$URL/health?[1-3]"
+    assert prints 100 curl -s --noproxy '*' -o 'same#1' -w '%{num_connects}' "$URL/history?after=[1-3]"
     curl -sf --noproxy '*' --parallel --parallel-immediate --parallel-max 30 -o 'many#1' \
-        "$URL/inboxes?[1-120]" 2>log
-    assert prints 120 jq -s 'map(.inboxes[0].ready) | add' many*
+        "$URL/inboxes/default/tenants?limit=[1-120]" 2>log
+    assert prints 120 jq -s 'map(.tenants[0].ready) | add' many*
 }
 
 @test "many clients paging through large messages keep it under 40 MB" {

@@ -1,30 +1,24 @@
+/* The routes that show an inbox, or change it as a whole. */
 #include "serve/api.h"
 
 #include "base/log.h"
 #include "ctl/drop.h"
 #include "ctl/settings.h"
 #include "ctl/state.h"
+#include "stat/breakdown.h"
 #include "stat/metrics.h"
 #include "stat/report.h"
 
 #include <microhttpd.h>
 
 #define HEALTH_MS 3000
-#define DEFAULT_LIMIT 100
-#define MAX_LIMIT 1000
-#define PAGE_BYTES MIB /* each store may be making one, and each client taking one */
+#define DEFAULT_TENANTS 100
 
 #define FIELD(name) offsetof(struct parameters, name)
 
 struct parameters {
-    const char *after;
     bool force;
     bool dry_run;
-};
-
-static const struct cli_option page_options[] = {
-    {"after", 0, CLI_TEXT, FIELD(after), "SEQ", NULL},
-    {0},
 };
 
 static const struct cli_option drop_options[] = {
@@ -34,10 +28,12 @@ static const struct cli_option drop_options[] = {
 };
 
 /* It needs no token, so the cause goes to the log alone. */
-bool api_health(const struct call *call, G_GNUC_UNUSED GError **error)
+bool api_health(const struct call *call, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
+    if (!call_check_no_parameters(call, error))
+        return false;
     store_set_deadline(call->store, HEALTH_MS);
     g_strfreev(store_inboxes(call->store, NULL, &cause));
     store_set_deadline(call->store, STORE_DEFAULT_DEADLINE_MS);
@@ -55,6 +51,8 @@ bool api_metrics(const struct call *call, GError **error)
 {
     atomic_int_least64_t *failures = &call->service->failures;
 
+    if (!call_check_no_parameters(call, error))
+        return false;
     call->exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     if (store_connect(call->store, error) &&
         metrics_append(call->exchange->body, call->store, call->inbox, atomic_exchange(failures, 0),
@@ -80,12 +78,54 @@ static bool append_inboxes(const struct call *call, GError **error)
 bool api_inboxes(const struct call *call, GError **error)
 {
     g_string_append(call->exchange->body, "{\"inboxes\":[");
-    return append_inboxes(call, error) && g_string_append(call->exchange->body, "]}\n");
+    return call_check_no_parameters(call, error) && append_inboxes(call, error) &&
+           g_string_append(call->exchange->body, "]}\n");
+}
+
+static bool answer_status(const struct call *call, GError **error)
+{
+    return append_inboxes(call, error) && g_string_append_c(call->exchange->body, '\n');
 }
 
 bool api_processor(const struct call *call, GError **error)
 {
-    return append_inboxes(call, error) && g_string_append_c(call->exchange->body, '\n');
+    return call_check_no_parameters(call, error) && answer_status(call, error);
+}
+
+struct tenant_list {
+    int64_t limit;
+    int64_t count;
+    GString *body;
+};
+
+static void append_tenant(const struct breakdown_row *row, void *data)
+{
+    struct tenant_list *list = data;
+
+    if (list->count < list->limit)
+        breakdown_append_json(g_string_append(list->body, list->count ? "," : ""), row,
+                              BREAKDOWN_BY_TENANT);
+    list->count++;
+}
+
+bool api_tenants(const struct call *call, GError **error)
+{
+    static const struct cli_option options[] = {
+        {"limit", 0, CLI_POSITIVE, offsetof(struct tenant_list, limit), "N", NULL},
+        {0},
+    };
+    g_auto(cli_t) cli = {0};
+    struct tenant_list list = {.limit = DEFAULT_TENANTS, .body = call->exchange->body};
+
+    g_string_append(list.body, "{\"tenants\":[");
+    if (!call_read_query(call, &cli, (struct cli_group[]){{options, &list}, {0}}, error) ||
+        !call_check_inbox(call, error) ||
+        !store_breakdown(call->store, call->inbox, BREAKDOWN_BY_TENANT, append_tenant, &list,
+                         error))
+        return false;
+    g_string_append_printf(list.body, "],\"others\":%" G_GINT64_FORMAT "}\n",
+                           MAX(list.count - list.limit, 0));
+    return true;
 }
 
 static bool change_state(const struct call *call, enum run_state state, GError **error)
@@ -102,7 +142,7 @@ static bool change_state(const struct call *call, enum run_state state, GError *
         return false;
     log_info("state_asked", "%s is to be %s", call->inbox, run_state_name(state));
     if (state_change(call->store, call->inbox, state, slot.timeout_ms, &unsettled, &cause))
-        return api_processor(call, error);
+        return answer_status(call, error);
     if (!unsettled)
         return error_pass(error, &cause);
     exchange_refuse(call->exchange, MHD_HTTP_GATEWAY_TIMEOUT, cause->message);
@@ -121,19 +161,16 @@ bool api_drain(const struct call *call, GError **error)
 
 bool api_resume(const struct call *call, GError **error)
 {
-    return change_state(call, RUN_RUNNING, error);
+    return call_check_no_parameters(call, error) && change_state(call, RUN_RUNNING, error);
 }
 
 bool api_settings(const struct call *call, GError **error)
 {
-    g_autoptr(GPtrArray) pairs = call_split_query(call, error);
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     const char *tenant = NULL;
 
-    if (!pairs)
-        return false;
-    for (guint i = 0; i < pairs->len; i++) {
-        char **pair = pairs->pdata[i];
+    for (guint i = 0; i < call->parameters->len; i++) {
+        char **pair = call->parameters->pdata[i];
 
         if (g_str_equal(pair[0], "tenant") && !tenant)
             tenant = pair[1];
@@ -143,7 +180,7 @@ bool api_settings(const struct call *call, GError **error)
     g_ptr_array_add(words, NULL);
     return call_check_inbox(call, error) &&
            settings_change(call->store, call->inbox, tenant, (char **)words->pdata, error) &&
-           api_processor(call, error);
+           answer_status(call, error);
 }
 
 bool api_drop(const struct call *call, GError **error)
@@ -167,41 +204,4 @@ bool api_drop(const struct call *call, GError **error)
     else
         return error_pass(error, &cause);
     return true;
-}
-
-static bool append_messages(GString *body, struct walk *walk, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    const char *comma = "";
-
-    g_string_append(body, "{\"messages\":[");
-    while (body->len < PAGE_BYTES && walk_next(walk, &cause)) {
-        for (guint i = 0; i < walk->page.listings->len; i++, comma = ",")
-            listing_append(g_string_append(body, comma), page_at(&walk->page, i));
-    }
-    if (walk->exhausted)
-        g_string_append(body, "],\"next\":null}\n");
-    else
-        g_string_append_printf(body, "],\"next\":%" G_GINT64_FORMAT "}\n", walk->after);
-    return !cause || error_pass(error, &cause);
-}
-
-bool api_messages(const struct call *call, GError **error)
-{
-    g_auto(cli_t) cli = {0};
-    g_auto(filter_t) filter = {.limit = DEFAULT_LIMIT};
-    g_auto(walk_t) walk = call_walk(call, &filter);
-    struct parameters given = {.after = "0"};
-    const struct cli_group groups[] = {{filter_options, &filter}, {page_options, &given}, {0}};
-
-    walk.payloads = true;
-    walk.errors = FIND_ALL_ERRORS;
-    walk.page_bytes = PAGE_BYTES / 4;
-    if (!call_read_query(call, &cli, groups, error) ||
-        !call_read_seq(given.after, &walk.after, error) ||
-        !filter_prepare(&filter, FILTER_ANY_STATE, error))
-        return false;
-    if (filter.limit > MAX_LIMIT)
-        return error_set(error, INBOX_ERROR_USAGE, "the limit is %d at most", MAX_LIMIT);
-    return call_check_inbox(call, error) && append_messages(call->exchange->body, &walk, error);
 }

@@ -1,0 +1,29 @@
+/* The messages that a request selects. */
+#pragma once
+
+#include "select/walk.h"
+#include "serve/call.h"
+
+/* Declare it `g_auto(choice_t) choice = {0};`. */
+typedef struct choice {
+    struct filter filter;
+    GPtrArray *seq_texts;
+    const char *after;
+    int64_t within_ms;
+
+    struct cli cli;
+    struct walk walk;
+} choice_t;
+
+#define CHOICE_MOST_OWN 2
+
+/* Read the filters, `seq`, `after` and `within`, and the route's `own`, as call_read_query() does.
+ */
+bool choice_read(struct choice *choice, const struct call *call, const struct cli_group *own,
+                 GError **error);
+
+/* Once the filter is prepared, set up a walk that stops, unfinished, before a client gives up. */
+bool choice_begin_walk(struct choice *choice, const struct call *call, GError **error);
+
+void choice_clear(struct choice *choice);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(choice_t, choice_clear)

@@ -1,0 +1,125 @@
+// Finding messages, in one inbox or all, and in any state.
+
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { Feed, heartbeat } from "../core/feed.js";
+import { Finder } from "../core/finder.js";
+import { count, timeOfDay } from "../core/format.js";
+import { redraw } from "../core/redraw.js";
+import { go, href, setParameters } from "../core/router.js";
+import { heading, moreButton } from "../parts/common.js";
+import { messageList } from "../parts/list.js";
+
+const PAGE = 100;
+const FIELDS = ["q", "by", "inbox", "state", "tenant", "since"];
+const WAYS = { "": "Anything", "id": "Id", "key": "Key", "correlation_id": "Correlation id", "contains": "Text" };
+const STATES = ["ready", "scheduled", "blocked", "leased", "retrying", "done", "dead", "removed"];
+const PERIODS = { "": "At any time", "1h": "In the last hour", "1d": "In the last day", "7d": "In the last week" };
+
+// Back finds a search as it was left. A reload begins it again.
+const finders = new WeakMap();
+
+// Text is found in ids and keys too, but slowly. So those that have an index go first.
+function queriesOf({ q, by, inbox, state, tenant, since }) {
+    const filter = { inbox, state, tenant, since };
+    if (!q) return Object.values(filter).some(Boolean) ? [filter] : [];
+    return Object.keys(WAYS).filter((way) => way && (way === by || !by))
+        .map((way) => ({ ...filter, [way]: q }));
+}
+
+// A value from the URL that is none of the choices is shown all the same, since it applies.
+function choice(label, name, choices, draft) {
+    const all = new Map([...choices, ...new Map(choices).has(draft[name]) ? [] : [[draft[name], draft[name]]]]);
+    return h("label.field", label,
+        h("select", { name, value: draft[name], onchange: (event) => draft[name] = event.target.value },
+            [...all].map(([value, text]) => h("option", { key: value, value }, text))));
+}
+
+function input(label, name, draft, attributes) {
+    return h("label.field", { class: name }, label, h("input", {
+        name, type: "search", autocomplete: "off", spellcheck: "false", value: draft[name],
+        oninput: (event) => draft[name] = event.target.value, ...attributes,
+    }));
+}
+
+function form(draft, names, onsubmit, isBlank) {
+    return h("form.card.search", { role: "search", onsubmit },
+        input("Look for", "q", draft,
+            { "placeholder": "An id, a key, a correlation id or any text", "data-focus": isBlank && "" }),
+        choice("As", "by", Object.entries(WAYS), draft),
+        choice("Inbox", "inbox", [["", "All inboxes"], ...names.map((name) => [name, name])], draft),
+        choice("State", "state", [["", "Any state"], ...STATES.map((state) => [state, state])], draft),
+        input("Tenant", "tenant", draft, { placeholder: "Any tenant" }),
+        choice("Accepted", "since", Object.entries(PERIODS), draft),
+        h("button.primary", "Search"));
+}
+
+function progress(finder, most) {
+    const found = count(finder.found.size, "message");
+    const share = `${Math.floor(100 * finder.searched)}%`;
+    const button = (label, onclick) => h("button", { type: "button", onclick }, label);
+    const when = h("span.quiet", `Searched at ${timeOfDay(finder.beganAt)}`);
+    if (finder.isRefused) return h("p.bad", finder.failure);
+    if (finder.isRunning) {
+        return [h("p", finder.failure ? `${finder.failure} Trying again.` : `Searching… ${share}, with ${found} so far.`),
+            h("progress", { "value": finder.searched, "aria-label": "Searched" }),
+            button("Stop", () => finder.stop())];
+    }
+    if (finder.isComplete) return [h("p", finder.found.size ? `Found ${found}.` : "No message matches."), when];
+    if (finder.found.size >= most) return [h("p", `These are the first ${found}. There may be more.`), when];
+    return [h("p", `Stopped at ${share}, with ${found}. There may be more.`), when,
+        button("Go on", () => finder.run(most))];
+}
+
+export function searchView({ parameters, memory }) {
+    const given = Object.fromEntries(FIELDS.map((name) => [name, parameters[name] || undefined]));
+    const draft = Object.fromEntries(FIELDS.map((name) => [name, given[name] ?? ""]));
+    const isBlank = queriesOf(given).length === 0;
+    const most = () => Number(parameters.show) || PAGE;
+    const names = new Feed(async (signal) => (await get("inboxes", {}, signal)).inboxes.map(({ inbox }) => inbox),
+        { everyMs: 30000 });
+    const results = new Feed((signal) => finders.get(memory).refresh(signal).then(() => true));
+
+    function begin() {
+        finders.set(memory, new Finder(queriesOf(given)));
+        finders.get(memory).run(most());
+    }
+
+    function submit(event) {
+        const target = href(["search"], { ...draft, q: draft.q.trim() });
+        event.preventDefault();
+        if (target !== href(["search"], given)) return go(target);
+        finders.get(memory).stop();
+        begin();
+    }
+
+    function showMore() {
+        setParameters({ show: most() + PAGE });
+        finders.get(memory).run(most());
+        redraw();
+    }
+
+    function draw() {
+        const finder = finders.get(memory);
+        const messages = [...finder.found.values()];
+        return [
+            heading([], "Search"),
+            form(draft, names.value, submit, isBlank),
+            isBlank ? h("p.hint", "Ids, keys and correlation ids are found at once. Text is looked for in " +
+                "payloads, headers, results and errors, from the oldest message on. Case matters.")
+                : h("section.card", { tabindex: -1 },
+                    h("div.card-head.progress", { role: "status" }, progress(finder, most())),
+                    messageList(messages, memory, { hasInbox: !given.inbox }),
+                    !finder.isComplete && messages.length >= most() && h("div.foot", moreButton(showMore))),
+        ];
+    }
+
+    if (!finders.has(memory)) begin();
+    return {
+        feeds: [heartbeat(), names, results],
+        title: () => given.q ? `Search for ${given.q}` : "Search",
+        draw,
+        isGrowing: () => finders.get(memory).isRunning,
+        close: () => finders.get(memory).stop(),
+    };
+}
