@@ -9,7 +9,9 @@ load scene
 drive() {
     local browser=${BROWSER_NAME:-chromium}
     export -f put answer reject figure prints sql sql_on wait_until
-    node_with_packages browser "$ROOT/tests/console/browser.mjs" "$browser" "$(command -v "$browser")"
+    # Elsewhere a warning of GLib is fatal, and Firefox draws one with each download.
+    G_DEBUG='' node_with_packages browser "$ROOT/tests/console/browser.mjs" \
+        "$browser" "$(command -v "$browser")"
 }
 
 # browse [HASH]: open the console there, and drive. An exception, a blocked resource or a request to
