@@ -21,6 +21,27 @@ load ../helpers/operator
     assert prints "m1 m2 m3" ids inbox-dlq list --error '503 from billing for order * (*, *)'
 }
 
+@test "--json gives each group an id, by which --group selects exactly its letters" {
+    put_many 3 '"type":"charge"'
+    reject '503 from billing for \(.id)'
+    put customer '"type":"charge"'
+    reject 'customer 1503 not found'
+    put refund '"type":"refund"'
+    reject '503 from billing for 7'
+    inbox-dlq --json >groups
+    assert prints '[3,"default","rejected","charge","503 from billing for *"]' \
+        jq -cs '.[0] | [.count, .inbox, .reason, .type, .error]' groups
+    mapfile -t groups < <(jq -r .group groups)
+    assert prints "m1 m2 m3" ids inbox-stat --messages --group "${groups[0]}"
+    assert prints "customer refund" ids inbox-dlq list --group "${groups[1]}" --group "${groups[2]}"
+    inbox-dlq retry --group "${groups[0]}" --limit 2
+    assert prints "m3" ids inbox-dlq list --group "${groups[0]}"
+    for options in '--group 503' "--group ${groups[0]} --state done" '--json list'; do
+        # shellcheck disable=SC2086
+        run -64 inbox-dlq $options
+    done
+}
+
 @test "a long error of many lines, as the summary shows it, selects its letters" {
     put a
     reject 'Traceback:\n\("  in some function\n" * 30)KeyError: customer'

@@ -165,3 +165,80 @@ INBOX=/inboxes/default
     ask 400 POST "$INBOX/processor/drain?timeout=1h"
     assert prints '["running",1]' figure '[.state, .dead]'
 }
+
+@test "every route refuses a parameter that it does not take" {
+    put a
+    serve
+    sed -n 's/^ *{"\(GET\|POST\)", "\([^"]*\)".*/\1 \2/p' "$ROOT/lib/serve/routes.c" >routes
+    assert has_lines 20 routes
+    while read -r method path; do
+        ask 400 "$method" "${path/\*/$INBOX}?colour=red"
+        assert grep -q colour body
+    done <routes
+    ask 400 POST "$INBOX/processor/resume?timeout=1s"
+    ask 400 POST "$INBOX/messages/cancel?all=true&timeout=1s"
+    ask 400 GET "$INBOX/processor?inbox=default"
+    assert prints '["running",1]' figure '[.state, .ready]'
+}
+
+@test "an inbox can be named in the query, where no proxy tidies it" {
+    INBOX_NAME=x/../a put a
+    INBOX_NAME=a put a
+    serve --inbox x/../a
+    assert prints x/../a get '/inbox/processor?inbox=x/../a' .inbox
+    ask 404 GET '/inbox/processor?inbox=a'
+    for query in '' inbox= inbox=%ff 'inbox=x/../a&inbox=a'; do
+        ask 400 GET "/inbox/processor?$query"
+    done
+    for path in /messages /history /dead-letters; do
+        refute grep -q '"inbox":"a"' <(ask 200 GET $path)
+    done
+}
+
+@test "a brief listing has no payload, and one that has no time still comes to an end" {
+    put a '"tenant":"acme","key":"k","payload":"secret"'
+    reject "$(printf 'long %.0s' {1..500})"
+    INBOX_NAME=other put_many 1500
+    serve
+    assert prints '[1,"acme","dead",true,true,true]' get '/messages?brief=true&contains=secret' \
+        '.messages[] | [.seq, .tenant, .state, .holds_key, .has_payload, (.error | length <= 200)]'
+    refute grep -q secret body
+    assert prints "$(inbox-dlq --json | jq -r .group)" get '/messages?brief=true&seq=1' '.messages[].group'
+    after=0
+    while [[ $after != null ]]; do
+        get "/messages?brief=true&contains=m1500&within=0&after=$after" '.messages[].id' >>found
+        jq '.searched // 1' body >>shares
+        after=$(jq .next body)
+    done
+    assert_equal "$(<found)" m1500
+    assert sort -cgu shares
+    ask 400 GET '/messages?within=1m'
+}
+
+@test "tenants are the first rows of inbox-stat --by tenant" {
+    put_many 3 '"tenant":"t&"'
+    put more '"tenant":"t2"'
+    serve
+    assert prints "$(inbox-stat --by tenant --json | jq -cs '[.[:2][].tenant, 1]')" \
+        get "$INBOX/tenants?limit=2" '[.tenants[].tenant, .others]'
+    ask 404 GET /inboxes/nope/tenants
+}
+
+@test "the history is kept with nobody looking, and is there while the database is down" {
+    use_postgres private
+    put_many 3
+    serve
+    wait_until prints '[3,0,0,3,0,0]' get $INBOX/history '.inboxes[0].samples[0][2:]'
+    pg_stop private
+    assert prints '["default",3]' get /history '.inboxes[] | [.inbox, .samples[0][2]]'
+    assert prints '[]' get "/history?after=$((EPOCHSECONDS + 60))" '.inboxes[0].samples'
+}
+
+@test "each file of the console is served as it is, with its type" {
+    serve
+    while read -r file; do
+        ask 200 GET "/$file" | cmp - "$ROOT/share/page/$file"
+        assert grep -qiE "^content-type: (text|image)/(${file##*.}|javascript)" headers
+    done < <(find "$ROOT/share/page" -type f -printf '%P\n')
+    assert prints "$(<"$ROOT/share/page/index.html")" ask 200 GET /
+}

@@ -60,6 +60,13 @@ compile() {
 	END
 }
 
+@test "a folder of the console imports only the folders before it, and one that does not is caught" {
+    mkdir -p share/page/parts
+    printf 'import { a } from "%s";\n' ../core/a.js ../views/a.js ./a.js >share/page/parts/b.js
+    finds page <<<"share/page/parts/b.js imports from views"
+    holds page
+}
+
 @test "no modules include each other in a circle" {
     holds circles
 }
