@@ -4,7 +4,6 @@
 #include "cli/table.h"
 
 #define MAX_GROUPS 2000
-#define ERROR_WIDTH 400
 
 static void free_group(void *data)
 {
@@ -80,7 +79,7 @@ GPtrArray *groups_read(struct walk *walk, int64_t *others, GError **error)
 
 void group_append_json(GString *out, const struct letter_group *group)
 {
-    g_autofree char *error = gist_format(group->error->str, ERROR_WIDTH);
+    g_autofree char *error = gist_format(group->error->str, GROUP_ERROR_WIDTH);
 
     g_string_append_printf(out, "{\"group\":\"%s\",\"count\":%" G_GINT64_FORMAT, group->id.text,
                            group->count);

@@ -4,6 +4,8 @@
 #include "message/group.h"
 #include "select/walk.h"
 
+#define GROUP_ERROR_WIDTH 400 /* in JSON, a longer error is shortened */
+
 struct letter_group {
     struct group_id id;
     char *inbox;

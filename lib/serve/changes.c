@@ -2,8 +2,10 @@
 #include "serve/api.h"
 
 #include "base/text.h"
+#include "cli/table.h"
 #include "ctl/cancel.h"
 #include "ctl/wake.h"
+#include "dlq/groups.h"
 #include "serve/choice.h"
 
 #include <microhttpd.h>
@@ -22,11 +24,14 @@ typedef struct request {
     struct change change;
     GArray *listed;        /* with `list`: the seqs that would be changed */
     int64_t last_death_us; /* of those */
+    GString *shared_error; /* of those, if they are of one group */
 } request_t;
 
 static void request_clear(struct request *request)
 {
     g_clear_pointer(&request->listed, g_array_unref);
+    if (request->shared_error)
+        g_string_free(request->shared_error, true);
     wait_slot_clear(&request->slot);
     choice_clear(&request->choice);
 }
@@ -78,6 +83,17 @@ static bool read_request(const struct call *call, struct request *request,
     return true;
 }
 
+static void merge_error(struct request *request, const struct listing *letter)
+{
+    g_autoptr(GStringChunk) arena = g_string_chunk_new(1024);
+    const char *error = listing_last_error(letter, arena);
+
+    if (error && request->shared_error)
+        group_merge_error(request->shared_error, error);
+    else if (error)
+        request->shared_error = g_string_new(error);
+}
+
 static bool list_page(void *data, const struct walk *walk, G_GNUC_UNUSED GError **error)
 {
     struct request *request = data;
@@ -88,6 +104,8 @@ static bool list_page(void *data, const struct walk *walk, G_GNUC_UNUSED GError 
         g_array_append_val(request->listed, listing->message.seq);
         if (walk->filter->of_death)
             request->last_death_us = MAX(request->last_death_us, listing->at_us);
+        if (walk->filter->groups && walk->filter->groups->len == 1)
+            merge_error(request, listing);
     }
     return true;
 }
@@ -116,7 +134,7 @@ static void append_count(GString *body, const char *name, int64_t count)
         g_string_append_printf(body, ",\"%s\":%" G_GINT64_FORMAT, name, count);
 }
 
-/* The parameters with which a change takes what this dry run found, and no more. */
+/* With `seqs` and `until`, a change takes what this dry run found, and no more. */
 static void append_list(GString *body, const struct request *request)
 {
     g_string_append(body, ",\"seqs\":[");
@@ -127,6 +145,11 @@ static void append_list(GString *body, const struct request *request)
     if (request->last_death_us) {
         time_append(g_string_append(body, ",\"until\":\""), request->last_death_us + 1);
         g_string_append_c(body, '"');
+    }
+    if (request->shared_error) {
+        g_autofree char *gist = gist_format(request->shared_error->str, GROUP_ERROR_WIDTH);
+
+        text_append_member(body, "error", gist);
     }
 }
 

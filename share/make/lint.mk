@@ -1,4 +1,5 @@
-# `make lint` runs every check; each also runs alone. `make format` mends the layout of C files.
+# `make lint` runs every check; each also runs alone. `make format` mends the layout of C files, and
+# of the console's JavaScript.
 
 LINT_FILES = $(shell find bin lib share tests completions .ci \( -name node_modules -o -name __pycache__ \) \
 	-prune -o -type f -print)
@@ -7,7 +8,9 @@ C_FILES = $(filter %.c %.h,$(LINT_FILES))
 # $(call scripts,SUFFIXES,INTERPRETER): files known by their name, or by their first line.
 scripts = $(sort $(filter $1,$(LINT_FILES)) $(shell grep -lzP '\A\x23!.*\b$2\n' $(LINT_FILES)))
 
-ESLINT := .build/eslint/node_modules/.bin/eslint
+NODE_TOOLS := .build/node-tools/node_modules/.bin
+PRETTIER := $(NODE_TOOLS)/prettier --log-level warn --print-width 100 --tab-width 4
+PAGE_CODE = $(filter share/page/%.js,$(LINT_FILES))
 TIDY_STAMPS := $(patsubst %.c,.build/tidy/%.ok,$(SOURCES) $(TEST_C_SOURCES))
 LINTS := lint-format lint-shell lint-python lint-js lint-php lint-man lint-gcc lint-clang \
 	lint-symbols lint-tidy
@@ -19,8 +22,9 @@ lint:
 	@$(MAKE) -s -k $(AGAIN) --output-sync $(LINTS)
 	@echo "lint: clean"
 
-format:
+format: $(NODE_TOOLS)
 	clang-format -i $(C_FILES)
+	@$(PRETTIER) --write $(PAGE_CODE)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -31,13 +35,15 @@ lint-shell:
 lint-python:
 	@flake8 --max-line-length 100 $(call scripts,%.py,python3)
 
-lint-js: $(ESLINT)
-	@$(ESLINT) --max-warnings 0 $(call scripts,%.js %.mjs,node)
+lint-js: $(NODE_TOOLS)
+	@$(NODE_TOOLS)/eslint --max-warnings 0 $(call scripts,%.js %.mjs,node)
+	@$(PRETTIER) --check $(PAGE_CODE)
 
-# Debian's is older than the language that the scripts are written in.
-$(ESLINT):
-	@echo "Installing eslint with npm into .build/eslint" >&2
-	@npm install --silent --ignore-scripts --no-audit --no-fund --prefix .build/eslint eslint@8.57.1
+# Debian's eslint is older than the language that the scripts are written in.
+$(NODE_TOOLS):
+	@echo "Installing eslint and prettier with npm into .build/node-tools" >&2
+	@npm install --silent --ignore-scripts --no-audit --no-fund --prefix .build/node-tools \
+		eslint@8.57.1 prettier@3.3.3
 
 lint-php:
 	@for file in $(call scripts,%.php,php); do php -l $$file >/dev/null || exit; done

@@ -39,8 +39,13 @@ function notFound(why) {
     return {
         title: () => "Not found",
         feeds: [],
-        draw: () => h("section.card.empty", h("h1", { tabindex: -1 }, "Not found"), h("p", why),
-            h("a", { href: "#/" }, "All inboxes")),
+        draw: () =>
+            h(
+                "section.card.empty",
+                h("h1", { tabindex: -1 }, "Not found"),
+                h("p", why),
+                h("a", { href: "#/" }, "All inboxes"),
+            ),
     };
 }
 
@@ -67,9 +72,13 @@ function draw() {
     const other = substitute();
     const shown = other ?? view;
     document.title = `${escapeHidden(shown.title())} · inbox`;
-    patch(document.getElementById("console"),
-        frame(view.place, h("main", { key: `${view.place.visit} ${shown.title()}`, tabindex: -1 },
-            shown.draw())));
+    patch(
+        document.getElementById("console"),
+        frame(
+            view.place,
+            h("main", { key: `${view.place.visit} ${shown.title()}`, tabindex: -1 }, shown.draw()),
+        ),
+    );
     if (shown === login) login.focus();
     else if (!other) restorePlace(view.isGrowing?.());
 }

@@ -18,7 +18,7 @@ load console
 		holds /The tenant acme[^]*It ends in 5\dm[^]*429 slow down/.test(text(".holds"))
 		holds /keep-payloads\s+7d[^]*tenant tiny\s+concurrency=2/.test(text(".facts"))
 		click "Wake"
-		wait text("dialog h2") == "Wake 4 messages and end 1 hold?"
+		wait text("dialog h2") == "Wake 4 messages and end 1 hold?" && /inbox default[^]*hold on the tenant acme/.test(text("dialog"))
 		shell put late '"tenant":"new"'; answer '{outcome: "retry", after: "1h", hold: "tenant"}' --tenant new
 		click dialog "Wake"
 		wait text(".notice p") == "Woke 4 messages and ended 1 hold." && text(".holds strong") == "The tenant new"

@@ -36,7 +36,7 @@ load console
 		holds text(".toolbar span") == "1 selected, of 3 listed" && document.activeElement == $(".toolbar input")
 		click tbody tr:last-child input
 		click "Purge selected"
-		wait text("dialog h2") == "Purge 2 dead letters?" && text(".about") == "m3, m4"
+		wait text("dialog h2") == "Purge 2 dead letters?" && text(".about") == "m3, m4\ndefault"
 		click dialog "Purge"
 		wait text(".notice p") == "Purged 2 dead letters." && $$("tbody tr").length == 1
 	END
@@ -73,7 +73,10 @@ load console
     serve
     browse /inboxes/default/dead <<-'END'
 		click "Retry all failures"
-		wait text("dialog h2") == "Retry 40 dead letters?"
+		choose dialog select=10m
+		click "Not now"
+		click "Retry all failures"
+		wait text("dialog h2") == "Retry 40 dead letters?" && $("dialog select").value == ""
 		choose dialog select=1h
 		click dialog "Retry"
 		wait text(".notice p") == "Retried 40 dead letters." && find("main", "Retry all failures").ariaDisabled
@@ -84,6 +87,53 @@ load console
 		wait text(".notice p") == "Retried 1 dead letter."
 	END
     assert prints '[2,39,1]' figure '[.ready, .scheduled, .dead]'
+}
+
+@test "a question names the error and the letters that it would change, and not those that were drawn" {
+    put_many 3
+    reject 'HTTP 503'
+    run -65 inbox-ingest <<<bad
+    serve
+    browse /dead <<-'END'
+		wait find("main", "HTTP 503")
+		run Object.defineProperty(document, "hidden", { value: true })
+		wait /^\d+s old$/.test(text(".pulse"))
+		shell put late; reject 'HTTP 402'
+		click "Purge group"
+		wait text("dialog h2") == "Purge 4 dead letters?" && text(".about code") == "HTTP *" && find("main", "HTTP 503")
+		run location.hash = "/search?state=dead"
+		click .toolbar input
+		click "Retry selected"
+		wait text("dialog h2") == "Retry 4 dead letters?" && text(".about") == "m1, m2, m3, late\ndefault"
+	END
+}
+
+@test "failures beyond the groups that are counted can still be retried" {
+    put_many 2001 '"type":"t&"'
+    inbox-ctl cancel --all
+    put failed
+    reject
+    serve
+    browse /inboxes/default/dead <<-'END'
+		click "Retry all failures"
+		wait text("dialog h2") == "Retry 1 dead letter?" && text("main").includes("2 letters are in other groups")
+	END
+}
+
+@test "a count that is on its way when the view is left asks no question" {
+    put a
+    reject
+    serve
+    browse <<-END
+		click header "Dead letters"
+		wait find("main", "Purge group")
+		shell kill -STOP $(pid_of server)
+		run find("main", "Purge group").click(); history.back()
+		wait location.hash == "#/"
+		shell kill -CONT $(pid_of server)
+		click header "Dead letters"
+		wait !find("main", "Purge group").ariaDisabled && !\$("dialog").open
+	END
 }
 
 @test "a long change can be stopped, and says how far it came" {

@@ -31,10 +31,19 @@ load console
 		shell reject
 		click .search "Search"
 		wait found() == "part"
-		shell inbox-dlq retry --all
-		wait text("td.state") == "ready"
 		run location.hash = "/search?state=lost"
 		wait text(".progress p").includes("'lost' is not one of")
+	END
+}
+
+@test "the list of a state gains and loses messages" {
+    put a
+    reject
+    serve
+    browse '/search?state=dead' <<-'END'
+		wait text("td.name a") == "a"
+		shell put b; reject; inbox-dlq retry --id a
+		wait $$("td.name a").map((a) => a.innerText) == "b" && text(".progress p") == "Found 1 message."
 	END
 }
 
@@ -49,10 +58,13 @@ load console
 		dblclick "Stop"
 		wait /^Stopped at \d+%, with 0 messages/.test(text(".progress p")) && !$("progress")
 		shell sql "CREATE OR REPLACE FUNCTION inbox.may_contain(bytes bytea, hint bytea) RETURNS boolean LANGUAGE sql AS 'SELECT true'"
+		shell rm requests
 		click "Go on"
 		wait text(".progress p") == "Found 1 message." && text("td.name a") == "needle"
+		shell reject
+		wait text("td.state") == "dead: rejected"
 	END
-    assert prints 1 grep -c 'contains=needle.*after=0$' requests
+    assert grep -q 'after=[1-9]' <(grep -m 1 contains=needle requests)
 }
 
 @test "a message shows its history, conflicts and result, and follows what becomes of it" {
@@ -168,7 +180,27 @@ load console
 		wait text("h1") == "ord_17" && text("[aria-label=Payload]") == '{\n  "order": 17\n}'
 		run location.hash = "/inboxes/default/messages/2/edit"
 		wait $("textarea").value == "1"
+		press End
+		type 7
 		shell inbox-dlq list --id a | jq -c '.payload = 2' | inbox-dlq retry --replace -; reject
 		wait text(".warning").includes("died again since") && find("main", "Save and retry").ariaDisabled
+		reload
+		wait $("textarea").value == "17" && text(".warning").includes("before the letter last ran")
+		click "Start again"
+		wait $("textarea").value == "2"
 	END
+}
+
+@test "the editor's indentation does not take a payload past the limit, and opening it stores nothing" {
+    jq -nc '{id: "a", payload: [range(70000) | {a: 1, b: 2}]}' | inbox-ingest
+    inbox-ctl cancel --all
+    serve
+    browse /inboxes/default/messages/1/edit <<-'END'
+		wait $("textarea")
+		reload
+		wait $("textarea") && sessionStorage.memories.length < 1000
+		click "Save and retry"
+		wait text(".title .badge") == "ready"
+	END
+    assert prints 70000 message a '.payload | length'
 }

@@ -31,6 +31,8 @@ visit() {
 		wait $(".filter").value == "SHIP" && document.activeElement.innerText == "shipping-eu"
 		reload
 		wait $(".filter").value == "SHIP" && $$("tbody tr").length == 3
+		run location.hash = "/inboxes/webhooks"
+		wait text(".title .badge") == "stuck" && text(".troubles").includes("with 12 behind m1")
 	END
 }
 
@@ -64,7 +66,7 @@ visit() {
 		click "Show more"
 		wait $$("tbody tr").length == 200 && text("tbody tr:nth-child(111) a") == "ord_365"
 		dblclick tbody tr:nth-child(111) "Retry"
-		wait text("dialog h2") == "Retry 1 dead letter?" && text(".about") == "ord_365"
+		wait text("dialog h2") == "Retry 1 dead letter?" && text(".about") == "ord_365\norders"
 		run sessionStorage.y = scrollY
 		click dialog "Retry"
 		wait text(".notice p") == "Retried 1 dead letter." && text("h1") == "1,499 dead letters"

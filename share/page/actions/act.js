@@ -25,9 +25,13 @@ export function dismissNotice() {
 // A request that got no answer from the server, or 503, may have been carried out all the same.
 function describeFailure(error) {
     const isUnknown = error.status === 0 || error.status === 503;
-    return [error.before, error.message,
+    return [
+        error.before,
+        error.message,
         isUnknown && !error.isHarmless && "The last request may or may not have been carried out.",
-    ].filter(Boolean).join(" ");
+    ]
+        .filter(Boolean)
+        .join(" ");
 }
 
 // `action` returns the text of the notice, or nothing if it was called off. To report that it fell
@@ -40,7 +44,8 @@ async function act(action) {
         const text = await action();
         outcome = text && { text };
     } catch (error) {
-        outcome = error.name === "AbortError" ? null : { text: describeFailure(error), isFailure: true };
+        outcome =
+            error.name === "AbortError" ? null : { text: describeFailure(error), isFailure: true };
     }
     const leastLock = sleep(LEAST_LOCK_MS);
     closeDialog();
@@ -54,33 +59,54 @@ async function act(action) {
 
 // A button that cannot be pressed keeps its place and the focus, so it is not `disabled`.
 export function actionButton(label, action, { isOff = false, kind, ...attributes } = {}) {
-    return h("button", {
-        "key": label,
-        "type": "button",
-        "class": kind,
-        "aria-disabled": (isOff || isBusy) && "true",
-        "onclick": () => {
-            if (!isOff && !isBusy) act(action);
+    return h(
+        "button",
+        {
+            key: label,
+            type: "button",
+            class: kind,
+            "aria-disabled": (isOff || isBusy) && "true",
+            onclick: () => {
+                if (!isOff && !isBusy) act(action);
+            },
+            ...attributes,
         },
-        ...attributes,
-    }, label);
+        label,
+    );
 }
 
 export function notices() {
-    return h("div.notices", { role: "status" }, notice && h("div.notice",
-        { class: notice.isFailure ? "bad" : "good" }, h("p", notice.text),
-        h("button.plain", { "type": "button", "aria-label": "Dismiss", "onclick": dismissNotice }, "×")));
+    return h(
+        "div.notices",
+        { role: "status" },
+        notice &&
+            h(
+                "div.notice",
+                { class: notice.isFailure ? "bad" : "good" },
+                h("p", notice.text),
+                h(
+                    "button.plain",
+                    { type: "button", "aria-label": "Dismiss", onclick: dismissNotice },
+                    "×",
+                ),
+            ),
+    );
 }
 
 // The second click of a double click lands on whatever the first has put there.
-addEventListener("click", (event) => {
-    if (event.detail > 1 && (isBusy || event.target.closest("button"))) {
-        event.preventDefault();
-        event.stopPropagation();
-    }
-}, { capture: true });
+addEventListener(
+    "click",
+    (event) => {
+        if (event.detail > 1 && (isBusy || event.target.closest("button"))) {
+            event.preventDefault();
+            event.stopPropagation();
+        }
+    },
+    { capture: true },
+);
 
 // A key that is held down presses a button once.
 addEventListener("keydown", (event) => {
-    if (event.repeat && event.key === "Enter" && event.target.matches("button")) event.preventDefault();
+    if (event.repeat && event.key === "Enter" && event.target.matches("button"))
+        event.preventDefault();
 });

@@ -1,42 +1,53 @@
-// A change of messages takes what was confirmed, and no more. A dry run lists the seqs, the operator
-// confirms their number, and only those are sent. With dead letters goes the time of the last death
-// among them, so that one that has run and died again since is left too.
+// A change of messages takes what was confirmed, and no more. A dry run lists the seqs, the
+// operator confirms their number, and only those are sent. With dead letters goes the time of the
+// last death among them, so that one that has run and died again since is left too.
 
 import { inParts, post } from "../core/api.js";
 import { count, number } from "../core/format.js";
-import { ask, showProgress } from "./dialog.js";
+import { ask, showProgress, whenDismissed } from "./dialog.js";
 
 const SHOW_PROGRESS_MS = 300;
 const HOLDS_IN_A_REQUEST = 8;
 
 async function planTarget(kind, target, plan, signal, onPage) {
-    const found = { inbox: target.inbox, seqs: [], until: undefined, holds: new Set() };
+    const found = { inbox: target.inbox, seqs: [], until: undefined };
     for (let page = { next: 0 }; !page.complete; onPage()) {
-        page = await post(kind.route,
+        page = await post(
+            kind.route,
             { ...target, ...kind.fixed, dry_run: true, list: true, within: "1s", after: page.next },
-            { signal });
+            { signal },
+        );
         found.seqs = found.seqs.concat(page.seqs);
         if (page.until > (found.until ?? "")) found.until = page.until;
-        page.holds?.forEach((scope) => found.holds.add(scope));
+        if (page.error) plan.errors.add(page.error);
+        page.holds?.forEach((scope) => plan.holds.add(scope));
         plan.count += page.changed;
         plan.invalid += page.invalid ?? 0;
     }
-    plan.holds += found.holds.size;
     plan.targets.push(found);
 }
 
+// A plan has the `seqs` of each of its `targets`, and their `count`. That of a group has the
+// `errors` that its letters share. That of a wake, which has one target, has the scopes of its
+// `holds`.
 async function makePlan(kind, targets) {
-    const plan = { targets: [], count: 0, holds: 0, invalid: 0 };
+    const plan = { targets: [], count: 0, invalid: 0, errors: new Set(), holds: new Set() };
     const stopping = new AbortController();
-    const began = Date.now();
-    const show = () => Date.now() - began >= SHOW_PROGRESS_MS && showProgress("Counting…",
-        `${count(plan.count, kind.noun)} so far.`, undefined, () => stopping.abort());
-    const timer = setTimeout(show, SHOW_PROGRESS_MS + 1);
+    const stop = () => stopping.abort();
+    let isSlow = false;
+    const show = () => {
+        if (isSlow)
+            showProgress("Counting…", `${count(plan.count, kind.noun)} so far.`, undefined, stop);
+    };
+    const timer = setTimeout(() => {
+        isSlow = true;
+        show();
+    }, SHOW_PROGRESS_MS);
+    whenDismissed(stop);
     try {
         for (const target of targets) await planTarget(kind, target, plan, stopping.signal, show);
     } catch (error) {
-        if (!stopping.signal.aborted) Object.assign(error, { before: "Nothing was changed.", isHarmless: true });
-        throw error;
+        throw Object.assign(error, { before: "Nothing was changed.", isHarmless: true });
     } finally {
         clearTimeout(timer);
     }
@@ -44,14 +55,21 @@ async function makePlan(kind, targets) {
 }
 
 function requestsOf(kind, plan, extra) {
-    return plan.targets.flatMap(({ inbox, seqs, until, holds }) => [
-        ...inParts(seqs).map((seq) => ({ inbox, seq, until, ...kind.fixed, ...kind.whenApplied, ...extra })),
-        ...inParts([...holds], HOLDS_IN_A_REQUEST).map((hold) => ({ inbox, hold })),
+    return plan.targets.flatMap(({ inbox, seqs, until }) => [
+        ...inParts(seqs).map((seq) => ({
+            inbox,
+            seq,
+            until,
+            ...kind.fixed,
+            ...kind.whenApplied,
+            ...extra,
+        })),
+        ...inParts([...plan.holds], HOLDS_IN_A_REQUEST).map((hold) => ({ inbox, hold })),
     ]);
 }
 
 async function applyRequest(kind, request, done) {
-    for (let page = {}; !page.complete;) {
+    for (let page = {}; !page.complete; ) {
         page = await post(kind.route, { ...request, after: page.next });
         done.count += page.changed - (page.too_late ?? 0);
         done.holds += page.holds?.length ?? 0;
@@ -73,25 +91,37 @@ async function apply(kind, plan, extra) {
     };
     for (const [i, request] of requests.entries()) {
         if (isStopped) return `${describe(kind, done)} You stopped the rest.`;
-        showProgress("Working…", `${number(done.count)} of ${count(plan.count, kind.noun)}.`,
-            i / requests.length, stop);
+        showProgress(
+            "Working…",
+            `${number(done.count)} of ${count(plan.count, kind.noun)}.`,
+            i / requests.length,
+            stop,
+        );
         await applyRequest(kind, request, done).catch((error) => {
             throw Object.assign(error, { before: i > 0 && describe(kind, done) });
         });
     }
     const left = plan.count - done.count;
     if (left <= 0) return describe(kind, done);
-    throw new Error(`${describe(kind, done)} ${number(left)} had changed meanwhile, and ` +
-        `${left === 1 ? "was" : "were"} left alone.`);
+    throw new Error(
+        `${describe(kind, done)} ${number(left)} had changed meanwhile, and ` +
+            `${left === 1 ? "was" : "were"} left alone.`,
+    );
 }
 
-// `kind` is one of kinds.js. Each target has an inbox, and the parameters that select in it. `about`
-// is shown in the question, to say which messages they are.
+// `kind` is one of kinds.js. Each target has an inbox, and the parameters that select in it.
+// `about` is given the plan, and says in the question which messages they are.
 export async function change(kind, targets, about) {
     const plan = await makePlan(kind, targets);
     const extra = {};
-    if (!plan.count && !plan.holds) throw new Error(`Nothing was changed. ${kind.nothing(plan)}`);
-    const agreed = await ask(kind.question(plan), [about, kind.explain(plan, extra)], kind.verb, kind.button);
+    if (!plan.count && !plan.holds.size)
+        throw new Error(`Nothing was changed. ${kind.nothing(plan)}`);
+    const agreed = await ask(
+        kind.question(plan),
+        [about(plan), kind.explain(plan, extra)],
+        kind.verb,
+        kind.button,
+    );
     return agreed ? apply(kind, plan, extra) : null;
 }
 
@@ -108,5 +138,6 @@ export function targetsOf(messages) {
             inbox,
             seq: part.map((message) => message.seq),
             until: untilAfter(part.map((message) => message.at)),
-        })));
+        })),
+    );
 }

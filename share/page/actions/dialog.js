@@ -19,9 +19,15 @@ export function dismissDialog() {
     onDismiss?.();
 }
 
+// For an action that has yet to show the dialog.
+export function whenDismissed(callback) {
+    onDismiss = callback;
+}
+
 export function closeDialog() {
     onDismiss = null;
     dialog.close();
+    dialog.replaceChildren();
 }
 
 function button(label, onclick, attributes) {
@@ -40,10 +46,19 @@ export function ask(question, body, verb, kind = "primary") {
             clearTimeout(timer);
             resolve(isYes);
         };
-        const draw = () => show(question, body, [
-            button("Not now", () => answer(false)),
-            button(verb, () => isArmed && answer(true), { "class": kind, "aria-disabled": !isArmed && "true" }),
-        ], () => answer(false));
+        const draw = () =>
+            show(
+                question,
+                body,
+                [
+                    button("Not now", () => answer(false)),
+                    button(verb, () => isArmed && answer(true), {
+                        class: kind,
+                        "aria-disabled": !isArmed && "true",
+                    }),
+                ],
+                () => answer(false),
+            );
         draw();
         dialog.querySelector(".buttons button").focus();
     });
@@ -51,8 +66,12 @@ export function ask(question, body, verb, kind = "primary") {
 
 // `share` is from 0 to 1, or undefined if it is not known.
 export function showProgress(title, text, share, stop) {
-    show(title, [h("p", text), h("progress", { key: title, value: share })],
-        button("Stop", stop), stop);
+    show(
+        title,
+        [h("p", text), h("progress", { key: title, value: share })],
+        button("Stop", stop),
+        stop,
+    );
 }
 
 dialog.addEventListener("cancel", (event) => {

@@ -4,17 +4,37 @@
 // something else to a message that has moved on. `explain` may put more parameters in `extra`.
 
 import { h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { capital, count, listSome } from "../core/format.js";
 
 const WAITING = ["ready", "scheduled", "blocked", "retrying"];
-const SPREADS = { "": "All at once", "1m": "Over a minute", "10m": "Over 10 minutes", "1h": "Over an hour" };
+const SPREADS = {
+    "": "All at once",
+    "1m": "Over a minute",
+    "10m": "Over 10 minutes",
+    "1h": "Over an hour",
+};
 
 const movedOn = () => "The message is no longer in the state that was shown.";
 
 function spreadChoice(extra) {
-    const onchange = (event) => extra.spread = event.target.value || undefined;
-    return h("label.field", "When they fall due", h("select", { onchange },
-        Object.entries(SPREADS).map(([value, label]) => h("option", { value }, label))));
+    const onchange = (event) => (extra.spread = event.target.value || undefined);
+    return h(
+        "label.field",
+        "When they fall due",
+        h(
+            "select",
+            { onchange },
+            Object.entries(SPREADS).map(([value, label]) => h("option", { value }, label)),
+        ),
+    );
+}
+
+function nameHold(scope) {
+    if (scope === "inbox") return "the whole inbox";
+    if (scope === "tenant:") return "messages with no tenant";
+    return scope.startsWith("tenant:")
+        ? ["the tenant ", h("bdi", scope.slice("tenant:".length))]
+        : "a worker";
 }
 
 export const RETRY = {
@@ -24,15 +44,26 @@ export const RETRY = {
     noun: "dead letter",
     question: (plan) => `Retry ${count(plan.count, "dead letter")}?`,
     explain: (plan, extra) => [
-        h("p", plan.count === 1 ? "It waits for a worker again, with a fresh budget of attempts."
-            : "They wait for a worker again, with a fresh budget of attempts. Letters that die from " +
-                "now on are not included."),
-        plan.invalid > 0 && h("p", `That leaves ${count(plan.invalid, "invalid letter")}, which ` +
-            "can only be edited or purged."),
+        h(
+            "p",
+            plan.count === 1
+                ? "It waits for a worker again, with a fresh budget of attempts."
+                : "They wait for a worker again, with a fresh budget of " +
+                      "attempts. Letters that die from " +
+                      "now on are not included.",
+        ),
+        plan.invalid > 0 &&
+            h(
+                "p",
+                `That leaves ${count(plan.invalid, "invalid letter")}, which ` +
+                    "can only be edited or purged.",
+            ),
         plan.count > 1 && spreadChoice(extra),
     ],
-    nothing: (plan) => plan.invalid ? "An invalid letter must be edited before it can run."
-        : "No such dead letter is there now.",
+    nothing: (plan) =>
+        plan.invalid
+            ? "An invalid letter must be edited before it can run."
+            : "No such dead letter is there now.",
 };
 
 export const PURGE = {
@@ -42,8 +73,13 @@ export const PURGE = {
     noun: "dead letter",
     button: "danger",
     question: (plan) => `Purge ${count(plan.count, "dead letter")}?`,
-    explain: () => h("p", h("strong", "This cannot be undone."), " Payloads, headers and errors " +
-        "are deleted, and held keys go on. Each id stays reserved until it is pruned."),
+    explain: () =>
+        h(
+            "p",
+            h("strong", "This cannot be undone."),
+            " Payloads, headers and errors " +
+                "are deleted, and held keys go on. Each id stays reserved until it is pruned.",
+        ),
     nothing: () => "No such dead letter is there now.",
 };
 
@@ -54,8 +90,12 @@ export const RELEASE = {
     past: "Released",
     noun: "key",
     question: () => "Release this letter's key?",
-    explain: () => h("p", "The later messages of the key then run without this one, which stays a " +
-        "dead letter. If you retry it afterwards, it runs behind them."),
+    explain: () =>
+        h(
+            "p",
+            "The later messages of the key then run without this one, which stays a " +
+                "dead letter. If you retry it afterwards, it runs behind them.",
+        ),
     nothing: movedOn,
 };
 
@@ -67,7 +107,8 @@ export const CANCEL = {
     noun: "message",
     button: "danger",
     question: () => "Cancel this message?",
-    explain: () => h("p", "It becomes a dead letter, which you can retry. Its key goes on without it."),
+    explain: () =>
+        h("p", "It becomes a dead letter, which you can retry. Its key goes on without it."),
     nothing: movedOn,
 };
 
@@ -76,8 +117,12 @@ export const STOP = {
     fixed: { state: [...WAITING, "leased"], running: true, timeout: "20s" },
     verb: "Stop and cancel",
     question: () => "Stop this message's handler?",
-    explain: () => h("p", "The handler is stopped wherever it has got to, and the message becomes a " +
-        "dead letter, which you can retry."),
+    explain: () =>
+        h(
+            "p",
+            "The handler is stopped wherever it has got to, and the message becomes a " +
+                "dead letter, which you can retry.",
+        ),
 };
 
 export const REPLAY = {
@@ -86,8 +131,12 @@ export const REPLAY = {
     past: "Replayed",
     noun: "message",
     question: () => "Run this message again?",
-    explain: () => h("p", "It runs under the same id, at the back of its key, and its result is " +
-        "dropped. What it sends is still de-duplicated."),
+    explain: () =>
+        h(
+            "p",
+            "It runs under the same id, at the back of its key, and its result is " +
+                "dropped. What it sends is still de-duplicated.",
+        ),
     nothing: () => "The message is no longer finished, or its payload is gone.",
 };
 
@@ -97,11 +146,23 @@ export const WAKE = {
     verb: "Wake",
     past: "Woke",
     noun: "message",
-    question: (plan) => plan.count
-        ? `Wake ${count(plan.count, "message")}${plan.holds ? ` and end ${count(plan.holds, "hold")}` : ""}?`
-        : `End ${count(plan.holds, "hold")}?`,
-    explain: (plan) => h("p", plan.count > 0 && "What is woken is due now, in the order of its key. ",
-        plan.holds > 0 && "When a hold ends, one message goes first."),
+    question: ({ count: messages, holds }) => {
+        const parts = [
+            messages && `wake ${count(messages, "message")}`,
+            holds.size && `end ${count(holds.size, "hold")}`,
+        ];
+        return `${capital(parts.filter(Boolean).join(" and "))}?`;
+    },
+    explain: (plan) => [
+        plan.count > 0 && h("p", "What is woken is due now, in the order of its key."),
+        plan.holds.size > 0 &&
+            h(
+                "p",
+                "This ends the hold on ",
+                listSome([...plan.holds].sort().map(nameHold)),
+                ". When a hold ends, one message goes first.",
+            ),
+    ],
     nothing: () => "Nothing is waiting for a retry or a hold.",
 };
 

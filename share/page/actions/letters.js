@@ -1,16 +1,15 @@
 // Retry and purge, for a group of dead letters or for some that are named.
 
 import { h } from "../core/dom.js";
-import { number } from "../core/format.js";
+import { listSome } from "../core/format.js";
 import { actionButton } from "./act.js";
 import { change, targetsOf } from "./change.js";
 import { PURGE, RETRY } from "./kinds.js";
 
-const MOST_NAMED = 5;
-
 // Why the operator might not want letters of these reasons to run.
 const DOUBTS = {
-    conflict: "A conflict came with the id of an earlier message, and may be a copy of it that was " +
+    conflict:
+        "A conflict came with the id of an earlier message, and may be a copy of it that was " +
         "sent again. It would run as well, under an id of its own.",
     cancelled: "A cancelled message was stopped on purpose.",
 };
@@ -22,36 +21,69 @@ export function doubtsAbout(reasons) {
     return [...new Set(reasons)].map((reason) => DOUBTS[reason] && h("p.warning", DOUBTS[reason]));
 }
 
+function describe(what, ...where) {
+    return h(
+        "p.about",
+        what,
+        h(
+            "span.quiet",
+            where.map((part, i) => [i > 0 && " · ", h("bdi", part)]),
+        ),
+    );
+}
+
 export function nameMessages(messages) {
-    const others = messages.length - MOST_NAMED;
-    return h("p.about", messages.slice(0, MOST_NAMED).map(({ id }, i) => [i > 0 && ", ", h("code", id)]),
-        others > 0 && ` and ${number(others)} more`);
+    return describe(
+        listSome(messages.map(({ id }) => h("code", id))),
+        ...new Set(messages.map(({ inbox }) => inbox)),
+    );
+}
+
+function plannedOf(letters, plan) {
+    const seqs = new Set(plan.targets.flatMap((target) => target.seqs));
+    return letters.filter((letter) => seqs.has(letter.seq));
 }
 
 export function retryLetters(letters) {
-    return change(RETRY, targetsOf(letters),
-        [nameMessages(letters), doubtsAbout(letters.map((letter) => letter.reason))]);
+    return change(RETRY, targetsOf(letters), (plan) => {
+        const planned = plannedOf(letters, plan);
+        return [nameMessages(planned), doubtsAbout(planned.map((letter) => letter.reason))];
+    });
 }
 
 export function purgeLetters(letters) {
-    return change(PURGE, targetsOf(letters), nameMessages(letters));
+    return change(PURGE, targetsOf(letters), (plan) => nameMessages(plannedOf(letters, plan)));
 }
 
-// The reason is given too, since a retry takes conflicts only when they are asked for.
-export function groupButtons({ inbox, group, reason, type, error }) {
+// The reason is given too, since a retry takes conflicts only when they are asked for. The error is
+// the plan's, since a letter that has joined the group since it was drawn may have changed that.
+export function groupButtons({ inbox, group, reason, type }) {
     const targets = [{ inbox, group, reason }];
-    const about = h("p.about", h("code", error ?? "No error"), h("span.quiet",
-        h("bdi", inbox), ` · ${reason}`, type !== null && [" · ", h("bdi", type)]));
+    const about = ({ errors }) =>
+        describe(
+            errors.size ? listSome([...errors].map((error) => h("code", error))) : "No error",
+            ...[inbox, reason, type].filter((part) => part !== null),
+        );
     return [
         reason !== "invalid" &&
-            actionButton("Retry group", () => change(RETRY, targets, [about, doubtsAbout([reason])])),
+            actionButton("Retry group", () =>
+                change(RETRY, targets, (plan) => [about(plan), doubtsAbout([reason])]),
+            ),
         actionButton("Purge group", () => change(PURGE, targets, about), { kind: "risky" }),
     ];
 }
 
-export function retryAllButton(inbox, groups) {
-    const about = h("p.about", "Every letter of ", h("bdi", inbox), " that died of a failure. " +
-        "Cancelled and invalid letters, and conflicts, are left.");
-    return actionButton("Retry all failures", () => change(RETRY, [{ inbox, reason: FAILURES }], about),
-        { isOff: !groups.some((group) => FAILURES.includes(group.reason)) });
+// Unless the groups are known to be all that there are, there may be failures among the rest.
+export function retryAllButton(inbox, groups, areAll) {
+    const about = () =>
+        describe(
+            "Every letter that died of a failure. Cancelled and " +
+                "invalid letters, and conflicts, are left.",
+            inbox,
+        );
+    return actionButton(
+        "Retry all failures",
+        () => change(RETRY, [{ inbox, reason: FAILURES }], about),
+        { isOff: areAll && !groups.some((group) => FAILURES.includes(group.reason)) },
+    );
 }

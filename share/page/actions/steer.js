@@ -20,9 +20,12 @@ async function pause(inbox) {
 }
 
 async function drain(inbox) {
-    const explanation = h("p", "Each message that is due now gets one try. The inbox then pauses, " +
-        "and stays paused until it is resumed.");
-    if (!await ask(["Drain ", h("bdi", inbox), "?"], explanation, "Drain")) return null;
+    const explanation = h(
+        "p",
+        "Each message that is due now gets one try. The inbox then pauses, " +
+            "and stays paused until it is resumed.",
+    );
+    if (!(await ask(["Drain ", h("bdi", inbox), "?"], explanation, "Drain"))) return null;
     await setState(inbox, "drain");
     return "The drain has begun.";
 }
@@ -37,9 +40,17 @@ export function steeringButtons({ inbox, state, retrying, holds }) {
     return [
         actionButton("Pause", () => pause(inbox), { isOff: state === "paused" }),
         actionButton("Drain", () => drain(inbox), { isOff: state === "draining" }),
-        actionButton("Resume", () => resume(inbox),
-            { isOff: state === "running", kind: state === "running" ? null : "primary" }),
-        actionButton("Wake", () => change(WAKE, [{ inbox, all: true }]),
-            { isOff: !retrying && !holds.length, title: "Make retries due now, and end holds" }),
+        actionButton("Resume", () => resume(inbox), {
+            isOff: state === "running",
+            kind: state === "running" ? null : "primary",
+        }),
+        actionButton(
+            "Wake",
+            () =>
+                change(WAKE, [{ inbox, all: true }], () =>
+                    h("p.about", "In the inbox ", h("bdi", inbox)),
+                ),
+            { isOff: !retrying && !holds.length, title: "Make retries due now, and end holds" },
+        ),
     ];
 }

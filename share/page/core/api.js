@@ -45,24 +45,35 @@ function noteClock(response) {
 // A parameter that is an array is repeated, and one that is undefined is left out. The inbox's name
 // goes in the query, where neither the browser nor a proxy tidies it as a path.
 function address(route, parameters) {
-    const query = new URLSearchParams(Object.entries(parameters).flatMap(([name, value]) =>
-        [value ?? []].flat().map((each) => [name, each])));
+    const query = new URLSearchParams(
+        Object.entries(parameters).flatMap(([name, value]) =>
+            [value ?? []].flat().map((each) => [name, each]),
+        ),
+    );
     return `${parameters.inbox === undefined ? "" : "inbox/"}${route}?${query}`;
 }
 
 async function send(method, url, { signal, body }) {
     const timeout = AbortSignal.timeout(GIVE_UP_MS);
-    const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
+    const headers = hasToken()
+        ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` }
+        : {};
     try {
-        const response = await fetch(url,
-            { method, headers, body, signal: AbortSignal.any([timeout, signal ?? timeout]) });
+        const response = await fetch(url, {
+            method,
+            headers,
+            body,
+            signal: AbortSignal.any([timeout, signal ?? timeout]),
+        });
         noteClock(response);
         return [response, await response.text()];
     } catch {
         signal?.throwIfAborted();
-        throw new RequestError(timeout.aborted
-            ? `The server did not answer within ${GIVE_UP_MS / 1000} seconds.`
-            : "The server cannot be reached.");
+        throw new RequestError(
+            timeout.aborted
+                ? `The server did not answer within ${GIVE_UP_MS / 1000} seconds.`
+                : "The server cannot be reached.",
+        );
     }
 }
 
@@ -80,10 +91,13 @@ async function request(method, route, parameters, options) {
     const [response, text] = await send(method, address(route, parameters), options);
     const answer = parse(response, text);
     if (!answer) {
-        throw new RequestError(response.ok
-            ? "A proxy answered in the place of the server. If it wants a login, reload the page."
-            : `A proxy answered ${`${response.status} ${response.statusText}`.trim()} in the ` +
-                "place of the server.");
+        throw new RequestError(
+            response.ok
+                ? "A proxy answered in the place of the server. If it " +
+                  "wants a login, reload the page."
+                : `A proxy answered ${`${response.status} ${response.statusText}`.trim()} in the ` +
+                  "place of the server.",
+        );
     }
     isUnauthorised = response.status === 401;
     if (!response.ok) throw new RequestError(sentence(answer.error), response.status);
@@ -104,14 +118,15 @@ export async function post(route, parameters, options = {}) {
 
 // A list in parts that each fit one request.
 export function inParts(list, most = SEQS_IN_A_REQUEST) {
-    return Array.from({ length: Math.ceil(list.length / most) },
-        (_, i) => list.slice(i * most, (i + 1) * most));
+    return Array.from({ length: Math.ceil(list.length / most) }, (_, i) =>
+        list.slice(i * most, (i + 1) * most),
+    );
 }
 
 // Up to `most` messages in brief, and whether there are more.
 export async function getMessages(parameters, most, signal) {
     const messages = [];
-    for (let after = 0; after !== null && messages.length <= most;) {
+    for (let after = 0; after !== null && messages.length <= most; ) {
         const limit = Math.min(most + 1 - messages.length, 1000);
         const page = await get("messages", { ...parameters, brief: true, limit, after }, signal);
         messages.push(...page.messages);

@@ -33,7 +33,10 @@ function flatten(children, path, hasLines, out) {
         if (Array.isArray(child)) {
             flatten(child, `${path}.${i}`, hasLines, out);
         } else if (child instanceof Tag) {
-            out.set(`${path} ${child.name} ${child.key === undefined ? i : `=${child.key}`}`, child);
+            out.set(
+                `${path} ${child.name} ${child.key === undefined ? i : `=${child.key}`}`,
+                child,
+            );
         } else if (child !== null && child !== undefined && child !== false) {
             splitHidden(String(child), hasLines).forEach((piece, j) => {
                 if (!piece) return;
@@ -96,8 +99,8 @@ function patchChildren(parent, children, hasLines) {
     }
 }
 
-// Where the focus may go if its element does: to the link of a later row, or else outwards. It never
-// goes to a button, which the next key would press.
+// Where the focus may go if its element does: to the link of a later row, or else outwards. It
+// never goes to a button, which the next key would press.
 function heirsOf(element) {
     const heirs = [element];
     for (let row = element.closest("tr")?.nextElementSibling; row; row = row.nextElementSibling) {

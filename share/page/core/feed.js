@@ -20,9 +20,10 @@ export class Feed {
     #lateAt = 0;
     #timer;
 
-    // `load` is given an AbortSignal and the value so far. After `lateMs` it counts as overdue.
-    constructor(load, { everyMs = 2000, lateMs = 5000 } = {}) {
-        Object.assign(this, { load, everyMs, lateMs });
+    // `load` is given an AbortSignal and the value so far. After `lateMs` it counts as overdue. If
+    // it `isAside`, its age is not the view's.
+    constructor(load, { everyMs = 2000, lateMs = 5000, isAside = false } = {}) {
+        Object.assign(this, { load, everyMs, lateMs, isAside });
     }
 
     stop() {
@@ -34,13 +35,17 @@ export class Feed {
     // An answer that is on its way is dropped, since it may be from before a change.
     async refresh() {
         this.stop();
-        const { signal } = this.#asking = new AbortController();
-        const askedAt = this.#askedAt = Date.now();
+        const { signal } = (this.#asking = new AbortController());
+        const askedAt = (this.#askedAt = Date.now());
         this.#lateAt ||= askedAt + this.lateMs;
         const outcome = await this.load(signal, this.value).then(
-            (value) => ({ value }), (error) => ({ error }));
+            (value) => ({ value }),
+            (error) => ({ error }),
+        );
         if (signal.aborted) return;
-        const restMs = outcome.error ? 2000 : Math.max(this.everyMs, REST_FACTOR * (Date.now() - askedAt));
+        const restMs = outcome.error
+            ? 2000
+            : Math.max(this.everyMs, REST_FACTOR * (Date.now() - askedAt));
         this.#asking = null;
         this.#lateAt = Date.now() + restMs + this.lateMs;
         this.#timer = setTimeout(() => document.hidden || this.refresh(), restMs);
@@ -61,11 +66,13 @@ export class Feed {
         const waitedMs = this.#asking ? Date.now() - this.#askedAt : 0;
         if (this.#failure) return this.#failure;
         return waitedMs > 1000 && Date.now() > this.#lateAt
-            ? `The server has not answered for ${age(waitedMs / 1000)}.` : null;
+            ? `The server has not answered for ${age(waitedMs / 1000)}.`
+            : null;
     }
 }
 
-// For a view whose own feed may rightly be slow: a quick one, which notices a server that is frozen.
+// For a view whose own feed may rightly be slow: a quick one, which notices a server that is
+// frozen.
 export function heartbeat() {
     return new Feed((signal) => get("messages", { seq: 0, brief: true }, signal));
 }
@@ -81,11 +88,13 @@ export function follow(feeds) {
     refreshAll();
 }
 
-// How far the followed feeds can be trusted: any `problem`, and the time that they are from.
+// How far the view can be trusted: any `problem`, and the time that its oldest part is from.
 export function freshness() {
-    const troubled = followed.filter((feed) => feed.problem);
-    const times = (troubled.length ? troubled : followed.slice(0, 1)).map((feed) => feed.seenAt);
-    return { problem: troubled[0]?.problem, seenAt: times.length ? Math.min(...times) : NaN };
+    const counted = followed.filter((feed) => feed.problem || !feed.isAside);
+    return {
+        problem: counted.find((feed) => feed.problem)?.problem,
+        seenAt: counted.length ? Math.min(...counted.map((feed) => feed.seenAt)) : NaN,
+    };
 }
 
 document.addEventListener("visibilitychange", () => document.hidden || refreshAll());

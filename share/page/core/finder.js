@@ -4,6 +4,7 @@ import { get, inParts } from "./api.js";
 import { redraw } from "./redraw.js";
 
 const AGAIN_MS = 2000;
+const QUICK_MS = 1000;
 
 export class Finder {
     found = new Map(); // by seq, in brief, in the order found
@@ -13,12 +14,15 @@ export class Finder {
     isRefused = false; // the failure is the search's own, so it is not repeated
 
     #queries;
+    #finished = 0; // how many of them
     #after = 0;
+    #most = 0;
+    #spentMs = 0;
     #running = null;
 
     // Each query is a set of parameters. Their matches are listed in turn, and each only once.
     constructor(queries) {
-        this.#queries = [...queries];
+        this.#queries = queries;
     }
 
     get isRunning() {
@@ -26,7 +30,17 @@ export class Finder {
     }
 
     get isComplete() {
-        return this.#queries.length === 0;
+        return this.#finished === this.#queries.length;
+    }
+
+    // Whether it has found all that it was asked for.
+    get isSatisfied() {
+        return this.isComplete || this.found.size >= this.#most;
+    }
+
+    // A quick search is made anew at each refresh.
+    get isLive() {
+        return this.isSatisfied && this.#spentMs < QUICK_MS;
     }
 
     stop() {
@@ -38,22 +52,35 @@ export class Finder {
     // Go on until `most` are found, or all.
     async run(most) {
         this.stop();
-        const { signal } = this.#running = new AbortController();
-        while (!this.isComplete && !this.isRefused && this.found.size < most) {
-            await this.#step(most - this.found.size, signal).catch((error) => this.#fail(error, signal));
+        const { signal } = (this.#running = new AbortController());
+        this.#most = most;
+        while (!this.isSatisfied && !this.isRefused) {
+            await this.#step(signal).catch((error) => this.#fail(error, signal));
             if (signal.aborted) return;
             redraw();
         }
         this.stop();
     }
 
-    async #step(room, signal) {
-        const parameters = { brief: true, within: "500ms", limit: Math.min(room, 1000), after: this.#after };
-        const page = await get("messages", { ...this.#queries[0], ...parameters }, signal);
+    async #step(signal) {
+        const askedAt = Date.now();
+        const room = this.#most - this.found.size;
+        const parameters = {
+            brief: true,
+            within: "500ms",
+            limit: Math.min(room, 1000),
+            after: this.#after,
+        };
+        const page = await get(
+            "messages",
+            { ...this.#queries[this.#finished], ...parameters },
+            signal,
+        );
         page.messages.forEach((message) => this.found.set(message.seq, message));
-        if (page.next === null) this.#queries.shift();
+        if (page.next === null) this.#finished++;
         this.#after = page.next ?? 0;
         this.searched = page.searched ?? 0;
+        this.#spentMs += Date.now() - askedAt;
         this.failure = null;
     }
 
@@ -65,12 +92,29 @@ export class Finder {
         if (!this.isRefused) await new Promise((resolve) => setTimeout(resolve, AGAIN_MS));
     }
 
-    // Bring what was found up to date. A message that has been pruned is dropped.
+    // Returns a finder with what is there now: this one, or one that takes its place.
     async refresh(signal) {
+        if (this.isLive) {
+            const again = new Finder(this.#queries);
+            again.#most = this.#most;
+            while (!again.isSatisfied && again.#spentMs < QUICK_MS) await again.#step(signal);
+            if (again.isSatisfied && again.#most === this.#most) return again;
+            this.#spentMs = Math.max(this.#spentMs, again.#spentMs);
+        }
+        await this.#refreshFound(signal);
+        return this;
+    }
+
+    // A message that has been pruned is dropped.
+    async #refreshFound(signal) {
         for (const seq of inParts([...this.found.keys()])) {
             const gone = new Set(seq);
-            for (let after = 0; after !== null;) {
-                const page = await get("messages", { seq, brief: true, limit: 1000, after }, signal);
+            for (let after = 0; after !== null; ) {
+                const page = await get(
+                    "messages",
+                    { seq, brief: true, limit: 1000, after },
+                    signal,
+                );
                 for (const message of page.messages) {
                     this.found.set(message.seq, message);
                     gone.delete(message.seq);

@@ -2,7 +2,11 @@
 
 const DECIMAL = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60]];
+const UNITS = [
+    ["d", 86400],
+    ["h", 3600],
+    ["m", 60],
+];
 
 export function number(value) {
     return (value < 10 ? DECIMAL : WHOLE).format(value);
@@ -11,6 +15,15 @@ export function number(value) {
 // count(2, "dead letter") is "2 dead letters".
 export function count(value, noun, plural = `${noun}s`) {
     return `${number(value)} ${value === 1 ? noun : plural}`;
+}
+
+// The first few of some things that can be drawn, with commas between them.
+export function listSome(items, most = 5) {
+    const others = items.length - most;
+    return [
+        items.slice(0, most).map((item, i) => [i > 0 && ", ", item]),
+        others > 0 && ` and ${number(others)} more`,
+    ];
 }
 
 export function age(seconds) {

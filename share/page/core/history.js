@@ -15,22 +15,43 @@ function sampleOf([from, to, ...figures]) {
 // After the first request, only what is new is asked for. A server that has restarted knows less
 // than we do, and what we have is kept.
 export function historyFeed(inbox) {
-    return new Feed(async (signal, before) => {
-        const { now, inboxes } = await get("history", { inbox, after: before && before.now - 1 }, signal);
-        const samples = new Map(inboxes.map((each) => {
-            const added = each.samples.map(sampleOf);
-            const kept = (before?.samples.get(each.inbox) ?? []).filter((sample) =>
-                sample.to > now - HOUR && sample.to < (added[0]?.from ?? Infinity));
-            return [each.inbox, [...kept, ...added]];
-        }));
-        const began = Math.min(now, ...[...samples.values()].map(([first]) => first?.from ?? now));
-        return { now, began, samples, receivedAt: Date.now() };
-    }, { everyMs: 10000 });
+    return new Feed(
+        async (signal, before) => {
+            const { now, inboxes } = await get(
+                "history",
+                { inbox, after: before && before.now - 1 },
+                signal,
+            );
+            const samples = new Map(
+                inboxes.map((each) => {
+                    const added = each.samples.map(sampleOf);
+                    const kept = (before?.samples.get(each.inbox) ?? []).filter(
+                        (sample) =>
+                            sample.to > now - HOUR && sample.to < (added[0]?.from ?? Infinity),
+                    );
+                    return [each.inbox, [...kept, ...added]];
+                }),
+            );
+            const began = Math.min(
+                now,
+                ...[...samples.values()].map(([first]) => first?.from ?? now),
+            );
+            return { now, began, samples, receivedAt: Date.now() };
+        },
+        { everyMs: 10000, isAside: true },
+    );
 }
 
 function liveSample(status, time) {
     const waiting = status.ready + status.scheduled + status.blocked + status.retrying;
-    return { ...status.counters, from: time, to: time, waiting, leased: status.leased, dead: status.dead };
+    return {
+        ...status.counters,
+        from: time,
+        to: time,
+        waiting,
+        leased: status.leased,
+        dead: status.dead,
+    };
 }
 
 // The samples of one inbox, up to its `status`, which was seen at `seenAt` by the browser's clock.
@@ -50,9 +71,9 @@ export function isActive({ end, samples }) {
 // A line is an array of [time, value], with null for a gap.
 export function depthLine({ start, samples }, figure) {
     return samples.flatMap((sample, i) => [
-        ...i && sample.from - samples[i - 1].to > GAP_SECONDS ? [null] : [],
+        ...(i && sample.from - samples[i - 1].to > GAP_SECONDS ? [null] : []),
         [Math.max(sample.from, start), sample[figure]],
-        ...sample.to > sample.from ? [[Math.max(sample.to, start), sample[figure]]] : [],
+        ...(sample.to > sample.from ? [[Math.max(sample.to, start), sample[figure]]] : []),
     ]);
 }
 
@@ -64,8 +85,13 @@ export function rateLine({ start, samples }, figure) {
         const rise = before ? sample[figure] - before[figure] : 0;
         const isKnown = seconds <= GAP_SECONDS && rise >= 0;
         const step = seconds < 5 ? [] : [isKnown ? [sample.from, rise / seconds] : null];
-        const rest = sample.to > sample.from
-            ? [[Math.min(sample.from + 10, sample.to), 0], [sample.to, 0]] : [];
+        const rest =
+            sample.to > sample.from
+                ? [
+                      [Math.min(sample.from + 10, sample.to), 0],
+                      [sample.to, 0],
+                  ]
+                : [];
         return [...step, ...rest].map((point) => point && [Math.max(point[0], start), point[1]]);
     });
 }

@@ -46,7 +46,20 @@ export function elements(text) {
 // The text of each member of an object, by its name.
 export function members(text) {
     const parts = elements(text);
-    return new Map(parts.flatMap((part, i) => i % 2 ? [] : [[JSON.parse(part), parts[i + 1]]]));
+    return new Map(parts.flatMap((part, i) => (i % 2 ? [] : [[JSON.parse(part), parts[i + 1]]])));
+}
+
+// The tokens alone.
+export function compact(text) {
+    const tokens = [];
+    for (
+        let [start, end] = nextToken(text, 0);
+        start < text.length;
+        [start, end] = nextToken(text, end)
+    ) {
+        tokens.push(text.slice(start, end));
+    }
+    return tokens.join("");
 }
 
 function kindOf(token, following) {
@@ -59,7 +72,7 @@ function kindOf(token, following) {
 export function* indent(text) {
     let depth = 0;
     const newLine = () => `\n${"  ".repeat(Math.min(depth, DEEPEST_INDENT))}`;
-    for (let [start, end] = nextToken(text, 0); start < text.length;) {
+    for (let [start, end] = nextToken(text, 0); start < text.length; ) {
         const token = text.slice(start, end);
         [start, end] = nextToken(text, end);
         yield [kindOf(token, text[start]), token];

@@ -1,4 +1,5 @@
-// Whoever changes what the console shows calls redraw(). Calls that come together share one drawing.
+// Whoever changes what the console shows calls redraw(). Calls that come together share one
+// drawing.
 
 let draw;
 let isAsked = false;

@@ -2,6 +2,7 @@
 // its scrolling, its focus and whatever its view puts there, which Back and reload bring back.
 
 const MOST_MEMORIES = 50;
+const MOST_STORED = 4000000; // characters; a browser stores about five million
 
 const memories = new Map(JSON.parse(sessionStorage.getItem("memories") ?? "[]"));
 let current;
@@ -9,7 +10,9 @@ let visits = 0;
 let isRestored;
 
 function withQuery(path, parameters) {
-    const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+    const query = String(
+        new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)),
+    );
     return query ? `${path}?${query}` : path;
 }
 
@@ -39,8 +42,15 @@ export function setParameters(changes) {
 function match(pattern, path) {
     const found = new RegExp(`^${pattern.replace(/:(\w+)/g, "(?<$1>[^/]+)")}$`).exec(path);
     try {
-        return found && Object.fromEntries(Object.entries(found.groups ?? {})
-            .map(([name, value]) => [name, decodeURIComponent(value)]));
+        return (
+            found &&
+            Object.fromEntries(
+                Object.entries(found.groups ?? {}).map(([name, value]) => [
+                    name,
+                    decodeURIComponent(value),
+                ]),
+            )
+        );
     } catch {
         return null;
     }
@@ -59,7 +69,7 @@ function readPlace(patterns) {
     const [, path, query] = /^#?([^?]*)\??(.*)$/.exec(location.hash || "#/");
     const pattern = patterns.find((each) => match(each, path));
     return {
-        ...pattern && match(pattern, path),
+        ...(pattern && match(pattern, path)),
         pattern,
         path,
         parameters: Object.fromEntries(new URLSearchParams(query)),
@@ -69,19 +79,35 @@ function readPlace(patterns) {
 }
 
 function links(target) {
-    return [...document.querySelectorAll("main a")].filter((a) => a.getAttribute("href") === target);
+    return [...document.querySelectorAll("main a")].filter(
+        (a) => a.getAttribute("href") === target,
+    );
 }
 
 function leave() {
     const link = document.activeElement.closest("main a")?.getAttribute("href");
     if (!isRestored) return;
-    Object.assign(current.memory, { scrollY, link, nth: links(link).indexOf(document.activeElement) });
+    Object.assign(current.memory, {
+        scrollY,
+        link,
+        nth: links(link).indexOf(document.activeElement),
+    });
+}
+
+function storeMemories() {
+    const latest = [...memories];
+    leave();
+    while (JSON.stringify(latest).length > MOST_STORED) latest.shift();
+    sessionStorage.setItem("memories", JSON.stringify(latest));
 }
 
 // Call it after each drawing of the view. It acts once, or until the page has grown long enough.
 export function restorePlace(isGrowing = false) {
     const { scrollY = 0, link, nth } = current.memory;
-    if (isRestored || isGrowing && document.documentElement.scrollHeight < scrollY + innerHeight) {
+    if (
+        isRestored ||
+        (isGrowing && document.documentElement.scrollHeight < scrollY + innerHeight)
+    ) {
         return;
     }
     isRestored = true;
@@ -102,9 +128,6 @@ export function startRouter(patterns, open) {
     };
     history.scrollRestoration = "manual";
     addEventListener("hashchange", arrive);
-    addEventListener("pagehide", () => {
-        leave();
-        sessionStorage.setItem("memories", JSON.stringify([...memories]));
-    });
+    addEventListener("pagehide", storeMemories);
     arrive();
 }

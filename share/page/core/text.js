@@ -8,15 +8,18 @@ const HIDDEN_IN_LINES = new RegExp(String.raw`((?:(?![\n\t])${UNSEEN}){1,1000})`
 const SHORT_FORMS = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 function spell(hidden) {
-    return hidden.replace(/[^]/g, (unit) =>
-        SHORT_FORMS[unit] ?? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    return hidden.replace(
+        /[^]/g,
+        (unit) => SHORT_FORMS[unit] ?? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
 }
 
 // The pieces of a text, in which every second one is a run of hidden characters, as JSON escapes.
 // With `hasLines`, line breaks and tabs are not hidden.
 export function splitHidden(text, hasLines = false) {
-    return text.split(hasLines ? HIDDEN_IN_LINES : HIDDEN)
-        .map((piece, i) => i % 2 ? spell(piece) : piece);
+    return text
+        .split(hasLines ? HIDDEN_IN_LINES : HIDDEN)
+        .map((piece, i) => (i % 2 ? spell(piece) : piece));
 }
 
 export function escapeHidden(text, hasLines = false) {
@@ -31,7 +34,8 @@ export function escapeText(text) {
 // The same for bytes, given as a character each.
 export function escapeBytes(bytes) {
     return bytes.replace(/[^\n -[\]-~]/g, (byte) =>
-        byte === "\\" ? "\\\\" : `\\x${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
+        byte === "\\" ? "\\\\" : `\\x${byte.charCodeAt(0).toString(16).padStart(2, "0")}`,
+    );
 }
 
 function unescapeText(text) {
@@ -45,7 +49,13 @@ function unescapeText(text) {
 
 // UTF-8, but for each \xNN, which is that byte.
 export function unescapeBytes(text) {
-    return new Blob(text.split(/(\\\\|\\x[0-9a-fA-F]{2})/).map((piece, i) =>
-        i % 2 && piece[1] === "x" ? Uint8Array.of(parseInt(piece.slice(2), 16))
-            : unescapeText(piece)));
+    return new Blob(
+        text
+            .split(/(\\\\|\\x[0-9a-fA-F]{2})/)
+            .map((piece, i) =>
+                i % 2 && piece[1] === "x"
+                    ? Uint8Array.of(parseInt(piece.slice(2), 16))
+                    : unescapeText(piece),
+            ),
+    );
 }

@@ -6,8 +6,15 @@ import { age, dateAndTime, number } from "../core/format.js";
 import { href } from "../core/router.js";
 
 const TONES = {
-    running: "good", done: "good", leased: "info", ready: "info",
-    paused: "warn", draining: "warn", retrying: "warn", blocked: "warn", dead: "bad",
+    running: "good",
+    done: "good",
+    leased: "info",
+    ready: "info",
+    paused: "warn",
+    draining: "warn",
+    retrying: "warn",
+    blocked: "warn",
+    dead: "bad",
 };
 
 export function inboxHref(inbox, ...rest) {
@@ -20,7 +27,9 @@ export function messageHref({ inbox, seq }, ...rest) {
 
 // Where the messages of one state are listed.
 export function stateHref(inbox, state, tenant) {
-    return state === "dead" && !tenant ? inboxHref(inbox, "dead") : href(["search"], { inbox, state, tenant });
+    return state === "dead" && !tenant
+        ? inboxHref(inbox, "dead")
+        : href(["search"], { inbox, state, tenant });
 }
 
 export function badge(state, label = state) {
@@ -29,13 +38,19 @@ export function badge(state, label = state) {
 
 export function ago(time) {
     const seconds = (now() - Date.parse(time)) / 1000;
-    return h("time", { datetime: time, title: dateAndTime(Date.parse(time)) },
-        seconds < -1 ? `in ${age(-seconds)}` : `${age(seconds)} ago`);
+    return h(
+        "time",
+        { datetime: time, title: dateAndTime(Date.parse(time)) },
+        seconds < -1 ? `in ${age(-seconds)}` : `${age(seconds)} ago`,
+    );
 }
 
 export function fullTime(time) {
-    return [h("time", { datetime: time, title: time }, dateAndTime(Date.parse(time))), " ",
-        h("span.quiet", "(", ago(time), ")")];
+    return [
+        h("time", { datetime: time, title: time }, dateAndTime(Date.parse(time))),
+        " ",
+        h("span.quiet", "(", ago(time), ")"),
+    ];
 }
 
 // The age of the oldest unfinished message of an inbox or a tenant, or null if none is due.
@@ -45,42 +60,75 @@ export function oldestAge({ ready, oldest_unfinished_seconds: seconds }) {
 
 // `trail` has the [label, href] of each view above this one.
 export function heading(trail, title, ...rest) {
-    return h("div.heading",
-        trail.length > 0 && h("nav.trail", { "aria-label": "Trail" },
-            trail.map(([label, target]) => h("a", { href: target }, h("bdi", label)))),
-        h("div.title", h("h1", { tabindex: -1 }, title), rest));
+    return h(
+        "div.heading",
+        trail.length > 0 &&
+            h(
+                "nav.trail",
+                { "aria-label": "Trail" },
+                trail.map(([label, target]) => h("a", { href: target }, h("bdi", label))),
+            ),
+        h("div.title", h("h1", { tabindex: -1 }, title), rest),
+    );
 }
 
 export function card(title, tools, ...content) {
-    return h("section.card", { key: title, tabindex: -1 },
-        h("div.card-head", h("h2", title), tools), content);
+    return h(
+        "section.card",
+        { key: title, tabindex: -1 },
+        h("div.card-head", h("h2", title), tools),
+        content,
+    );
 }
 
-// A name that begins with ">" is that of a column of numbers. On a narrow screen each row is a block
-// of its own, so the roles are spelt out.
+// A name that begins with ">" is that of a column of numbers. On a narrow screen each row is a
+// block of its own, so the roles are spelt out.
 export function table(kind, names, rows) {
-    return h("table", { class: kind, role: "table" },
-        h("thead", h("tr", names.map((name) => typeof name === "string" && name[0] === ">"
-            ? h("th.number", name.slice(1)) : h("th", name)))),
-        h("tbody", rows));
+    return h(
+        "table",
+        { class: kind, role: "table" },
+        h(
+            "thead",
+            h(
+                "tr",
+                names.map((name) =>
+                    typeof name === "string" && name[0] === ">"
+                        ? h("th.number", name.slice(1))
+                        : h("th", name),
+                ),
+            ),
+        ),
+        h("tbody", rows),
+    );
 }
 
 // On a narrow screen the label follows the value, and a cell with nothing in it is left out.
 export function numberCell(label, value, target, tone) {
-    const text = typeof value === "number" ? number(value) : value ?? "–";
-    return h("td.number", { "data-label": label, "class": value ? tone : "zero" },
-        value && target ? h("a", { href: target }, text) : text);
+    const text = typeof value === "number" ? number(value) : (value ?? "–");
+    return h(
+        "td.number",
+        { "data-label": label, class: value ? tone : "zero" },
+        value && target ? h("a", { href: target }, text) : text,
+    );
 }
 
 export function facts(pairs) {
-    return h("dl.facts", pairs.filter(([, value]) => value !== undefined && value !== null)
-        .map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", value))));
+    return h(
+        "dl.facts",
+        pairs
+            .filter(([, value]) => value !== undefined && value !== null)
+            .map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", value))),
+    );
 }
 
 export function tile(label, value, target, tone) {
-    const text = typeof value === "number" ? number(value) : value ?? "–";
-    return h(target ? "a.tile" : "div.tile", { key: label, href: target, class: value ? tone : "zero" },
-        h("span.label", label), h("span.value", text));
+    const text = typeof value === "number" ? number(value) : (value ?? "–");
+    return h(
+        target ? "a.tile" : "div.tile",
+        { key: label, href: target, class: value ? tone : "zero" },
+        h("span.label", label),
+        h("span.value", text),
+    );
 }
 
 export function moreButton(onclick) {

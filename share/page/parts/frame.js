@@ -4,8 +4,10 @@ import { notices } from "../actions/act.js";
 import { needsToken } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { freshness } from "../core/feed.js";
-import { timeOfDay } from "../core/format.js";
+import { age, timeOfDay } from "../core/format.js";
 import { go, href } from "../core/router.js";
+
+const FRESH_MS = 8000;
 
 function sectionOf(place) {
     if (place.pattern === "/search") return "search";
@@ -13,9 +15,18 @@ function sectionOf(place) {
 }
 
 function navigation(place) {
-    const sections = { "": "Inboxes", "dead": "Dead letters", "search": "Search" };
-    return h("nav", { "aria-label": "Sections" }, Object.entries(sections).map(([path, label]) =>
-        h("a", { "href": `#/${path}`, "aria-current": sectionOf(place) === path && "true" }, label)));
+    const sections = { "": "Inboxes", dead: "Dead letters", search: "Search" };
+    return h(
+        "nav",
+        { "aria-label": "Sections" },
+        Object.entries(sections).map(([path, label]) =>
+            h(
+                "a",
+                { href: `#/${path}`, "aria-current": sectionOf(place) === path && "true" },
+                label,
+            ),
+        ),
+    );
 }
 
 function quickSearch() {
@@ -26,32 +37,71 @@ function quickSearch() {
         input.value = "";
         input.blur();
     };
-    return h("form.quick", { role: "search", onsubmit }, h("input", {
-        "type": "search", "aria-label": "Find a message", "placeholder": "Find a message",
-        "aria-keyshortcuts": "/",
-    }), h("kbd", { "aria-hidden": "true" }, "/"));
+    return h(
+        "form.quick",
+        { role: "search", onsubmit },
+        h("input", {
+            type: "search",
+            "aria-label": "Find a message",
+            placeholder: "Find a message",
+            "aria-keyshortcuts": "/",
+        }),
+        h("kbd", { "aria-hidden": "true" }, "/"),
+    );
 }
 
 function pulse({ problem, seenAt }) {
     if (problem) return h("span.pulse.bad", "Not live");
+    if (Date.now() - seenAt > FRESH_MS) {
+        return h(
+            "span.pulse.warn",
+            { title: "This view takes long to read, so it is read less often." },
+            `${age((Date.now() - seenAt) / 1000)} old`,
+        );
+    }
     return h("span.pulse", { class: seenAt ? "good" : null }, seenAt ? timeOfDay(seenAt) : "");
 }
 
 function outage({ problem, seenAt }) {
-    return h("div", { role: "alert" }, problem && h("p.outage",
-        h("strong", seenAt ? `Not up to date since ${timeOfDay(seenAt)}.` : "Nothing can be shown."),
-        ` ${problem} Trying again.`));
+    return h(
+        "div",
+        { role: "alert" },
+        problem &&
+            h(
+                "p.outage",
+                h(
+                    "strong",
+                    seenAt ? `Not up to date since ${timeOfDay(seenAt)}.` : "Nothing can be shown.",
+                ),
+                ` ${problem} Trying again.`,
+            ),
+    );
 }
 
 export function frame(place, main) {
     const state = needsToken() ? {} : freshness();
     return [
-        h("header",
-            h("div.bar",
-                h("button.skip", { onclick: () => document.querySelector("main").focus() }, "Skip to the view"),
-                h("a.brand", { href: "#/", tabindex: -1 }, h("img", { src: "icon.svg", alt: "" }), "inbox"),
-                navigation(place), sectionOf(place) !== "search" && quickSearch(), pulse(state)),
-            outage(state)),
+        h(
+            "header",
+            h(
+                "div.bar",
+                h(
+                    "button.skip",
+                    { onclick: () => document.querySelector("main").focus() },
+                    "Skip to the view",
+                ),
+                h(
+                    "a.brand",
+                    { href: "#/", tabindex: -1 },
+                    h("img", { src: "icon.svg", alt: "" }),
+                    "inbox",
+                ),
+                navigation(place),
+                sectionOf(place) !== "search" && quickSearch(),
+                pulse(state),
+            ),
+            outage(state),
+        ),
         h("div.view", { class: state.problem ? "stale" : null }, main),
         notices(),
     ];
@@ -59,8 +109,14 @@ export function frame(place, main) {
 
 // The key "/" leads to the search, wherever that can be had.
 addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.altKey ||
-        event.target.closest("input:not([type=checkbox]), textarea, select, dialog")) return;
+    if (
+        event.key !== "/" ||
+        event.ctrlKey ||
+        event.metaKey ||
+        event.altKey ||
+        event.target.closest("input:not([type=checkbox]), textarea, select, dialog")
+    )
+        return;
     const input = document.querySelector("[role=search] input");
     event.preventDefault();
     if (input?.offsetParent) input.focus();

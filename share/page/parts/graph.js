@@ -23,27 +23,42 @@ function shapes(line, { start, end }, top) {
     const runs = [[]];
     for (const point of line) {
         if (!point) runs.push([]);
-        else runs.at(-1).push([100 * (point[0] - start) / (end - start), 100 - 100 * point[1] / top]
-            .map((coordinate) => coordinate.toFixed(2)));
+        else
+            runs.at(-1).push(
+                [(100 * (point[0] - start)) / (end - start), 100 - (100 * point[1]) / top].map(
+                    (coordinate) => coordinate.toFixed(2),
+                ),
+            );
     }
     const drawn = runs.filter((run) => run.length);
     return [
-        h("path.area", { d: drawn.map((run) => `M${run[0][0]},100L${run.join("L")}V100Z`).join("") }),
+        h("path.area", {
+            d: drawn.map((run) => `M${run[0][0]},100L${run.join("L")}V100Z`).join(""),
+        }),
         h("path.stroke", { d: drawn.map((run) => `M${run[0]}L${run.join("L")}`).join("") }),
     ];
 }
 
 function plot(tone, line, span, top) {
-    return h("svg", { "class": tone, "viewBox": "0 0 100 100", "preserveAspectRatio": "none", "aria-hidden": "true" },
-        shapes(line, span, top));
+    return h(
+        "svg",
+        { class: tone, viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+        shapes(line, span, top),
+    );
 }
 
 // Its scale reaches `leastTop` at least, so that one message does not look like a backlog.
 export function sparkline(label, tone, line, span, leastTop = 1) {
     const top = highest([line]);
-    return h("div.spark", { "role": "img", "aria-label": `${label}: at most ${number(top)}`,
-        "title": `${label}: at most ${number(top)} in the last ${age(span.end - span.start)}` },
-    plot(top ? tone : "zero", line, span, Math.max(top, leastTop)));
+    return h(
+        "div.spark",
+        {
+            role: "img",
+            "aria-label": `${label}: at most ${number(top)}`,
+            title: `${label}: at most ${number(top)} in the last ${age(span.end - span.start)}`,
+        },
+        plot(top ? tone : "zero", line, span, Math.max(top, leastTop)),
+    );
 }
 
 // The value of the last point up to `time`, or undefined in a gap.
@@ -64,17 +79,38 @@ export function graph(title, series, span) {
     const time = span.start + (pointedAt ?? 1) * (span.end - span.start);
     const legend = series.map(({ label, tone, line }) => {
         const value = valueAt(line, pointedAt === null ? Infinity : time);
-        return h("span.legend", { class: tone }, `${label} `, h("b", value === undefined ? "–" : number(value)));
+        return h(
+            "span.legend",
+            { class: tone },
+            `${label} `,
+            h("b", value === undefined ? "–" : number(value)),
+        );
     });
-    return h("figure.card.graph", { key: title },
+    return h(
+        "figure.card.graph",
+        { key: title },
         h("figcaption", h("h2", title), h("div", legend)),
-        h("div.plot", { onpointermove: point, onpointerleave: point },
+        h(
+            "div.plot",
+            { onpointermove: point, onpointerleave: point },
             h("span.top", number(top)),
             series.map(({ tone, line }) => plot(tone, line, span, top)),
-            pointedAt !== null && h("svg.pointer", { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
-                h("line", { x1: pointedAt, x2: pointedAt, y1: 0, y2: 1 }))),
-        h("div.axis", h("span", `${age(span.end - span.start)} ago`),
-            h("span", pointedAt === null && now() / 1000 - span.end < 10 ? "now" : timeOfDay(time * 1000))));
+            pointedAt !== null &&
+                h(
+                    "svg.pointer",
+                    { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+                    h("line", { x1: pointedAt, x2: pointedAt, y1: 0, y2: 1 }),
+                ),
+        ),
+        h(
+            "div.axis",
+            h("span", `${age(span.end - span.start)} ago`),
+            h(
+                "span",
+                pointedAt === null && now() / 1000 - span.end < 10 ? "now" : timeOfDay(time * 1000),
+            ),
+        ),
+    );
 }
 
-addEventListener("hashchange", () => pointedAt = null);
+addEventListener("hashchange", () => (pointedAt = null));

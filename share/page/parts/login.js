@@ -20,14 +20,26 @@ async function submit(event) {
 
 export const login = {
     title: () => "Token",
-    draw: () => h("form.card.login", { onsubmit: submit },
-        h("h1", "This server needs its token"),
-        h("p.quiet", "It is the server's INBOX_TOKEN. This tab keeps it until it is closed."),
-        h("label.field", "Token",
-            h("input", { name: "token", type: "password", autocomplete: "off", required: "" })),
-        h("p.wrong", { role: "alert" }, hasToken() && !isTrying && "The server refused that token."),
-        h("button.primary", "Use it")),
+    draw: () =>
+        h(
+            "form.card.login",
+            { onsubmit: submit },
+            h("h1", "This server needs its token"),
+            h("p.quiet", "It is the server's INBOX_TOKEN. This tab keeps it until it is closed."),
+            h(
+                "label.field",
+                "Token",
+                h("input", { name: "token", type: "password", autocomplete: "off", required: "" }),
+            ),
+            h(
+                "p.wrong",
+                { role: "alert" },
+                hasToken() && !isTrying && "The server refused that token.",
+            ),
+            h("button.primary", "Use it"),
+        ),
     focus() {
-        if (document.activeElement === document.body) document.querySelector(".login input").focus();
+        if (document.activeElement === document.body)
+            document.querySelector(".login input").focus();
     },
 };

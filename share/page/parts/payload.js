@@ -39,10 +39,17 @@ export function payloadCard(title, payload, name) {
     const blob = blobOf(payload);
     const { pieces, isCut } = preview(payload);
     const onclick = () => download(blob, `${name}.${EXTENSIONS[payload.kind]}`);
-    return card(title,
-        [h("span.quiet", `${payload.kind}, ${size(blob.size)}`),
-            h("button", { "type": "button", "aria-label": `Download the ${title.toLowerCase()}`, onclick },
-                "Download")],
-        h("pre.code", { "tabindex": 0, "role": "region", "aria-label": title }, pieces),
-        isCut && h("p.cut", "Only the start is shown. The download has all of it."));
+    return card(
+        title,
+        [
+            h("span.quiet", `${payload.kind}, ${size(blob.size)}`),
+            h(
+                "button",
+                { type: "button", "aria-label": `Download the ${title.toLowerCase()}`, onclick },
+                "Download",
+            ),
+        ],
+        h("pre.code", { tabindex: 0, role: "region", "aria-label": title }, pieces),
+        isCut && h("p.cut", "Only the start is shown. The download has all of it."),
+    );
 }

@@ -19,18 +19,25 @@ function unserved(status) {
     return status.oldest_ready_seconds > UNSERVED_SECONDS ? STUCK : FAILING;
 }
 
-// For each cause that inbox-stat(1) names: its rank, and its words.
+// For each cause that inbox-stat(1) names: its rank and its words. A detail follows where the
+// server's would send the operator to a command, for what a button here does.
 const CAUSES = {
     no_worker: (status) => [unserved(status), "No worker is running"],
     other_tenant: (status) => [unserved(status), "A tenant has no worker"],
     lease_expired: () => [STUCK, "A worker died with messages"],
-    behind: () => [STUCK, "The workers are behind"],
-    held_key: (status) => [status.blocked ? STUCK : FAILING,
-        status.held_keys === 1 ? "A dead letter holds its key" : `${number(status.held_keys)} keys are held`],
+    behind: (status, isActive) => [isActive ? FAILING : STUCK, "The workers are behind"],
+    held_key: (status) => [
+        status.blocked ? STUCK : FAILING,
+        status.held_keys === 1
+            ? "A dead letter holds its key"
+            : `${number(status.held_keys)} keys are held`,
+        "No later message of a held key runs. Retry or purge its dead " +
+            "letter, or open that and release the key.",
+    ],
     held: () => [STUCK, "A handler holds the inbox"],
     tenant_held: () => [FAILING, "A tenant is held"],
     worker_held: () => [FAILING, "A worker is held"],
-    paused: () => [FAILING, "Paused"],
+    paused: () => [FAILING, "Paused", "Nothing starts until the inbox is resumed."],
     draining: () => [NOTABLE, "Draining"],
     tenant_paused: () => [FAILING, "A tenant is paused"],
     retrying: (status) => [FAILING, `${number(status.retrying)} retrying`],
@@ -43,30 +50,47 @@ const CAUSES = {
     tenant_rate: () => [NOTABLE, "A tenant is at its limit"],
 };
 
-function namedTroubles(status) {
-    return status.stuck.filter(({ cause }) => cause !== "vacuum_held").map(({ cause, text }) => {
-        const [rank, words] = CAUSES[cause]?.(status) ?? [FAILING, capital(cause)];
-        return { cause, rank, words, detail: sentence(text) };
-    });
+function namedTroubles(status, isActive) {
+    return status.stuck
+        .filter(({ cause }) => cause !== "vacuum_held")
+        .map(({ cause, text }) => {
+            const [rank, words, detail = sentence(text)] = CAUSES[cause]?.(status, isActive) ?? [
+                FAILING,
+                capital(cause),
+            ];
+            return { cause, rank, words, detail };
+        });
 }
 
-// Each has a `cause`, a `rank`, its `words` and a sentence of `detail`.
-export function troublesOf(status) {
-    const troubles = namedTroubles(status);
+// Each has a `cause`, a `rank`, its `words` and a sentence of `detail`. An inbox `isActive` if
+// messages have lately succeeded.
+export function troublesOf(status, isActive) {
+    const troubles = namedTroubles(status, isActive);
     const oldest = status.oldest_unfinished_seconds;
     const silence = status.ingester_last_seen_seconds;
     if (oldest > OLD_SECONDS && troubles.every(({ rank }) => rank === NOTABLE)) {
-        troubles.push({ cause: "old", rank: troubles.length ? FAILING : STUCK,
+        troubles.push({
+            cause: "old",
+            rank: troubles.length || isActive ? FAILING : STUCK,
             words: `Unfinished for ${age(oldest)}`,
-            detail: "A message has been due for that long without ending." });
+            detail: "A message has been due for that long without ending.",
+        });
     }
     if (status.dead) {
-        troubles.push({ cause: "dead", rank: FAILING, words: count(status.dead, "dead letter"),
-            detail: "No worker runs a dead letter until you retry it." });
+        troubles.push({
+            cause: "dead",
+            rank: FAILING,
+            words: count(status.dead, "dead letter"),
+            detail: "No worker runs a dead letter until you retry it.",
+        });
     }
     if (silence > INGESTER_GONE_SECONDS && silence < INGESTER_RETIRED_SECONDS) {
-        troubles.push({ cause: "silent", rank: FAILING, words: `No ingester for ${age(silence)}`,
-            detail: "The ingester has stopped, or its source is failing." });
+        troubles.push({
+            cause: "silent",
+            rank: FAILING,
+            words: `No ingester for ${age(silence)}`,
+            detail: "The ingester has stopped, or its source is failing.",
+        });
     }
     return troubles.sort((one, other) => other.rank - one.rank);
 }

@@ -9,7 +9,16 @@ import { h } from "../core/dom.js";
 import { getBrief, getEnvelope } from "../core/envelope.js";
 import { Feed } from "../core/feed.js";
 import { href } from "../core/router.js";
-import { ago, badge, card, facts, fullTime, heading, inboxHref, messageHref } from "../parts/common.js";
+import {
+    ago,
+    badge,
+    card,
+    facts,
+    fullTime,
+    heading,
+    inboxHref,
+    messageHref,
+} from "../parts/common.js";
 import { payloadCard } from "../parts/payload.js";
 import { REASONS } from "../parts/reasons.js";
 
@@ -27,23 +36,33 @@ const STATES = {
 
 // What a message's time `at` is the time of.
 const MOMENTS = {
-    ready: "Fell due", scheduled: "Falls due", retrying: "Runs again", done: "Done", dead: "Died",
+    ready: "Fell due",
+    scheduled: "Falls due",
+    retrying: "Runs again",
+    done: "Done",
+    dead: "Died",
     removed: "Removed",
 };
 
 function buttons(message) {
     const { inbox, seq, state } = message;
     const button = (label, kind, options) =>
-        actionButton(label, () => change(kind, [{ inbox, seq }], nameMessages([message])), options);
+        actionButton(
+            label,
+            () => change(kind, [{ inbox, seq }], () => nameMessages([message])),
+            options,
+        );
     if (state === "dead") {
         return [
-            message.reason !== "invalid" && actionButton("Retry", () => retryLetters([message]), { kind: "primary" }),
+            message.reason !== "invalid" &&
+                actionButton("Retry", () => retryLetters([message]), { kind: "primary" }),
             h("a.button", { href: messageHref(message, "edit") }, "Edit and retry"),
             message.holds_key && button("Release key", RELEASE),
             actionButton("Purge", () => purgeLetters([message]), { kind: "risky" }),
         ];
     }
-    if (state === "done" || state === "removed") return message.has_payload && button("Replay", REPLAY);
+    if (state === "done" || state === "removed")
+        return message.has_payload && button("Replay", REPLAY);
     if (state === "leased") return button("Stop and cancel", STOP, { kind: "risky" });
     return [
         state === "retrying" && button("Wake", WAKE),
@@ -53,47 +72,77 @@ function buttons(message) {
 }
 
 function explanation(message) {
-    return h("p.verdict", REASONS[message.reason] ?? STATES[message.state],
+    return h(
+        "p.verdict",
+        REASONS[message.reason] ?? STATES[message.state],
         message.holds_key && " It holds its key, so no later message of that key runs.",
-        !message.has_payload && message.state === "done" && " Its payload has been pruned.");
+        !message.has_payload && message.state === "done" && " Its payload has been pruned.",
+    );
 }
 
 function event(tone, title, time, detail) {
-    return h("li", { class: tone }, h("div", h("strong", title), time && h("span", fullTime(time))), detail);
+    return h(
+        "li",
+        { class: tone },
+        h("div", h("strong", title), time && h("span", fullTime(time))),
+        detail,
+    );
 }
 
 function historyCard(message, errors) {
     const tones = { done: "good", dead: "bad" };
-    return card("History", errors.length >= ERRORS_KEPT && h("span.quiet", `The latest ${ERRORS_KEPT} errors are kept`),
-        h("ol.history",
+    return card(
+        "History",
+        errors.length >= ERRORS_KEPT &&
+            h("span.quiet", `The latest ${ERRORS_KEPT} errors are kept`),
+        h(
+            "ol.history",
             event("info", "Accepted", message.accepted_at),
             errors.map(({ attempt, at, error }) =>
-                event("warn", attempt ? `Attempt ${attempt}` : "On arrival", at, h("pre.error", error))),
-            message.state === "leased" && event("info", `Attempt ${message.attempt} is with a worker`),
-            MOMENTS[message.state] && event(tones[message.state], MOMENTS[message.state], message.at)));
+                event(
+                    "warn",
+                    attempt ? `Attempt ${attempt}` : "On arrival",
+                    at,
+                    h("pre.error", error),
+                ),
+            ),
+            message.state === "leased" &&
+                event("info", `Attempt ${message.attempt} is with a worker`),
+            MOMENTS[message.state] &&
+                event(tones[message.state], MOMENTS[message.state], message.at),
+        ),
+    );
 }
 
 function detailsCard({ inbox }, fields) {
     const text = (name) => fields[name] && h("code", fields[name]);
-    const link = (name, parameters) => fields[name] && h("a", { href: href(["search"], parameters) }, text(name));
+    const link = (name, parameters) =>
+        fields[name] && h("a", { href: href(["search"], parameters) }, text(name));
     const time = (name) => fields[name] && fullTime(fields[name]);
-    return card("Details", null, facts([
-        ["Type", text("type")],
-        ["Version", text("version")],
-        ["Tenant", link("tenant", { inbox, tenant: fields.tenant })],
-        ["Key", link("key", { q: fields.key, by: "key", inbox, tenant: fields.tenant })],
-        ["Correlation id", link("correlation_id", { q: fields.correlation_id, by: "correlation_id" })],
-        ["Caused by", link("causation_id", { q: fields.causation_id, by: "id" })],
-        ["Attempts", fields.attempt],
-        ["Priority", fields.priority],
-        ["Not before", time("visible_at")],
-        ["Expires", time("expires_at")],
-        ["Supersedes", fields.supersede],
-        ["Content type", text("content_type")],
-        ["Traceparent", text("traceparent")],
-        ["Tracestate", text("tracestate")],
-        ["Seq", fields.seq],
-    ]));
+    return card(
+        "Details",
+        null,
+        facts([
+            ["Type", text("type")],
+            ["Version", text("version")],
+            ["Tenant", link("tenant", { inbox, tenant: fields.tenant })],
+            ["Key", link("key", { q: fields.key, by: "key", inbox, tenant: fields.tenant })],
+            [
+                "Correlation id",
+                link("correlation_id", { q: fields.correlation_id, by: "correlation_id" }),
+            ],
+            ["Caused by", link("causation_id", { q: fields.causation_id, by: "id" })],
+            ["Attempts", fields.attempt],
+            ["Priority", fields.priority],
+            ["Not before", time("visible_at")],
+            ["Expires", time("expires_at")],
+            ["Supersedes", fields.supersede],
+            ["Content type", text("content_type")],
+            ["Traceparent", text("traceparent")],
+            ["Tracestate", text("tracestate")],
+            ["Seq", fields.seq],
+        ]),
+    );
 }
 
 // The other messages that came with the same id: the first, which stands, and its conflicts.
@@ -101,50 +150,102 @@ async function getRelatives(message, signal) {
     const { inbox, tenant, seq } = message;
     const id = message.claimed_id ?? message.id;
     const { messages, hasMore } = await getMessages({ inbox, tenant, id }, MOST_RELATIVES, signal);
-    return { id, hasMore, messages: messages.filter((other) => other.tenant === tenant && other.seq !== seq) };
+    return {
+        id,
+        hasMore,
+        messages: messages.filter((other) => other.tenant === tenant && other.seq !== seq),
+    };
 }
 
 function conflictsCard({ id, messages, hasMore }) {
-    const role = (other) => other.id === id ? "The first message, which stands"
-        : other.claimed_id ? "A conflict" : "An invalid input";
-    return messages.length > 0 && card("Conflicts", h("span.quiet", "Others that came with the id ", h("code", id)),
-        h("ul.relatives", messages.map((other) => h("li", { key: other.seq },
-            h("a", { href: messageHref(other) }, role(other)), badge(other.state),
-            h("span.quiet", "accepted ", ago(other.accepted_at))))),
-        hasMore && h("p.none", h("a", { href: href(["search"], { q: id, by: "id" }) }, "There may be more.")));
+    const role = (other) =>
+        other.id === id
+            ? "The first message, which stands"
+            : other.claimed_id
+              ? "A conflict"
+              : "An invalid input";
+    return (
+        messages.length > 0 &&
+        card(
+            "Conflicts",
+            h("span.quiet", "Others that came with the id ", h("code", id)),
+            h(
+                "ul.relatives",
+                messages.map((other) =>
+                    h(
+                        "li",
+                        { key: other.seq },
+                        h("a", { href: messageHref(other) }, role(other)),
+                        badge(other.state),
+                        h("span.quiet", "accepted ", ago(other.accepted_at)),
+                    ),
+                ),
+            ),
+            hasMore &&
+                h(
+                    "p.none",
+                    h("a", { href: href(["search"], { q: id, by: "id" }) }, "There may be more."),
+                ),
+        )
+    );
 }
 
 // The payload may be large, so it is read again only when the message has changed.
 async function getContent(message, before, signal) {
     if (JSON.stringify(before?.message) === JSON.stringify(message)) return before.content;
     const { fields, errors, ...payloads } = await getEnvelope(message.inbox, message.seq, signal);
-    const titles = { result: "Result", payload: "Payload", original: "First payload", headers: "Headers" };
+    const titles = {
+        result: "Result",
+        payload: "Payload",
+        original: "First payload",
+        headers: "Headers",
+    };
     const cards = Object.entries(titles).map(([name, title]) =>
-        payloadCard(title, payloads[name], `${name}-${message.seq}`));
+        payloadCard(title, payloads[name], `${name}-${message.seq}`),
+    );
     return { fields, errors, cards };
 }
 
 export function messageView({ inbox, seq }) {
     const feed = new Feed(async (signal, before) => {
         const message = await getBrief(inbox, seq, signal);
-        const [content, relatives] =
-            await Promise.all([getContent(message, before, signal), getRelatives(message, signal)]);
+        const [content, relatives] = await Promise.all([
+            getContent(message, before, signal),
+            getRelatives(message, signal),
+        ]);
         return { message, content, relatives };
     });
 
     function draw() {
         const { message, content, relatives } = feed.value;
-        const trail = [["Inboxes", "#/"], [inbox, inboxHref(inbox)],
-            ...message.group ? [["Dead letters", inboxHref(inbox, "dead")],
-                ["Its group", inboxHref(inbox, "dead", message.group)]] : []];
+        const trail = [
+            ["Inboxes", "#/"],
+            [inbox, inboxHref(inbox)],
+            ...(message.group
+                ? [
+                      ["Dead letters", inboxHref(inbox, "dead")],
+                      ["Its group", inboxHref(inbox, "dead", message.group)],
+                  ]
+                : []),
+        ];
         return [
-            heading(trail, h("code", message.id), badge(message.state),
-                h("div.buttons", buttons(message))),
+            heading(
+                trail,
+                h("code", message.id),
+                badge(message.state),
+                h("div.buttons", buttons(message)),
+            ),
             explanation(message),
-            h("div.columns.halves",
-                h("div", historyCard(message, content.errors), conflictsCard(relatives),
-                    detailsCard(message, content.fields)),
-                h("div", content.cards)),
+            h(
+                "div.columns.halves",
+                h(
+                    "div",
+                    historyCard(message, content.errors),
+                    conflictsCard(relatives),
+                    detailsCard(message, content.fields),
+                ),
+                h("div", content.cards),
+            ),
         ];
     }
 

@@ -12,9 +12,20 @@ import { messageList } from "../parts/list.js";
 
 const PAGE = 100;
 const FIELDS = ["q", "by", "inbox", "state", "tenant", "since"];
-const WAYS = { "": "Anything", "id": "Id", "key": "Key", "correlation_id": "Correlation id", "contains": "Text" };
+const WAYS = {
+    "": "Anything",
+    id: "Id",
+    key: "Key",
+    correlation_id: "Correlation id",
+    contains: "Text",
+};
 const STATES = ["ready", "scheduled", "blocked", "leased", "retrying", "done", "dead", "removed"];
-const PERIODS = { "": "At any time", "1h": "In the last hour", "1d": "In the last day", "7d": "In the last week" };
+const PERIODS = {
+    "": "At any time",
+    "1h": "In the last hour",
+    "1d": "In the last day",
+    "7d": "In the last week",
+};
 
 // Back finds a search as it was left. A reload begins it again.
 const finders = new WeakMap();
@@ -23,52 +34,101 @@ const finders = new WeakMap();
 function queriesOf({ q, by, inbox, state, tenant, since }) {
     const filter = { inbox, state, tenant, since };
     if (!q) return Object.values(filter).some(Boolean) ? [filter] : [];
-    return Object.keys(WAYS).filter((way) => way && (way === by || !by))
+    return Object.keys(WAYS)
+        .filter((way) => way && (way === by || !by))
         .map((way) => ({ ...filter, [way]: q }));
 }
 
 // A value from the URL that is none of the choices is shown all the same, since it applies.
 function choice(label, name, choices, draft) {
-    const all = new Map([...choices, ...new Map(choices).has(draft[name]) ? [] : [[draft[name], draft[name]]]]);
-    return h("label.field", label,
-        h("select", { name, value: draft[name], onchange: (event) => draft[name] = event.target.value },
-            [...all].map(([value, text]) => h("option", { key: value, value }, text))));
+    const all = new Map([
+        ...choices,
+        ...(new Map(choices).has(draft[name]) ? [] : [[draft[name], draft[name]]]),
+    ]);
+    return h(
+        "label.field",
+        label,
+        h(
+            "select",
+            { name, value: draft[name], onchange: (event) => (draft[name] = event.target.value) },
+            [...all].map(([value, text]) => h("option", { key: value, value }, text)),
+        ),
+    );
 }
 
 function input(label, name, draft, attributes) {
-    return h("label.field", { class: name }, label, h("input", {
-        name, type: "search", autocomplete: "off", spellcheck: "false", value: draft[name],
-        oninput: (event) => draft[name] = event.target.value, ...attributes,
-    }));
+    return h(
+        "label.field",
+        { class: name },
+        label,
+        h("input", {
+            name,
+            type: "search",
+            autocomplete: "off",
+            spellcheck: "false",
+            value: draft[name],
+            oninput: (event) => (draft[name] = event.target.value),
+            ...attributes,
+        }),
+    );
 }
 
 function form(draft, names, onsubmit, isBlank) {
-    return h("form.card.search", { role: "search", onsubmit },
-        input("Look for", "q", draft,
-            { "placeholder": "An id, a key, a correlation id or any text", "data-focus": isBlank && "" }),
+    return h(
+        "form.card.search",
+        { role: "search", onsubmit },
+        input("Look for", "q", draft, {
+            placeholder: "An id, a key, a correlation id or any text",
+            "data-focus": isBlank && "",
+        }),
         choice("As", "by", Object.entries(WAYS), draft),
-        choice("Inbox", "inbox", [["", "All inboxes"], ...names.map((name) => [name, name])], draft),
-        choice("State", "state", [["", "Any state"], ...STATES.map((state) => [state, state])], draft),
+        choice(
+            "Inbox",
+            "inbox",
+            [["", "All inboxes"], ...names.map((name) => [name, name])],
+            draft,
+        ),
+        choice(
+            "State",
+            "state",
+            [["", "Any state"], ...STATES.map((state) => [state, state])],
+            draft,
+        ),
         input("Tenant", "tenant", draft, { placeholder: "Any tenant" }),
         choice("Accepted", "since", Object.entries(PERIODS), draft),
-        h("button.primary", "Search"));
+        h("button.primary", "Search"),
+    );
+}
+
+function outcome(finder) {
+    const found = count(finder.found.size, "message");
+    const share = `${Math.floor(100 * finder.searched)}%`;
+    if (finder.isRunning) {
+        return finder.failure
+            ? `${finder.failure} Trying again.`
+            : `Searching… ${share}, with ${found} so far.`;
+    }
+    if (finder.isComplete) return finder.found.size ? `Found ${found}.` : "No message matches.";
+    if (finder.isSatisfied) return `These are the first ${found}. There may be more.`;
+    return `Stopped at ${share}, with ${found}. There may be more.`;
 }
 
 function progress(finder, most) {
-    const found = count(finder.found.size, "message");
-    const share = `${Math.floor(100 * finder.searched)}%`;
     const button = (label, onclick) => h("button", { type: "button", onclick }, label);
-    const when = h("span.quiet", `Searched at ${timeOfDay(finder.beganAt)}`);
     if (finder.isRefused) return h("p.bad", finder.failure);
-    if (finder.isRunning) {
-        return [h("p", finder.failure ? `${finder.failure} Trying again.` : `Searching… ${share}, with ${found} so far.`),
-            h("progress", { "value": finder.searched, "aria-label": "Searched" }),
-            button("Stop", () => finder.stop())];
-    }
-    if (finder.isComplete) return [h("p", finder.found.size ? `Found ${found}.` : "No message matches."), when];
-    if (finder.found.size >= most) return [h("p", `These are the first ${found}. There may be more.`), when];
-    return [h("p", `Stopped at ${share}, with ${found}. There may be more.`), when,
-        button("Go on", () => finder.run(most))];
+    return [
+        h("p", outcome(finder)),
+        finder.isRunning
+            ? h("progress", { value: finder.searched, "aria-label": "Searched" })
+            : !finder.isLive &&
+              h(
+                  "span.quiet",
+                  `The search began at ${timeOfDay(finder.beganAt)}. Newer matches need a new one.`,
+              ),
+        finder.isRunning
+            ? button("Stop", () => finder.stop())
+            : !finder.isSatisfied && button("Go on", () => finder.run(most)),
+    ];
 }
 
 export function searchView({ parameters, memory }) {
@@ -76,9 +136,16 @@ export function searchView({ parameters, memory }) {
     const draft = Object.fromEntries(FIELDS.map((name) => [name, given[name] ?? ""]));
     const isBlank = queriesOf(given).length === 0;
     const most = () => Number(parameters.show) || PAGE;
-    const names = new Feed(async (signal) => (await get("inboxes", {}, signal)).inboxes.map(({ inbox }) => inbox),
-        { everyMs: 30000 });
-    const results = new Feed((signal) => finders.get(memory).refresh(signal).then(() => true));
+    const names = new Feed(
+        async (signal) => (await get("inboxes", {}, signal)).inboxes.map(({ inbox }) => inbox),
+        { everyMs: 30000, isAside: true },
+    );
+    const results = new Feed(async (signal) => {
+        const finder = finders.get(memory);
+        const fresh = await finder.refresh(signal);
+        if (finders.get(memory) === finder) finders.set(memory, fresh);
+        return fresh;
+    });
 
     function begin() {
         finders.set(memory, new Finder(queriesOf(given)));
@@ -105,19 +172,29 @@ export function searchView({ parameters, memory }) {
         return [
             heading([], "Search"),
             form(draft, names.value, submit, isBlank),
-            isBlank ? h("p.hint", "Ids, keys and correlation ids are found at once. Text is looked for in " +
-                "payloads, headers, results and errors, from the oldest message on. Case matters.")
-                : h("section.card", { tabindex: -1 },
-                    h("div.card-head.progress", { role: "status" }, progress(finder, most())),
-                    messageList(messages, memory, { hasInbox: !given.inbox }),
-                    !finder.isComplete && messages.length >= most() && h("div.foot", moreButton(showMore))),
+            isBlank
+                ? h(
+                      "p.hint",
+                      "Ids, keys and correlation ids are found at once. Text is looked for in " +
+                          "payloads, headers, results and errors, from the " +
+                          "oldest message on. Case matters.",
+                  )
+                : h(
+                      "section.card",
+                      { tabindex: -1 },
+                      h("div.card-head.progress", { role: "status" }, progress(finder, most())),
+                      messageList(messages, memory, { hasInbox: !given.inbox }),
+                      finder.isSatisfied &&
+                          !finder.isComplete &&
+                          h("div.foot", moreButton(showMore)),
+                  ),
         ];
     }
 
     if (!finders.has(memory)) begin();
     return {
         feeds: [heartbeat(), names, results],
-        title: () => given.q ? `Search for ${given.q}` : "Search",
+        title: () => (given.q ? `Search for ${given.q}` : "Search"),
         draw,
         isGrowing: () => finders.get(memory).isRunning,
         close: () => finders.get(memory).stop(),
