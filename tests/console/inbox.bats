@@ -75,7 +75,7 @@ load console
 }
 
 # Set SCREENSHOTS to a folder to keep the pictures.
-@test "each view fits 390 px and 1,280, and is light or dark as the browser asks" {
+@test "each view fits from 390 px to 1,280, and is light or dark as the browser asks" {
     make_dead_letters
     make_inboxes
     make_hostile_letters
@@ -87,7 +87,7 @@ load console
     views=(overview / inbox /inboxes/webhooks groups /dead group "/inboxes/orders/dead/$group"
         search '/search?q=img' message /inboxes/orders/messages/2 long "/inboxes/orders/messages/$long"
         editor /inboxes/orders/messages/2/edit)
-    for look in '390 light' '390 dark' '1280 light' '1280 dark'; do
+    for look in '390 light' '390 dark' '768 light' '1024 light' '1280 light' '1280 dark'; do
         echo "size ${look% *} 844"
         echo "scheme ${look#* }"
         for ((i = 0; i < ${#views[@]}; i += 2)); do
@@ -130,4 +130,18 @@ load console
 	END
     assert prints 2 grep -c /pause requests
     assert prints running figure .state
+}
+
+@test "one answer that was very late does not slow the refreshes after it" {
+    put a
+    serve
+    browse /inboxes/default <<-END
+		wait text(".tile .value") == 1
+		shell kill -STOP $(pid_of server)
+		wait /answered for (1[7-9]|[2-4]\\d)s/.test(text(".outage"))
+		shell kill -CONT $(pid_of server)
+		wait !\$(".outage")
+		shell put b
+		wait text(".tile .value") == 2 && \$(".pulse.good")
+	END
 }

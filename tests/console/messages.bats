@@ -5,7 +5,7 @@
 load console
 
 @test "a search goes by id, key, correlation id or text, in one inbox or all, and in any state" {
-    put done '"key":"x1"'
+    put finished '"key":"x1"'
     answer '{}'
     put x1 '"delay":"1h"'
     put part '"correlation_id":"x1","tenant":"acme"'
@@ -13,15 +13,15 @@ load console
     serve
     browse '/search?q=x1' <<-'END'
 		run window.found = () => /^(Found|No )/.test(text(".progress p")) && $$("td.name a").map((a) => a.innerText).join(" ")
-		wait found() == "x1 done part text" && $$("td.state").map((td) => td.innerText) == "scheduled,done,ready,ready"
+		wait found() == "x1 finished part text" && $$("td.state").map((td) => td.innerText) == "scheduled,done,ready,ready"
 		choose [name=inbox]=other
 		click .search "Search"
 		wait found() == "text"
 		back
-		wait found() == "x1 done part text" && $("[name=inbox]").value == ""
+		wait found() == "x1 finished part text" && $("[name=inbox]").value == ""
 		choose [name=by]=key
 		click .search "Search"
-		wait found() == "done"
+		wait found() == "finished"
 		choose [name=by]=correlation_id
 		click .search "Search"
 		wait found() == "part"
@@ -42,13 +42,15 @@ load console
     serve
     browse '/search?state=dead' <<-'END'
 		wait text("td.name a") == "a"
+		click .search "Search"
+		wait text(".progress") == "Found 1 message."
 		shell put b; reject; inbox-dlq retry --id a
 		wait $$("td.name a").map((a) => a.innerText) == "b" && text(".progress p") == "Found 1 message."
 	END
 }
 
 @test "a long search shows its progress, can be stopped, and goes on from there" {
-    put_many 3000
+    put_many 6000
     put needle
     sql "CREATE OR REPLACE FUNCTION inbox.may_contain(bytes bytea, hint bytea) RETURNS boolean LANGUAGE sql
          AS 'SELECT pg_sleep(0.002) IS NOT NULL' "

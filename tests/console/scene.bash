@@ -7,6 +7,7 @@ make_dead_letters() {
     seq 5000 | jq -c '{id: "ord_\(.)", type: "order.placed", tenant: ["acme", "globex", "initech"][. % 3],
         correlation_id: "cart_\(.)", payload: {order: ., total: 19.99, currency: "EUR",
         lines: [{sku: "A-17", quantity: 2}]}}' | inbox-ingest -i orders
+    # shellcheck disable=SC2016
     answer '{outcome: "dead", error: (.payload.order as $n | ($n % 20) as $k |
         if $k % 2 == 0 then "503 Service Unavailable from billing for order \($n)"
         elif $k < 12 then "customer \($n) not found"

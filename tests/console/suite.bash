@@ -6,6 +6,7 @@
 load console
 
 BROWSER_NAME=$(basename "$BATS_TEST_FILENAME" .bats)
+export BROWSER_NAME
 
 # visit [HASH]: as browse, once the token has been given.
 visit() {

@@ -6,6 +6,7 @@ import { redraw } from "./redraw.js";
 
 // A slow request is repeated less often, so that it takes a fifth of the time at most.
 const REST_FACTOR = 4;
+const AGAIN_MS = 2000;
 
 let followed = [];
 
@@ -18,6 +19,7 @@ export class Feed {
     #asking;
     #askedAt;
     #lateAt = 0;
+    #spentMs = 0;
     #timer;
 
     // `load` is given an AbortSignal and the value so far. After `lateMs` it counts as overdue. If
@@ -43,14 +45,19 @@ export class Feed {
             (error) => ({ error }),
         );
         if (signal.aborted) return;
-        const restMs = outcome.error
-            ? 2000
-            : Math.max(this.everyMs, REST_FACTOR * (Date.now() - askedAt));
+        const restMs = outcome.error ? AGAIN_MS : this.#restAfter(Date.now() - askedAt);
         this.#asking = null;
         this.#lateAt = Date.now() + restMs + this.lateMs;
         this.#timer = setTimeout(() => document.hidden || this.refresh(), restMs);
         this.#take(outcome, askedAt);
         redraw();
+    }
+
+    // It takes two slow answers in a row, since one may only have met an outage.
+    #restAfter(spentMs) {
+        const usualMs = Math.min(spentMs, this.#spentMs);
+        this.#spentMs = spentMs;
+        return Math.max(this.everyMs, REST_FACTOR * usualMs);
     }
 
     #take({ value, error }, askedAt) {

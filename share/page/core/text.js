@@ -1,8 +1,8 @@
 // Characters that cannot be seen, or that move others about, and how they are spelt out.
 
-// Controls, format and direction marks, line separators, halves of pairs, and blanks such as the
-// Hangul filler. The selector that makes an emoji colourful is let be.
-const UNSEEN = String.raw`(?!\ufe0f)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]`;
+// Controls, format and direction marks, line separators, halves of pairs, and ignorables such as
+// the Hangul filler. The selector that makes an emoji colourful is let be.
+const UNSEEN = String.raw`(?!\ufe0f)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{DI}]`;
 const HIDDEN = new RegExp(`((?:${UNSEEN}){1,1000})`, "u");
 const HIDDEN_IN_LINES = new RegExp(String.raw`((?:(?![\n\t])${UNSEEN}){1,1000})`, "u");
 const SHORT_FORMS = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };

@@ -72,6 +72,22 @@ export function heading(trail, title, ...rest) {
     );
 }
 
+export function inboxTrail(inbox) {
+    return [
+        ["Inboxes", "#/"],
+        [inbox, inboxHref(inbox)],
+    ];
+}
+
+export function deadTrail(inbox) {
+    return [...inboxTrail(inbox), ["Dead letters", inboxHref(inbox, "dead")]];
+}
+
+// A card with no title. It takes the focus if what has that in it goes away.
+export function panel(...content) {
+    return h("section.card", { tabindex: -1 }, content);
+}
+
 export function card(title, tools, ...content) {
     return h(
         "section.card",

@@ -63,62 +63,37 @@ function pulse({ problem, seenAt }) {
 }
 
 function outage({ problem, seenAt }) {
+    const lead = seenAt ? `Not up to date since ${timeOfDay(seenAt)}.` : "Nothing can be shown.";
+    return h("p.outage", h("strong", lead), ` ${problem} Trying again.`);
+}
+
+function bar(place, state) {
+    const skip = () => document.querySelector("main").focus();
     return h(
-        "div",
-        { role: "alert" },
-        problem &&
-            h(
-                "p.outage",
-                h(
-                    "strong",
-                    seenAt ? `Not up to date since ${timeOfDay(seenAt)}.` : "Nothing can be shown.",
-                ),
-                ` ${problem} Trying again.`,
-            ),
+        "div.bar",
+        h("button.skip", { onclick: skip }, "Skip to the view"),
+        h("a.brand", { href: "#/", tabindex: -1 }, h("img", { src: "icon.svg", alt: "" }), "inbox"),
+        navigation(place),
+        sectionOf(place) !== "search" && quickSearch(),
+        pulse(state),
     );
 }
 
 export function frame(place, main) {
     const state = needsToken() ? {} : freshness();
     return [
-        h(
-            "header",
-            h(
-                "div.bar",
-                h(
-                    "button.skip",
-                    { onclick: () => document.querySelector("main").focus() },
-                    "Skip to the view",
-                ),
-                h(
-                    "a.brand",
-                    { href: "#/", tabindex: -1 },
-                    h("img", { src: "icon.svg", alt: "" }),
-                    "inbox",
-                ),
-                navigation(place),
-                sectionOf(place) !== "search" && quickSearch(),
-                pulse(state),
-            ),
-            outage(state),
-        ),
+        h("header", bar(place, state), h("div", { role: "alert" }, state.problem && outage(state))),
         h("div.view", { class: state.problem ? "stale" : null }, main),
         notices(),
     ];
 }
 
-// The key "/" leads to the search, wherever that can be had.
+// The key "/" leads to the search.
 addEventListener("keydown", (event) => {
-    if (
-        event.key !== "/" ||
-        event.ctrlKey ||
-        event.metaKey ||
-        event.altKey ||
-        event.target.closest("input:not([type=checkbox]), textarea, select, dialog")
-    )
-        return;
+    const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || isTyping) return;
     const input = document.querySelector("[role=search] input");
     event.preventDefault();
-    if (input?.offsetParent) input.focus();
+    if (input?.checkVisibility()) input.focus();
     else go("#/search");
 });

@@ -9,7 +9,7 @@ export const REASONS = {
     invalid: "It could not be read as a message. Edit it to make it one.",
     conflict: "It came with the id of a different, earlier message.",
     unknown_type: "The worker had no handler for its type.",
-    hook: "A hook refused it.",
+    hook: "Its handler succeeded, and then the hook after that failed.",
     cancelled: "Someone cancelled it.",
     purged: "It was purged. Its id stays reserved.",
     erased: "It was erased. Its id stays reserved.",

@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { Feed, heartbeat } from "../core/feed.js";
 import { count, number } from "../core/format.js";
 import { setParameters } from "../core/router.js";
-import { ago, heading, inboxHref, moreButton } from "../parts/common.js";
+import { ago, deadTrail, heading, moreButton, panel } from "../parts/common.js";
 import { messageList } from "../parts/list.js";
 import { reasonBadge, REASONS } from "../parts/reasons.js";
 
@@ -31,51 +31,40 @@ function summary(group) {
     );
 }
 
+async function getGroup(inbox, group, most, signal) {
+    const [{ groups, next }, list] = await Promise.all([
+        get("dead-letters", { inbox, group }, signal),
+        getMessages({ inbox, group }, most, signal),
+    ]);
+    return { ...list, found: groups[0], isWhole: next === null };
+}
+
 export function groupView({ inbox, group, parameters, memory }) {
-    const most = () => Number(parameters.show) || PAGE;
-    const feed = new Feed(
-        async (signal) => {
-            const [{ groups, next }, list] = await Promise.all([
-                get("dead-letters", { inbox, group }, signal),
-                getMessages({ inbox, group }, most(), signal),
-            ]);
-            return { ...list, group: groups[0], isWhole: next === null };
-        },
-        { lateMs: 25000 },
-    );
+    const load = (signal) => getGroup(inbox, group, Number(parameters.show) || PAGE, signal);
+    const feed = new Feed(load, { lateMs: 25000 });
 
     function showMore() {
         setParameters({ show: feed.value.messages.length + PAGE });
         feed.refresh();
     }
 
+    function list({ messages, hasMore }) {
+        const note = h("span.quiet", `The oldest ${number(messages.length)} are listed.`);
+        return panel(
+            messageList(messages, memory, { isOfDeaths: true }),
+            messages.length === 0 && h("p.none", "No dead letter is in this group now."),
+            hasMore && h("div.foot", moreButton(showMore), note),
+        );
+    }
+
     function draw() {
-        const { messages, hasMore, group: found, isWhole } = feed.value;
-        const trail = [
-            ["Inboxes", "#/"],
-            [inbox, inboxHref(inbox)],
-            ["Dead letters", inboxHref(inbox, "dead")],
-        ];
-        const total = found?.count ?? messages.length;
+        const { messages, found, isWhole } = feed.value;
+        const total = count(found?.count ?? messages.length, "dead letter");
+        const buttons = found && h("div.buttons", groupButtons(found));
         return [
-            heading(
-                trail,
-                `${isWhole ? "" : "At least "}${count(total, "dead letter")}`,
-                found && h("div.buttons", groupButtons(found)),
-            ),
+            heading(deadTrail(inbox), isWhole ? total : `At least ${total}`, buttons),
             found && summary(found),
-            h(
-                "section.card",
-                { tabindex: -1 },
-                messageList(messages, memory, { isOfDeaths: true }),
-                messages.length === 0 && h("p.none", "No dead letter is in this group now."),
-                hasMore &&
-                    h(
-                        "div.foot",
-                        moreButton(showMore),
-                        h("span.quiet", `The oldest ${number(messages.length)} are listed.`),
-                    ),
-            ),
+            list(feed.value),
         ];
     }
 

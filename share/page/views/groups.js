@@ -7,10 +7,14 @@ import { Feed, heartbeat } from "../core/feed.js";
 import { count, number } from "../core/format.js";
 import { redraw } from "../core/redraw.js";
 import { href, setParameters } from "../core/router.js";
-import { ago, heading, inboxHref, moreButton, table } from "../parts/common.js";
+import { ago, heading, inboxHref, inboxTrail, moreButton, panel, table } from "../parts/common.js";
 import { reasonBadge } from "../parts/reasons.js";
 
 const PAGE = 100;
+const COLUMNS = [">Count", "Error", "Reason", ">Latest", ""];
+const STARS =
+    "Errors that differ only in ids, numbers or mail addresses are one group, with * " +
+    "where they differ.";
 
 function groupRow(group, hasInbox) {
     return h(
@@ -36,79 +40,64 @@ function groupRow(group, hasInbox) {
     );
 }
 
-export function groupsView({ inbox, parameters }) {
-    const answer = new Feed((signal) => get("dead-letters", { inbox }, signal), { lateMs: 25000 });
+function totalOf({ groups, others }) {
+    return groups.reduce((sum, group) => sum + group.count, others);
+}
 
-    function showMore(most) {
-        setParameters({ show: most + PAGE });
+function verdict(answer) {
+    const groups = `${answer.others ? "more than " : ""}${count(answer.groups.length, "group")}`;
+    return h("p.verdict", `${count(totalOf(answer), "letter")} in ${groups}.`);
+}
+
+function shortfall(answer) {
+    return h(
+        "p.warning",
+        "There are too many to read at once, so these are the groups of the oldest " +
+            `${number(totalOf(answer))}. An action on a group counts all its letters first.`,
+    );
+}
+
+function othersNote(inbox, others) {
+    const search = h("a", { href: href(["search"], { inbox, state: "dead" }) }, "Search for them.");
+    return h("p.none", `${count(others, "letter is", "letters are")} in other groups. `, search);
+}
+
+export function groupsView({ inbox, parameters }) {
+    const isOfAll = inbox === undefined;
+    const feed = new Feed((signal) => get("dead-letters", { inbox }, signal), { lateMs: 25000 });
+    const most = () => Number(parameters.show) || PAGE;
+
+    function showMore() {
+        setParameters({ show: most() + PAGE });
         redraw();
     }
 
+    function list({ groups, others }) {
+        const rows = groups.slice(0, most()).map((group) => groupRow(group, isOfAll));
+        return panel(
+            rows.length
+                ? table("groups", COLUMNS, rows)
+                : h("p.none", "There are no dead letters."),
+            groups.length > rows.length && moreButton(showMore),
+            others > 0 && othersNote(inbox, others),
+        );
+    }
+
     function draw() {
-        const { groups, others, next } = answer.value;
-        const total = groups.reduce((sum, group) => sum + group.count, others);
-        const most = Number(parameters.show) || PAGE;
-        const trail =
-            inbox === undefined
-                ? []
-                : [
-                      ["Inboxes", "#/"],
-                      [inbox, inboxHref(inbox)],
-                  ];
+        const { groups, others, next } = feed.value;
+        const areAll = !others && next === null;
         return [
             heading(
-                trail,
+                isOfAll ? [] : inboxTrail(inbox),
                 "Dead letters",
-                total > 0 &&
-                    h(
-                        "p.verdict",
-                        `${count(total, "letter")} in `,
-                        others
-                            ? `more than ${count(groups.length, "group")}.`
-                            : `${count(groups.length, "group")}.`,
-                    ),
-                inbox !== undefined &&
-                    h("div.buttons", retryAllButton(inbox, groups, !others && next === null)),
+                groups.length > 0 && verdict(feed.value),
+                !isOfAll && h("div.buttons", retryAllButton(inbox, groups, areAll)),
             ),
-            next !== null &&
-                h(
-                    "p.warning",
-                    "There are too many to read at once, so these are the " +
-                        `groups of the oldest ${number(total)}. ` +
-                        "An action on a group counts all its letters first.",
-                ),
-            h(
-                "section.card",
-                { tabindex: -1 },
-                groups.length === 0
-                    ? h("p.none", "There are no dead letters.")
-                    : table(
-                          "groups",
-                          [">Count", "Error", "Reason", ">Latest", ""],
-                          groups
-                              .slice(0, most)
-                              .map((group) => groupRow(group, inbox === undefined)),
-                      ),
-                groups.length > most && moreButton(() => showMore(most)),
-                others > 0 &&
-                    h(
-                        "p.none",
-                        `${count(others, "letter is", "letters are")} in other groups. `,
-                        h(
-                            "a",
-                            { href: href(["search"], { inbox, state: "dead" }) },
-                            "Search the dead letters",
-                        ),
-                    ),
-            ),
-            groups.some(({ error }) => error?.includes("*")) &&
-                h(
-                    "p.hint",
-                    "Errors that differ only in ids, numbers or mail addresses " +
-                        "are one group, with * where they differ.",
-                ),
+            next !== null && shortfall(feed.value),
+            list(feed.value),
+            groups.some(({ error }) => error?.includes("*")) && h("p.hint", STARS),
         ];
     }
 
-    return { feeds: [heartbeat(), answer], title: () => "Dead letters", draw };
+    return { feeds: [heartbeat(), feed], title: () => "Dead letters", draw };
 }

@@ -13,10 +13,12 @@ import {
     ago,
     badge,
     card,
+    deadTrail,
     facts,
     fullTime,
     heading,
     inboxHref,
+    inboxTrail,
     messageHref,
 } from "../parts/common.js";
 import { payloadCard } from "../parts/payload.js";
@@ -157,37 +159,33 @@ async function getRelatives(message, signal) {
     };
 }
 
-function conflictsCard({ id, messages, hasMore }) {
-    const role = (other) =>
-        other.id === id
-            ? "The first message, which stands"
-            : other.claimed_id
-              ? "A conflict"
-              : "An invalid input";
-    return (
-        messages.length > 0 &&
-        card(
-            "Conflicts",
-            h("span.quiet", "Others that came with the id ", h("code", id)),
-            h(
-                "ul.relatives",
-                messages.map((other) =>
-                    h(
-                        "li",
-                        { key: other.seq },
-                        h("a", { href: messageHref(other) }, role(other)),
-                        badge(other.state),
-                        h("span.quiet", "accepted ", ago(other.accepted_at)),
-                    ),
-                ),
-            ),
-            hasMore &&
-                h(
-                    "p.none",
-                    h("a", { href: href(["search"], { q: id, by: "id" }) }, "There may be more."),
-                ),
-        )
+function relativeItem(other, id) {
+    const kind = other.claimed_id ? "A conflict" : "An invalid input";
+    const role = other.id === id ? "The first message, which stands" : kind;
+    return h(
+        "li",
+        { key: other.seq },
+        h("a", { href: messageHref(other) }, role),
+        badge(other.state),
+        h("span.quiet", "accepted ", ago(other.accepted_at)),
     );
+}
+
+function conflictsCard({ id, messages, hasMore }) {
+    const items = messages.map((other) => relativeItem(other, id));
+    const search = h("a", { href: href(["search"], { q: id, by: "id" }) }, "There may be more.");
+    if (!items.length) return null;
+    return card(
+        "Conflicts",
+        h("span.quiet", "Others that came with the id ", h("code", id)),
+        h("ul.relatives", items),
+        hasMore && h("p.none", search),
+    );
+}
+
+function trailOf({ inbox, group }) {
+    if (!group) return inboxTrail(inbox);
+    return [...deadTrail(inbox), ["Its group", inboxHref(inbox, "dead", group)]];
 }
 
 // The payload may be large, so it is read again only when the message has changed.
@@ -218,34 +216,20 @@ export function messageView({ inbox, seq }) {
 
     function draw() {
         const { message, content, relatives } = feed.value;
-        const trail = [
-            ["Inboxes", "#/"],
-            [inbox, inboxHref(inbox)],
-            ...(message.group
-                ? [
-                      ["Dead letters", inboxHref(inbox, "dead")],
-                      ["Its group", inboxHref(inbox, "dead", message.group)],
-                  ]
-                : []),
+        const story = [
+            historyCard(message, content.errors),
+            conflictsCard(relatives),
+            detailsCard(message, content.fields),
         ];
         return [
             heading(
-                trail,
+                trailOf(message),
                 h("code", message.id),
                 badge(message.state),
                 h("div.buttons", buttons(message)),
             ),
             explanation(message),
-            h(
-                "div.columns.halves",
-                h(
-                    "div",
-                    historyCard(message, content.errors),
-                    conflictsCard(relatives),
-                    detailsCard(message, content.fields),
-                ),
-                h("div", content.cards),
-            ),
+            h("div.columns.halves", h("div", story), h("div", content.cards)),
         ];
     }
 

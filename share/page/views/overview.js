@@ -13,6 +13,7 @@ import {
     moreButton,
     numberCell,
     oldestAge,
+    panel,
     table,
     tile,
 } from "../parts/common.js";
@@ -145,9 +146,7 @@ export function overview({ parameters }) {
         const filter = (parameters.filter ?? "").trim().toLowerCase();
         const matches = rows.filter(({ status }) => status.inbox.toLowerCase().includes(filter));
         const most = Number(parameters.show) || PAGE;
-        return h(
-            "section.card",
-            { tabindex: -1 },
+        return panel(
             h(
                 "div.card-head",
                 h("input.filter", {

@@ -12,7 +12,7 @@ import { compact, indent } from "../core/json.js";
 import { redraw } from "../core/redraw.js";
 import { replace } from "../core/router.js";
 import { escapeBytes, escapeHidden, escapeText, unescapeBytes } from "../core/text.js";
-import { heading, inboxHref, messageHref } from "../parts/common.js";
+import { heading, inboxTrail, messageHref } from "../parts/common.js";
 
 const MOST_BYTES = 1024 * 1024;
 
@@ -162,14 +162,7 @@ export function repairView(place) {
         const { letter, message } = feed.value;
         const why = obstacle(letter, message);
         return [
-            heading(
-                [
-                    ["Inboxes", "#/"],
-                    [inbox, inboxHref(inbox)],
-                    [message.id, messageHref(message)],
-                ],
-                "Edit and retry",
-            ),
+            heading([...inboxTrail(inbox), [message.id, messageHref(message)]], "Edit and retry"),
             why && h("p.warning", why),
             letter.editing && editor(letter, place, Boolean(why)),
         ];

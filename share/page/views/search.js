@@ -7,7 +7,7 @@ import { Finder } from "../core/finder.js";
 import { count, timeOfDay } from "../core/format.js";
 import { redraw } from "../core/redraw.js";
 import { go, href, setParameters } from "../core/router.js";
-import { heading, moreButton } from "../parts/common.js";
+import { heading, moreButton, panel } from "../parts/common.js";
 import { messageList } from "../parts/list.js";
 
 const PAGE = 100;
@@ -26,6 +26,10 @@ const PERIODS = {
     "1d": "In the last day",
     "7d": "In the last week",
 };
+
+const HINT =
+    "Ids, keys and correlation ids are found at once. Text is looked for in payloads, " +
+    "headers, results and errors, from the oldest message on. Case matters.";
 
 // Back finds a search as it was left. A reload begins it again.
 const finders = new WeakMap();
@@ -115,19 +119,17 @@ function outcome(finder) {
 
 function progress(finder, most) {
     const button = (label, onclick) => h("button", { type: "button", onclick }, label);
+    const said = h("p", outcome(finder));
+    const began = `It began at ${timeOfDay(finder.beganAt)}, and newer matches need a new search.`;
     if (finder.isRefused) return h("p.bad", finder.failure);
+    if (finder.isRunning) {
+        const bar = h("progress", { value: finder.searched, "aria-label": "Searched" });
+        return [said, bar, button("Stop", () => finder.stop())];
+    }
     return [
-        h("p", outcome(finder)),
-        finder.isRunning
-            ? h("progress", { value: finder.searched, "aria-label": "Searched" })
-            : !finder.isLive &&
-              h(
-                  "span.quiet",
-                  `The search began at ${timeOfDay(finder.beganAt)}. Newer matches need a new one.`,
-              ),
-        finder.isRunning
-            ? button("Stop", () => finder.stop())
-            : !finder.isSatisfied && button("Go on", () => finder.run(most)),
+        said,
+        !finder.isLive && h("span.quiet", began),
+        !finder.isSatisfied && button("Go on", () => finder.run(most)),
     ];
 }
 
@@ -166,28 +168,19 @@ export function searchView({ parameters, memory }) {
         redraw();
     }
 
+    function list(finder) {
+        return panel(
+            h("div.card-head.progress", { role: "status" }, progress(finder, most())),
+            messageList([...finder.found.values()], memory, { hasInbox: !given.inbox }),
+            finder.isSatisfied && !finder.isComplete && h("div.foot", moreButton(showMore)),
+        );
+    }
+
     function draw() {
-        const finder = finders.get(memory);
-        const messages = [...finder.found.values()];
         return [
             heading([], "Search"),
             form(draft, names.value, submit, isBlank),
-            isBlank
-                ? h(
-                      "p.hint",
-                      "Ids, keys and correlation ids are found at once. Text is looked for in " +
-                          "payloads, headers, results and errors, from the " +
-                          "oldest message on. Case matters.",
-                  )
-                : h(
-                      "section.card",
-                      { tabindex: -1 },
-                      h("div.card-head.progress", { role: "status" }, progress(finder, most())),
-                      messageList(messages, memory, { hasInbox: !given.inbox }),
-                      finder.isSatisfied &&
-                          !finder.isComplete &&
-                          h("div.foot", moreButton(showMore)),
-                  ),
+            isBlank ? h("p.hint", HINT) : list(finders.get(memory)),
         ];
     }
 
