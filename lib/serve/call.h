@@ -18,8 +18,7 @@ struct call {
 /* A query string, still escaped, as `parameters`. */
 GPtrArray *call_split_query(const char *query, GError **error);
 
-/* Read the parameters into `groups`, whose texts then belong to `cli`. Any other one is an error.
- */
+/* Read the parameters into `groups`, whose texts then belong to `cli`. It refuses any other. */
 bool call_read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
                      GError **error);
 

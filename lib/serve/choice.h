@@ -17,8 +17,7 @@ typedef struct choice {
 
 #define CHOICE_MOST_OWN 2
 
-/* Read the filters, `seq`, `after` and `within`, and the route's `own`, as call_read_query() does.
- */
+/* As call_read_query(), for the filters, `seq`, `after`, `within` and the route's `own`. */
 bool choice_read(struct choice *choice, const struct call *call, const struct cli_group *own,
                  GError **error);
 
