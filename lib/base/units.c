@@ -249,6 +249,15 @@ void time_append(GString *out, int64_t us)
     g_string_append(out, last_text);
 }
 
+void time_append_member(GString *out, const char *name, int64_t us)
+{
+    g_string_append_printf(out, ",\"%s\":%s", name, us ? "\"" : "null");
+    if (us) {
+        time_append(out, us);
+        g_string_append_c(out, '"');
+    }
+}
+
 int64_t elapsed_ms(int64_t then_us, int64_t now_us)
 {
     return then_us ? MAX(now_us - then_us, 0) / 1000 : 0;

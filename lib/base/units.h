@@ -39,6 +39,9 @@ int64_t day_start_us(const GDate *day);
 /* Append RFC 3339 in UTC, with microseconds. */
 void time_append(GString *out, int64_t us);
 
+/* Append a comma and a member of a JSON object, whose value is such a time, or null for 0. */
+void time_append_member(GString *out, const char *name, int64_t us);
+
 /* From one such time to another. It is 0 if `then_us` is 0, or is the later one. */
 int64_t elapsed_ms(int64_t then_us, int64_t now_us);
 

@@ -87,6 +87,6 @@ void group_append_json(GString *out, const struct letter_group *group)
     text_append_member(out, "reason", group->reason);
     text_append_member(out, "type", group->type);
     text_append_member(out, "error", *error ? error : NULL);
-    time_append(g_string_append(out, ",\"latest_at\":\""), group->latest_us);
-    g_string_append(out, "\"}");
+    time_append_member(out, "latest_at", group->latest_us);
+    g_string_append_c(out, '}');
 }

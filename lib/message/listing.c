@@ -33,16 +33,11 @@ void listing_append(GString *out, const struct listing *listing)
     envelope_append_payload(out, "original_payload", listing->original_kind, listing->original);
     g_string_append(out, ",\"state\":");
     text_append_json(out, span_of(listing_state_names[listing->state]));
-    if (listing->reason) {
-        g_string_append(out, ",\"reason\":");
-        text_append_json(out, span_of(listing->reason));
-    }
-    if (listing->state >= LISTING_DONE) {
-        g_string_append(out,
-                        listing->state == LISTING_DEAD ? ",\"dead_at\":\"" : ",\"done_at\":\"");
-        time_append(out, listing->at_us);
-        g_string_append_c(out, '"');
-    }
+    if (listing->reason)
+        text_append_member(out, "reason", listing->reason);
+    if (listing->state >= LISTING_DONE)
+        time_append_member(out, listing->state == LISTING_DEAD ? "dead_at" : "done_at",
+                           listing->at_us);
     if (listing->result)
         g_string_append(g_string_append(out, ",\"result\":"), listing->result);
     g_string_append(out, ",\"errors\":");

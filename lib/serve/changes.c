@@ -142,10 +142,8 @@ static void append_list(GString *body, const struct request *request)
         text_append_integer(g_string_append(body, i ? "," : ""),
                             g_array_index(request->listed, int64_t, i));
     g_string_append_c(body, ']');
-    if (request->last_death_us) {
-        time_append(g_string_append(body, ",\"until\":\""), request->last_death_us + 1);
-        g_string_append_c(body, '"');
-    }
+    if (request->last_death_us)
+        time_append_member(body, "until", request->last_death_us + 1);
     if (request->shared_error) {
         g_autofree char *gist = gist_format(request->shared_error->str, GROUP_ERROR_WIDTH);
 

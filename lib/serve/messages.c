@@ -16,14 +16,6 @@ static const struct cli_option brief_option[] = {
     {0},
 };
 
-static void append_time(GString *out, const char *name, int64_t us)
-{
-    g_autoptr(GString) time = g_string_new(NULL);
-
-    time_append(time, us);
-    text_append_member(out, name, us ? time->str : NULL);
-}
-
 static void append_flag(GString *out, const char *name, bool flag)
 {
     g_string_append_printf(out, ",\"%s\":%s", name, flag ? "true" : "false");
@@ -50,8 +42,8 @@ static void append_brief(GString *out, const struct listing *listing)
     text_append_member(out, "error", gist);
     if (listing->state == LISTING_DEAD)
         g_string_append_printf(out, ",\"group\":\"%s\"", group_of(listing, error).text);
-    append_time(out, "accepted_at", message->accepted_at_us);
-    append_time(out, "at", listing->at_us);
+    time_append_member(out, "accepted_at", message->accepted_at_us);
+    time_append_member(out, "at", listing->at_us);
     append_flag(out, "holds_key", listing->holds_key);
     append_flag(out, "has_payload", !listing->is_stripped);
     g_string_append_c(out, '}');

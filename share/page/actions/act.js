@@ -1,6 +1,6 @@
 // Actions run one at a time, each from one press, and end with a notice of what came of them.
 
-import { h } from "../core/dom.js";
+import { button, h } from "../core/dom.js";
 import { refreshAll } from "../core/feed.js";
 import { redraw } from "../core/redraw.js";
 import { closeDialog } from "./dialog.js";
@@ -59,38 +59,24 @@ async function act(action) {
 
 // A button that cannot be pressed keeps its place and the focus, so it is not `disabled`.
 export function actionButton(label, action, { isOff = false, kind, ...attributes } = {}) {
-    return h(
-        "button",
-        {
-            key: label,
-            type: "button",
-            class: kind,
-            "aria-disabled": (isOff || isBusy) && "true",
-            onclick: () => {
-                if (!isOff && !isBusy) act(action);
-            },
-            ...attributes,
-        },
-        label,
-    );
+    const onclick = () => {
+        if (!isOff && !isBusy) act(action);
+    };
+    return button(label, onclick, {
+        key: label,
+        class: kind,
+        "aria-disabled": (isOff || isBusy) && "true",
+        ...attributes,
+    });
+}
+
+function noticeBox({ text, isFailure }) {
+    const dismiss = button("×", dismissNotice, { class: "plain", "aria-label": "Dismiss" });
+    return h("div.notice", { class: isFailure ? "bad" : "good" }, h("p", text), dismiss);
 }
 
 export function notices() {
-    return h(
-        "div.notices",
-        { role: "status" },
-        notice &&
-            h(
-                "div.notice",
-                { class: notice.isFailure ? "bad" : "good" },
-                h("p", notice.text),
-                h(
-                    "button.plain",
-                    { type: "button", "aria-label": "Dismiss", onclick: dismissNotice },
-                    "×",
-                ),
-            ),
-    );
+    return h("div.notices", { role: "status" }, notice && noticeBox(notice));
 }
 
 // The second click of a double click lands on whatever the first has put there.

@@ -1,6 +1,6 @@
 // The one dialog, which asks before an action and shows the progress of a long one.
 
-import { h, patch } from "../core/dom.js";
+import { button, h, patch } from "../core/dom.js";
 
 // A press that was meant for something else must not answer a question that has only just appeared.
 const READING_MS = 500;
@@ -28,10 +28,6 @@ export function closeDialog() {
     onDismiss = null;
     dialog.close();
     dialog.replaceChildren();
-}
-
-function button(label, onclick, attributes) {
-    return h("button", { key: label, type: "button", onclick, ...attributes }, label);
 }
 
 // Resolves to whether the operator agreed. The focus begins on the button that changes nothing.
@@ -69,7 +65,7 @@ export function showProgress(title, text, share, stop) {
     show(
         title,
         [h("p", text), h("progress", { key: title, value: share })],
-        button("Stop", stop),
+        button("Stop", stop, { key: "Stop" }),
         stop,
     );
 }

@@ -48,9 +48,8 @@ export const RETRY = {
             "p",
             plan.count === 1
                 ? "It waits for a worker again, with a fresh budget of attempts."
-                : "They wait for a worker again, with a fresh budget of " +
-                      "attempts. Letters that die from " +
-                      "now on are not included.",
+                : "They wait for a worker again, with a fresh budget of attempts. " +
+                      "Letters that die from now on are not included.",
         ),
         plan.invalid > 0 &&
             h(

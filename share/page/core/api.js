@@ -16,6 +16,11 @@ export class RequestError extends Error {
         super(message);
         this.status = status;
     }
+
+    // Whether the request itself is at fault, so that to ask again would not help.
+    get isRefusal() {
+        return this.status === 400 || this.status === 404;
+    }
 }
 
 export function needsToken() {

@@ -27,6 +27,11 @@ export function h(selector, ...rest) {
     return new Tag(selector, attributes, rest);
 }
 
+// A button that submits no form.
+export function button(label, onclick, attributes) {
+    return h("button", { type: "button", onclick, ...attributes }, label);
+}
+
 // Each child with a key that stays the same when others before it come and go.
 function flatten(children, path, hasLines, out) {
     children.forEach((child, i) => {

@@ -61,10 +61,9 @@ export class Feed {
     }
 
     #take({ value, error }, askedAt) {
-        const isRefusal = error?.status === 400 || error?.status === 404;
         if (error && !(error instanceof RequestError)) reportError(error);
-        this.refusal = isRefusal ? error.message : null;
-        this.#failure = isRefusal ? null : error?.message;
+        this.refusal = error?.isRefusal ? error.message : null;
+        this.#failure = error?.isRefusal ? null : error?.message;
         if (!this.#failure) Object.assign(this, { value, seenAt: askedAt });
     }
 

@@ -1,6 +1,6 @@
 // One search. It asks in short requests, so that it can show its progress and be stopped.
 
-import { get, inParts } from "./api.js";
+import { get, getMessages, inParts } from "./api.js";
 import { redraw } from "./redraw.js";
 
 const AGAIN_MS = 2000;
@@ -87,7 +87,7 @@ export class Finder {
     async #fail(error, signal) {
         if (signal.aborted) return;
         this.failure = error.message;
-        this.isRefused = error.status === 400 || error.status === 404;
+        this.isRefused = error.isRefusal;
         redraw();
         if (!this.isRefused) await new Promise((resolve) => setTimeout(resolve, AGAIN_MS));
     }
@@ -108,18 +108,11 @@ export class Finder {
     // A message that has been pruned is dropped.
     async #refreshFound(signal) {
         for (const seq of inParts([...this.found.keys()])) {
+            const { messages } = await getMessages({ seq }, seq.length, signal);
             const gone = new Set(seq);
-            for (let after = 0; after !== null; ) {
-                const page = await get(
-                    "messages",
-                    { seq, brief: true, limit: 1000, after },
-                    signal,
-                );
-                for (const message of page.messages) {
-                    this.found.set(message.seq, message);
-                    gone.delete(message.seq);
-                }
-                after = page.next;
+            for (const message of messages) {
+                this.found.set(message.seq, message);
+                gone.delete(message.seq);
             }
             gone.forEach((each) => this.found.delete(each));
         }

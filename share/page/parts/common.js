@@ -1,7 +1,7 @@
 // Small pieces that many views use.
 
 import { now } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { button, h } from "../core/dom.js";
 import { age, dateAndTime, number } from "../core/format.js";
 import { href } from "../core/router.js";
 
@@ -16,6 +16,18 @@ const TONES = {
     blocked: "warn",
     dead: "bad",
 };
+
+const DEPTHS = {
+    ready: ">Ready",
+    scheduled: ">Sched.",
+    blocked: ">Blocked",
+    leased: ">Leased",
+    retrying: ">Retrying",
+    dead: ">Dead",
+};
+
+// The columns of depthCells().
+export const DEPTH_COLUMNS = [...Object.values(DEPTHS), ">Oldest"];
 
 export function inboxHref(inbox, ...rest) {
     return href(["inboxes", inbox, ...rest]);
@@ -97,35 +109,36 @@ export function card(title, tools, ...content) {
     );
 }
 
-// A name that begins with ">" is that of a column of numbers. On a narrow screen each row is a
-// block of its own, so the roles are spelt out.
+// A name that begins with ">" is that of a column of numbers.
 export function table(kind, names, rows) {
-    return h(
-        "table",
-        { class: kind, role: "table" },
-        h(
-            "thead",
-            h(
-                "tr",
-                names.map((name) =>
-                    typeof name === "string" && name[0] === ">"
-                        ? h("th.number", name.slice(1))
-                        : h("th", name),
-                ),
-            ),
-        ),
-        h("tbody", rows),
+    const heads = names.map((name) =>
+        name[0] === ">" ? h("th.number", name.slice(1)) : h("th", name),
     );
+    return h("table", { class: kind, role: "table" }, h("thead", h("tr", heads)), h("tbody", rows));
+}
+
+function figure(value) {
+    return typeof value === "number" ? number(value) : (value ?? "–");
 }
 
 // On a narrow screen the label follows the value, and a cell with nothing in it is left out.
 export function numberCell(label, value, target, tone) {
-    const text = typeof value === "number" ? number(value) : (value ?? "–");
+    const text = figure(value);
     return h(
         "td.number",
         { "data-label": label, class: value ? tone : "zero" },
         value && target ? h("a", { href: target }, text) : text,
     );
+}
+
+// The depths of an inbox or a tenant. `targetOf` gives a state's link, if any, and `tones` its tone.
+export function depthCells(row, targetOf, tones) {
+    return [
+        Object.keys(DEPTHS).map((state) =>
+            numberCell(state, row[state], targetOf(state), tones[state]),
+        ),
+        numberCell("oldest", oldestAge(row)),
+    ];
 }
 
 export function facts(pairs) {
@@ -138,15 +151,14 @@ export function facts(pairs) {
 }
 
 export function tile(label, value, target, tone) {
-    const text = typeof value === "number" ? number(value) : (value ?? "–");
     return h(
         target ? "a.tile" : "div.tile",
         { key: label, href: target, class: value ? tone : "zero" },
         h("span.label", label),
-        h("span.value", text),
+        h("span.value", figure(value)),
     );
 }
 
 export function moreButton(onclick) {
-    return h("button.more", { type: "button", onclick }, "Show more");
+    return button("Show more", onclick, { class: "more" });
 }

@@ -1,6 +1,6 @@
 // A payload, headers or a result: the stored text, indented, and the whole of it as a download.
 
-import { h } from "../core/dom.js";
+import { button, h } from "../core/dom.js";
 import { blobOf } from "../core/envelope.js";
 import { size } from "../core/format.js";
 import { indent } from "../core/json.js";
@@ -43,11 +43,7 @@ export function payloadCard(title, payload, name) {
         title,
         [
             h("span.quiet", `${payload.kind}, ${size(blob.size)}`),
-            h(
-                "button",
-                { type: "button", "aria-label": `Download the ${title.toLowerCase()}`, onclick },
-                "Download",
-            ),
+            button("Download", onclick, { "aria-label": `Download the ${title.toLowerCase()}` }),
         ],
         h("pre.code", { tabindex: 0, role: "region", "aria-label": title }, pieces),
         isCut && h("p.cut", "Only the start is shown. The download has all of it."),

@@ -3,7 +3,7 @@
 import { age, capital, count, number, sentence } from "../core/format.js";
 
 export const STUCK = 3;
-export const FAILING = 2;
+const FAILING = 2;
 export const NOTABLE = 1;
 export const TONES = { [STUCK]: "bad", [FAILING]: "warn", [NOTABLE]: "info" };
 

@@ -11,6 +11,8 @@ import {
     ago,
     badge,
     card,
+    DEPTH_COLUMNS,
+    depthCells,
     facts,
     heading,
     numberCell,
@@ -130,34 +132,16 @@ function tenantRow(row) {
                 : h("a", { href: href(["search"], { inbox, tenant }) }, h("bdi", tenant)),
             cause && [" ", badge("paused", TENANT_CAUSES[cause])],
         ),
-        STATES.filter((state) => state !== "done").map((state) =>
-            numberCell(
-                state,
-                row[state],
-                tenant && stateHref(inbox, state, tenant),
-                STATE_TONES[state],
-            ),
-        ),
-        numberCell("oldest", oldestAge(row)),
+        depthCells(row, (state) => tenant && stateHref(inbox, state, tenant), STATE_TONES),
     );
 }
 
 function tenantsCard({ tenants, others }) {
-    const names = [
-        "Tenant",
-        ">Ready",
-        ">Sched.",
-        ">Blocked",
-        ">Leased",
-        ">Retrying",
-        ">Dead",
-        ">Oldest",
-    ];
     return card(
         "Busiest tenants",
         others > 0 && h("span.quiet", `${count(others, "other")} not shown`),
         tenants.length
-            ? table("tenants", names, tenants.map(tenantRow))
+            ? table("tenants", ["Tenant", ...DEPTH_COLUMNS], tenants.map(tenantRow))
             : h("p.none", "No message is unfinished or dead."),
     );
 }

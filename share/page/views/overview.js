@@ -8,11 +8,11 @@ import { depthLine, historyFeed, isActive, rateLine, timeline } from "../core/hi
 import { redraw } from "../core/redraw.js";
 import { setParameters } from "../core/router.js";
 import {
+    DEPTH_COLUMNS,
+    depthCells,
     heading,
     inboxHref,
     moreButton,
-    numberCell,
-    oldestAge,
     panel,
     table,
     tile,
@@ -21,19 +21,7 @@ import { sparkline } from "../parts/graph.js";
 import { databaseTrouble, NOTABLE, STUCK, TONES, troublesOf } from "../parts/trouble.js";
 
 const PAGE = 200;
-const COLUMNS = [
-    "Inbox",
-    "Condition",
-    ">Ready",
-    ">Sched.",
-    ">Blocked",
-    ">Leased",
-    ">Retrying",
-    ">Dead",
-    ">Oldest",
-    "Waiting",
-    "Done a second",
-];
+const COLUMNS = ["Inbox", "Condition", ...DEPTH_COLUMNS, "Waiting", "Done a second"];
 
 function verdict(rows) {
     const stuck = rows.filter(({ rank }) => rank === STUCK).length;
@@ -99,16 +87,13 @@ function condition({ status, troubles, span }) {
 
 function inboxRow(row) {
     const { status, rank, span } = row;
+    const targetOf = (state) => state === "dead" && inboxHref(status.inbox, "dead");
     return h(
         "tr",
         { key: status.inbox, class: rank > NOTABLE ? `marked ${TONES[rank]}` : null },
         h("td.name", h("a", { href: inboxHref(status.inbox) }, h("bdi", status.inbox))),
         h("td.condition", condition(row)),
-        ["ready", "scheduled", "blocked", "leased", "retrying"].map((state) =>
-            numberCell(state, status[state]),
-        ),
-        numberCell("dead", status.dead, inboxHref(status.inbox, "dead"), "bad"),
-        numberCell("oldest", oldestAge(status)),
+        depthCells(status, targetOf, { dead: "bad" }),
         h("td.trend.depth", sparkline("Waiting", "info", depthLine(span, "waiting"), span, 10)),
         h("td.trend.rate", sparkline("Done a second", "good", rateLine(span, "succeeded"), span)),
     );

@@ -4,7 +4,7 @@ import { actionButton } from "../actions/act.js";
 import { untilAfter } from "../actions/change.js";
 import { doubtsAbout } from "../actions/letters.js";
 import { post } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { button, h } from "../core/dom.js";
 import { blobOf, getBrief, getEnvelope } from "../core/envelope.js";
 import { Feed } from "../core/feed.js";
 import { size } from "../core/format.js";
@@ -124,7 +124,7 @@ function editor(letter, place, isOff) {
                 "p.warning",
                 "You began this edit before the letter last ran, and its " +
                     "payload may have been changed since. ",
-                h("button", { type: "button", onclick: () => setDraft(undefined) }, "Start again"),
+                button("Start again", () => setDraft(undefined)),
             ),
         letter.reason === "invalid" &&
             h(

@@ -1,7 +1,7 @@
 // Finding messages, in one inbox or all, and in any state.
 
 import { get } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { button, h } from "../core/dom.js";
 import { Feed, heartbeat } from "../core/feed.js";
 import { Finder } from "../core/finder.js";
 import { count, timeOfDay } from "../core/format.js";
@@ -118,7 +118,6 @@ function outcome(finder) {
 }
 
 function progress(finder, most) {
-    const button = (label, onclick) => h("button", { type: "button", onclick }, label);
     const said = h("p", outcome(finder));
     const began = `It began at ${timeOfDay(finder.beganAt)}, and newer matches need a new search.`;
     if (finder.isRefused) return h("p.bad", finder.failure);
