@@ -1,4 +1,4 @@
-# Faults at random under each load in turn, then an independent check. inbox(7) describes it.
+# Random faults under each load in turn, then an independent check. tests/README.md describes it.
 
 LOADS ?= mixed webhooks
 FAULTS ?= 50
