@@ -15,9 +15,9 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: test test-all test-heavy test-sanitize test-programs
 
-test: WEIGHTS := light
-test-heavy: WEIGHTS := heavy
-test-all: WEIGHTS := light heavy
+test: WEIGHTS := quick
+test-heavy: WEIGHTS := slow heavy
+test-all: WEIGHTS := quick slow heavy
 test test-heavy test-all:
 	@share/make/provide $(TEST_NEEDS) $(if $(filter heavy,$(WEIGHTS)),heavy deb clang)
 	@$(MAKE) -s $(AGAIN) test-programs
@@ -25,8 +25,9 @@ test test-heavy test-all:
 
 test-sanitize:
 	@share/make/provide clang
-	@SANITIZED=1 $(MAKE) --no-print-directory test CC=clang BUILD=.build/sanitize \
-		BIN=.build/sanitize/tools CFLAGS='-O1 -g -fno-omit-frame-pointer $(SANITIZE)'
+	@SANITIZED=1 $(MAKE) --no-print-directory test WEIGHTS='quick slow' CC=clang \
+		BUILD=.build/sanitize BIN=.build/sanitize/tools \
+		CFLAGS='-O1 -g -fno-omit-frame-pointer $(SANITIZE)'
 
 test-programs: $(PROGRAMS) $(TEST_PROGRAMS)
 
