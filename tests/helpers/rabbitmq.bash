@@ -156,12 +156,6 @@ rabbit_pid() {
     cat "$(rabbit_dir "$1")/broker.pid"
 }
 
-rabbit_stop() {
-    local pid
-    pid=$(rabbit_pid "$1")
-    kill "$pid" && wait_until -t 60 is_gone "$pid" && rabbit_crash "$1"
-}
-
 rabbit_crash() {
     end_broker "$(rabbit_dir "$1")"
 }
