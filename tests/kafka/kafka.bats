@@ -83,7 +83,7 @@ topics() {
     # The mock keeps 5 MiB of a partition.
     seq -f %0200000g 40 | produce -X batch.num.messages=1
     first=$(kcat -qC -c 1 -b "$KAFKA_ADDRESS" -t orders -p 0 -f %o)
-    run -0 inbox-ingest --from "$BROKER_URL&auto.offset.reset=latest" --idle-exit 2s
+    run -0 ingest $((40 - first)) auto.offset.reset=latest
     assert_output --partial "orders/0: Kafka deleted offsets 0 to $((first - 1)) "
     prints $((40 - first)) stored
 }
@@ -100,7 +100,7 @@ topics() {
 @test "auto.offset.reset=latest passes over only what was there before the group's first run" {
     seq 3 | produce
     run -0 inbox-ingest --from "$BROKER_URL&auto.offset.reset=latest" --idle-exit 100ms
-    assert_output --partial "passes over offsets 0 to 2"
+    assert_output --partial "skips offsets 0 to 2"
     echo 4 | produce
     timeout 60 inbox-ingest --from "$BROKER_URL&auto.offset.reset=latest" --limit 1
     sql_is 4 "SELECT payload FROM inbox.messages"

@@ -59,7 +59,7 @@ has_in_all() {
     receipts source 4
     wait_until prints 6 broker_backlog
     stop source KILL
-    inbox-ingest --from "$BROKER_URL&partitions=0-1&auto.commit.interval.ms=600000" --idle-exit 1s
+    ingest 6 'partitions=0-1&auto.commit.interval.ms=600000'
     sql_is 5,6,7,8,9,10 "SELECT string_agg(payload::text, ',' ORDER BY seq) FROM inbox.messages"
     prints 0 broker_backlog
 }
@@ -90,7 +90,7 @@ has_in_all() {
     wait_until grep -q ready member.out
     echo 1 | produce 0
     run -78 inbox-ingest --from "$BROKER_URL&partitions=0" --idle-exit 60s
-    assert_output --partial 'while it has members that subscribe'
+    assert_output --partial 'while the group has members that subscribe'
 }
 
 @test "a service commits again once the group takes its offsets" {

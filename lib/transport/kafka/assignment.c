@@ -67,8 +67,7 @@ static bool commit_now(struct assignment *assignment, const char *topic, int32_t
     rd_kafka_topic_partition_t *entry = rd_kafka_topic_partition_list_add(list, topic, partition);
     rd_kafka_resp_err_t code;
 
-    /* This replaces a stored offset. It is refused if there is none, before the partition is read.
-     */
+    /* Replace the stored offset. This fails harmlessly if the partition has not been read yet. */
     entry->offset = offset;
     rd_kafka_offsets_store(assignment->client->kafka, list);
     entry->err = RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -90,7 +89,7 @@ static bool begin_at_end(struct assignment *assignment, rd_kafka_topic_partition
         return false;
     if (first < partition->offset)
         log_warn("offset_reset",
-                 "%s/%d: the group is new here, and " RESET "=latest passes over offsets %" PRId64
+                 "%s/%d: the group has no offset yet, so " RESET "=latest skips offsets %" PRId64
                  " to %" PRId64,
                  partition->topic, partition->partition, first, partition->offset - 1);
     return true;
@@ -175,7 +174,7 @@ static void note_gap(const struct assignment *assignment, const rd_kafka_topic_p
         first > due->offset)
         log_warn("records_lost",
                  "%s/%d: Kafka deleted offsets %" PRId64 " to %" PRId64 " (up to %" PRId64
-                 " records) before they were read; going on from the oldest that is left",
+                 " records) before they were read; continuing from the oldest remaining record",
                  due->topic, due->partition, due->offset, MIN(first, offset) - 1,
                  MIN(first, offset) - due->offset);
 }
@@ -184,8 +183,8 @@ static void go_back(struct assignment *assignment, const rd_kafka_topic_partitio
                     int64_t offset)
 {
     log_warn("offset_reset",
-             "%s/%d: offset %" PRId64 " is past the end of the partition, which was cut back or "
-             "made again; reading it from offset %" PRId64,
+             "%s/%d: offset %" PRId64 " is past the end of the partition, which was truncated or "
+             "created again; reading it from offset %" PRId64,
              due->topic, due->partition, due->offset, offset);
     commit_now(assignment, due->topic, due->partition, offset);
 }
@@ -203,7 +202,7 @@ bool assignment_follow(struct assignment *assignment, const rd_kafka_message_t *
     else if (due->offset >= 0 && record->offset > due->offset)
         note_gap(assignment, due, record->offset);
     due->offset = record->offset + !is_end;
-    /* A backlog in one partition can keep the others from being heard for long. */
+    /* A backlog in one partition can delay the answers for the others for a long time. */
     if (is_end)
         rd_kafka_topic_partition_list_del(assignment->unheard, topic, record->partition);
     else

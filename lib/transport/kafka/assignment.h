@@ -35,7 +35,7 @@ void assignment_revoke(struct assignment *assignment, rd_kafka_topic_partition_l
  */
 bool assignment_follow(struct assignment *assignment, const rd_kafka_message_t *record);
 
-/* Who has yet to answer before silence means that there are no records. NULL if nobody. */
+/* Who must still answer before the source can tell that it is idle, in words. NULL if nobody. */
 const char *assignment_awaited(const struct assignment *assignment);
 
 /* For librdkafka's lists. */

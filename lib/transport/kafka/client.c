@@ -12,7 +12,7 @@
 #define PROBE_MS 250
 
 /* Before 2.6.1 librdkafka repeats its own nonce in SCRAM's last message, which Kafka 3 let pass. */
-#define SCRAM_MENDED_IN 0x02060100
+#define SCRAM_FIXED_IN 0x02060100
 
 void client_fail(struct client *client, enum inbox_error code, const char *reason)
 {
@@ -79,8 +79,8 @@ void client_note_error(struct client *client, rd_kafka_resp_err_t code, const ch
             client_fail(client, INBOX_ERROR_SETUP, reason);
         break;
     }
-    g_free(client->complaint);
-    client->complaint = g_strdup(reason);
+    g_free(client->last_error);
+    client->last_error = g_strdup(reason);
 }
 
 static void on_error(G_GNUC_UNUSED rd_kafka_t *kafka, int code, const char *reason, void *client)
@@ -149,7 +149,8 @@ static bool check_fixed(const struct client *client, const struct client_setting
     g_autofree char *value = client_get_setting(client, setting->name);
 
     return !value || g_str_equal(value, setting->value) ||
-           error_set(error, INBOX_ERROR_USAGE, "%s must stay %s, or messages could be lost",
+           error_set(error, INBOX_ERROR_USAGE,
+                     "the URL cannot change %s from %s, because messages could be lost",
                      setting->name, setting->value);
 }
 
@@ -170,14 +171,14 @@ static bool choose_login(struct client *client, const struct url *url, GError **
                        !is_set_to(client, "enable.sasl.oauthbearer.unsecure.jwt", "true");
 
     client->scram_is_flawed =
-        is_set_to(client, "sasl.mechanisms", "SCRAM") && rd_kafka_version() < SCRAM_MENDED_IN;
+        is_set_to(client, "sasl.mechanisms", "SCRAM") && rd_kafka_version() < SCRAM_FIXED_IN;
     client->uses_token = command;
     if (!command)
         return !needs_token || error_set(error, INBOX_ERROR_USAGE,
                                          "OAUTHBEARER needs a token: add &token_command=COMMAND");
     if (!needs_token || url->user)
         return error_set(error, INBOX_ERROR_USAGE,
-                         "token_command is a login by OAUTHBEARER, over sasl_ssl or "
+                         "token_command logs in with OAUTHBEARER, over sasl_ssl or "
                          "sasl_plaintext; remove the URL's other login or protocol");
     return token_use_command(command, error);
 }
@@ -233,7 +234,7 @@ static bool report_unreachable(const struct client *client, rd_kafka_resp_err_t 
                                GError **error)
 {
     return error_set(error, INBOX_ERROR_UNAVAILABLE, "Kafka at %s: %s", client->link->url->hosts,
-                     client->complaint ? client->complaint : rd_kafka_err2str(code));
+                     client->last_error ? client->last_error : rd_kafka_err2str(code));
 }
 
 /* Short tries let a refused login be seen at once. A topic that is being created is unknown. */
@@ -357,6 +358,6 @@ void client_close(struct client *client)
         rd_kafka_destroy_flags(client->kafka, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     if (client->settings)
         rd_kafka_conf_destroy(client->settings);
-    g_free(client->complaint);
+    g_free(client->last_error);
     g_clear_error(&client->failure);
 }

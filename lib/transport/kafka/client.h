@@ -9,7 +9,7 @@
 struct client_setting {
     const char *name;
     const char *value;
-    bool fixed; /* a promise rests on it, so the URL cannot change it */
+    bool fixed; /* delivery guarantees depend on it, so the URL cannot change it */
 };
 
 /* It comes first in a driver's state, which is what librdkafka's callbacks are given. */
@@ -21,9 +21,9 @@ struct client {
     rd_kafka_queue_t *events;
     int wake_fd;
     bool uses_token;
-    bool scram_is_flawed; /* it logs in by SCRAM, as this librdkafka cannot to Kafka 4 */
+    bool scram_is_flawed; /* it uses SCRAM, and Kafka 4 refuses this librdkafka's SCRAM */
     bool in_doubt;        /* librdkafka has said that all brokers are down */
-    char *complaint;      /* the last thing that it said */
+    char *last_error;     /* that librdkafka reported */
     GError *failure;
 };
 
@@ -41,10 +41,10 @@ bool client_connect(struct client *client, rd_kafka_type_t type, char *const *to
 /* How many partitions the topic has. This blocks for the cluster's answer. */
 bool client_count_partitions(struct client *client, const char *topic, int *count, GError **error);
 
-/* Take note of an error, which ends the connection if librdkafka cannot get over it. */
+/* Take note of an error, which ends the connection if librdkafka cannot recover. */
 void client_note_error(struct client *client, rd_kafka_resp_err_t code, const char *reason);
 
-/* End the connection at the next client_check(). The first cause stands. */
+/* End the connection at the next client_check(). Only the first cause is kept. */
 void client_fail(struct client *client, enum inbox_error code, const char *reason);
 
 /* Call before polling librdkafka: the link then wakes for whatever comes later. */

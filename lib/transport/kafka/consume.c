@@ -12,7 +12,7 @@
 
 #define RECORDS_PER_STEP 512
 
-/* Pausing throws away what was fetched ahead, so a short wait is sat out without polling. */
+/* Pausing throws away what was fetched ahead, so during a short wait we only stop polling. */
 #define PAUSE_AFTER_MS 1000
 
 /* A group waits a session's timeout for a member that has crashed. This much is allowed on top. */
@@ -51,13 +51,12 @@ static const struct client_setting settings[] = {
     {0},
 };
 
-/* After such a refusal librdkafka takes its partitions for lost, and never commits for them again.
- */
-static void note_rival_members(struct consumer *consumer)
+/* After such a refusal, librdkafka treats its partitions as lost and stops committing for them. */
+static void report_subscribed_members(struct consumer *consumer)
 {
     static const char reason[] =
-        "the group refuses offsets while it has members that subscribe: give each of its "
-        "consumers partitions=, or use another group";
+        "cannot commit offsets while the group has members that subscribe to topics: give every "
+        "consumer of the group partitions=LIST, or use another group";
 
     log_warn("ack_failed", "Kafka: %s", reason);
     client_fail(&consumer->client, INBOX_ERROR_SETUP, reason);
@@ -72,7 +71,7 @@ static void on_commit(G_GNUC_UNUSED rd_kafka_t *kafka, rd_kafka_resp_err_t code,
         return;
     if (consumer->ranges && (code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ||
                              code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION))
-        note_rival_members(consumer);
+        report_subscribed_members(consumer);
     else
         log_warn("ack_failed", "Kafka did not commit offsets: %s", rd_kafka_err2str(code));
     source_ack_failed(consumer->source);
@@ -147,7 +146,9 @@ static bool configure(struct consumer *consumer, struct link *link, GError **err
     if (!group && !url_text(link->url, "group.id"))
         return error_set(error, INBOX_ERROR_USAGE, "the URL names no group: add &group=NAME");
     if (consumer->forces_id && url_text(link->url, "id_header"))
-        return error_set(error, INBOX_ERROR_USAGE, "the URL has both offset_id and id_header");
+        return error_set(
+            error, INBOX_ERROR_USAGE,
+            "the URL cannot have both offset_id and id_header, since each chooses the id");
     if (group)
         rd_kafka_conf_set(client->settings, "group.id", group, NULL, 0);
     keep_fetches_small(client);
@@ -212,7 +213,7 @@ static void store_offsets(struct consumer *consumer)
     partitions_empty(consumer->stored);
 }
 
-/* A partition stays paused while it is away, so all that ever were are remembered. */
+/* A revoked partition stays paused, so remember every partition that has been paused. */
 static void pause_assignment(struct consumer *consumer)
 {
     rd_kafka_topic_partition_list_t *assignment;
@@ -226,7 +227,7 @@ static void pause_assignment(struct consumer *consumer)
     rd_kafka_topic_partition_list_destroy(assignment);
 }
 
-/* Whether to poll. With no room that is still done, paused, to take part in rebalances. */
+/* Whether to poll. A source with no room pauses but still polls, to take part in rebalances. */
 static bool pause_or_resume(struct consumer *consumer)
 {
     if (source_is_ending(consumer->source))

@@ -53,7 +53,8 @@ static bool open_producer(void *state, struct link *link, void *publisher, GErro
     if (!client_configure(&producer->client, link, settings, error))
         return false;
     if (strchr(producer->topic, ','))
-        return error_set(error, INBOX_ERROR_USAGE, "messages are published to one topic");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "the URL lists several topics, but messages can be published to only one");
     rd_kafka_conf_set_dr_msg_cb(producer->client.settings, on_delivered);
     if (!client_connect(&producer->client, RD_KAFKA_PRODUCER, topics, error))
         return false;

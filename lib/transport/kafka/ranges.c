@@ -30,18 +30,19 @@ bool ranges_parse(const struct url *url, GArray **ranges, GError **error)
     /* An empty value, as from a variable that is not set, must not mean every partition. */
     const char *text = g_hash_table_lookup(url->parameters, "partitions");
     g_auto(GStrv) items = NULL;
-    bool is_fit;
+    bool is_valid;
 
     if (!text)
         return true;
     *ranges = g_array_new(false, false, sizeof(struct range));
     items = g_strsplit(text, ",", -1);
-    is_fit = *items;
-    for (char **item = items; *item && is_fit; item++)
-        is_fit = add_range(*ranges, *item);
-    return is_fit || error_set(error, INBOX_ERROR_USAGE,
-                               "the URL's partitions must be numbers or rising ranges with commas "
-                               "between them, such as 0-3 or 0-3,8");
+    is_valid = *items;
+    for (char **item = items; *item && is_valid; item++)
+        is_valid = add_range(*ranges, *item);
+    return is_valid ||
+           error_set(error, INBOX_ERROR_USAGE,
+                     "the URL's partitions must be numbers or ascending ranges, separated "
+                     "by commas, such as 0-3 or 0-3,8");
 }
 
 bool ranges_select(const GArray *ranges, const char *topic, int count,

@@ -41,8 +41,7 @@ static void read_facts(struct delivery *delivery, const rd_kafka_message_t *reco
     delivery_add_fact(delivery, FACT_KEY, is_digest ? delivery_bytes(delivery, key) : span_of(""));
 }
 
-/* Offsets repeat in a topic that is made again, and on another cluster. The time tells them apart.
- */
+/* Offsets repeat in a recreated topic and on another cluster. The timestamp tells them apart. */
 static const char *place_of(const rd_kafka_message_t *record, GStringChunk *arena)
 {
     g_autofree char *id = g_strdup_printf("%s/%d/%" G_GINT64_FORMAT "/%" G_GINT64_FORMAT,

@@ -56,20 +56,20 @@ static bool read_lifetime(struct credential *credential, const json_t *lifetime,
 /* These are the rules of RFC 7628, without its line breaks. */
 static bool add_extensions(GStrvBuilder *parts, json_t *extensions, GError **error)
 {
-    bool is_fit = !extensions || json_is_null(extensions) || json_is_object(extensions);
+    bool is_valid = !extensions || json_is_null(extensions) || json_is_object(extensions);
     const char *name;
     json_t *value;
 
     json_object_foreach (extensions, name, value) {
-        is_fit = is_fit && json_is_string(value) &&
-                 g_regex_match_simple("\\A(?!auth\\z)[A-Za-z]+\\z", name, G_REGEX_RAW, 0) &&
-                 g_regex_match_simple("\\A[ -~]+\\z", json_string_value(value), G_REGEX_RAW, 0);
-        if (is_fit)
+        is_valid = is_valid && json_is_string(value) &&
+                   g_regex_match_simple("\\A(?!auth\\z)[A-Za-z]+\\z", name, G_REGEX_RAW, 0) &&
+                   g_regex_match_simple("\\A[ -~]+\\z", json_string_value(value), G_REGEX_RAW, 0);
+        if (is_valid)
             g_strv_builder_add_many(parts, name, json_string_value(value), NULL);
     }
-    return is_fit || error_set(error, INBOX_ERROR_SETUP,
-                               "its extensions must be an object of ASCII strings, whose names "
-                               "have only letters and are not auth");
+    return is_valid || error_set(error, INBOX_ERROR_SETUP,
+                                 "its extensions must be an object of ASCII strings, whose names "
+                                 "consist of letters and are not 'auth'");
 }
 
 static bool read_output(struct credential *credential, const char *text, GError **error)
@@ -113,7 +113,7 @@ bool token_use_command(const char *command, GError **error)
     return argv;
 }
 
-/* librdkafka uses the expiry only to ask for the next token, which comes here unasked. */
+/* librdkafka uses the expiry only to ask for the next token, which we supply on our own. */
 bool token_hand_over(rd_kafka_t *kafka, GError **error)
 {
     char **parts = renewal_parts();
