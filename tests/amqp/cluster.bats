@@ -96,7 +96,7 @@ contents_of() {
     for name in {near,log}-{worker,ingest}; do
         grep -q "the broker at 127.0.0.1:$(rabbit_port a).*trying again" "$name.err"
     done
-    refute grep 'made again' log-ingest.err
+    refute grep 'created again' log-ingest.err
     for name in {near,far,log}-{worker,ingest}; do
         stop "$name"
         assert_equal "$name $status" "$name 0"

@@ -96,5 +96,5 @@ outbox_states() {
     prints 2 stored
     permit '' '' log
     run -78 inbox-ingest --from "$DIRECT?queue=log" --limit 1
-    assert_output --regexp "cannot keep the position.*ACCESS_REFUSED"
+    assert_output --regexp "cannot save the position.*ACCESS_REFUSED"
 }

@@ -126,7 +126,7 @@ make_again() {
     wait_until grep -q 'connected to' ingest.err
     append new 1 200
     wait_until prints 203 stored
-    grep -q 'it was made again; reading from its first message' ingest.err
+    grep -q 'it was deleted and created again; reading from its first message' ingest.err
 }
 
 @test "a stream that was made again is known to be new, even if its messages are the same" {
@@ -135,7 +135,7 @@ make_again() {
     make_again
     commands order1 order2 sync sync
     ingest 4 2>notes
-    grep -q 'it was made again' notes
+    grep -q 'it was deleted and created again' notes
     prints 7 stored
     make_again
     commands order1 order2 sync sync

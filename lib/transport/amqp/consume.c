@@ -13,8 +13,8 @@
 /* A broker that may deliver, and has not for this long, has nothing left. */
 #define QUIET_MS 1000
 
-/* The longest that the deliveries which one acknowledgement draws are waited for. */
-#define LONGEST_DRAW_MS 3000
+/* How long to wait, at most, for the deliveries that an acknowledgement lets the broker send. */
+#define LONGEST_REFILL_MS 3000
 
 struct consumer {
     struct session session;
@@ -31,7 +31,7 @@ struct consumer {
     uint64_t acknowledged_tag;
 
     int64_t received_ms;
-    int64_t drawn_ms; /* when the broker was last allowed to deliver more */
+    int64_t allowed_ms; /* when the broker was last allowed to deliver more */
 
     /* The delivery whose frames are arriving. These point into librabbitmq's buffers. */
     const amqp_basic_deliver_t *deliver;
@@ -78,7 +78,7 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
         return error_set(error, INBOX_ERROR_USAGE, "the URL names no queue: add ?queue=NAME");
     if (!topology_open_session(&consumer->session, link, error) || !subscribe(consumer, error))
         return false;
-    consumer->drawn_ms = clock_ms();
+    consumer->allowed_ms = clock_ms();
     link_set_up(link);
     return true;
 }
@@ -102,7 +102,7 @@ static void forget_delivery(struct consumer *consumer)
     amqp_maybe_release_buffers_on_channel(consumer->session.connection, SESSION_CHANNEL);
 }
 
-/* A stream that was empty has got its first message, which comes again if it is to be stored. */
+/* An empty stream has got its first message. Drop it: the new subscription delivers it again. */
 static bool locate_stream(struct consumer *consumer, GError **error)
 {
     forget_delivery(consumer);
@@ -110,11 +110,11 @@ static bool locate_stream(struct consumer *consumer, GError **error)
         return true;
     if (!stream_locate(consumer->stream, error) || !subscribe_to_stream(consumer, error))
         return false;
-    consumer->drawn_ms = clock_ms();
+    consumer->allowed_ms = clock_ms();
     return true;
 }
 
-/* One that arrives too late is left unacknowledged, and goes back when the channel closes. */
+/* A delivery that comes too late is not acknowledged, and is requeued when the channel closes. */
 static void finish_delivery(struct consumer *consumer)
 {
     if (!source_is_ending(consumer->source))
@@ -178,7 +178,7 @@ static bool read_frames(struct consumer *consumer, GError **error)
     return true;
 }
 
-/* Before the last acknowledgements, each of which would otherwise draw another delivery. */
+/* Cancel before the last acknowledgements, or each of them would bring another delivery. */
 static bool cancel_if_ending(struct consumer *consumer, GError **error)
 {
     amqp_basic_cancel_t cancel = {.consumer_tag = amqp_cstring_bytes(CONSUMER_TAG), .nowait = true};
@@ -200,8 +200,8 @@ static bool is_window_full(const struct consumer *consumer)
 /* Whether the broker seems to be filling the window still. If so, the link wakes to look again. */
 static bool expects_deliveries(struct consumer *consumer)
 {
-    int64_t quiet_at_ms = MAX(consumer->received_ms, consumer->drawn_ms) + QUIET_MS;
-    int64_t left_ms = MIN(quiet_at_ms, consumer->drawn_ms + LONGEST_DRAW_MS) - clock_ms();
+    int64_t quiet_at_ms = MAX(consumer->received_ms, consumer->allowed_ms) + QUIET_MS;
+    int64_t left_ms = MIN(quiet_at_ms, consumer->allowed_ms + LONGEST_REFILL_MS) - clock_ms();
 
     if (is_window_full(consumer) || left_ms <= 0)
         return false;
@@ -218,9 +218,9 @@ static bool is_receiving(void *state)
 }
 
 /*
- * Each acknowledgement draws another delivery, which counts toward the queue's delivery limit even
- * if it is never stored. So while the queue has a backlog, those that would draw one past a stop or
- * past the source's limit wait until the subscription is cancelled.
+ * Each acknowledgement brings another delivery, which counts toward the queue's delivery limit even
+ * if it is never stored. So while the queue has a backlog, acknowledgements that would bring a
+ * delivery after a stop, or past the source's limit, wait until the subscription is cancelled.
  */
 static uint64_t last_tag_to_acknowledge(struct consumer *consumer)
 {
@@ -243,7 +243,7 @@ static bool acknowledge(struct consumer *consumer, GError **error)
     if (tag <= consumer->acknowledged_tag)
         return true;
     consumer->acknowledged_tag = tag;
-    consumer->drawn_ms = clock_ms();
+    consumer->allowed_ms = clock_ms();
     return session_check_status(
         &consumer->session,
         amqp_basic_ack(consumer->session.connection, SESSION_CHANNEL, tag, true), error);

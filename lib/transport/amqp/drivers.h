@@ -1,4 +1,4 @@
-/* RabbitMQ, and other brokers of AMQP 0-9-1. */
+/* RabbitMQ, over AMQP 0-9-1. */
 #pragma once
 
 #include "transport/transport.h"

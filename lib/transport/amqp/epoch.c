@@ -119,7 +119,8 @@ static bool find_second(const struct epoch_search *search, int64_t *second, GErr
     return find_first(search, &first, error) &&
            (first == search->first ||
             error_set(error, INBOX_ERROR_UNAVAILABLE,
-                      "the stream's first message was deleted while it was being looked at"));
+                      "retention deleted the stream's first message while the source was "
+                      "determining the stream's epoch"));
 }
 
 /* After this, a stream that is made again cannot begin in the same second as this one. */
@@ -165,7 +166,7 @@ bool epoch_find(struct session *session, const char *queue, int64_t *epoch, GErr
     struct first_message origin = {.epoch = *epoch, .second = *epoch};
 
     if (!records_read(session, name, record, error)) {
-        g_prefix_error(error, "cannot keep the epoch of the stream '%s' in the queue '%s': ", queue,
+        g_prefix_error(error, "cannot save the epoch of the stream '%s' in the queue '%s': ", queue,
                        name);
         return false;
     }

@@ -1,7 +1,7 @@
 #include "transport/amqp/probe.h"
 
 #define TAG "probe"
-#define GLANCE_S 1
+#define EMPTY_AFTER_S 1
 
 static int64_t offset_of(const amqp_basic_properties_t *properties)
 {
@@ -77,7 +77,8 @@ bool probe_at(struct session *session, const char *queue, amqp_table_entry_t sta
         !look_at_next(session, STREAM_WAIT_S, &came, found, error))
         return false;
     return came ? finish(session, found, error)
-                : session_fail(session, INBOX_ERROR_UNAVAILABLE, "it is too slow to answer", error);
+                : session_fail(session, INBOX_ERROR_UNAVAILABLE,
+                               "it did not deliver a message of the stream in time", error);
 }
 
 bool probe_has_messages(struct session *session, const char *queue, bool *has, GError **error)
@@ -86,5 +87,6 @@ bool probe_has_messages(struct session *session, const char *queue, bool *has, G
 
     return session_subscribe(session, queue, TAG, 1, text_argument(STREAM_OFFSET, "first"),
                              error) &&
-           look_at_next(session, GLANCE_S, has, &first, error) && finish(session, &first, error);
+           look_at_next(session, EMPTY_AFTER_S, has, &first, error) &&
+           finish(session, &first, error);
 }

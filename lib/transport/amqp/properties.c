@@ -284,7 +284,7 @@ static bool pass_on(amqp_basic_properties_t *properties, const struct header *he
     return false;
 }
 
-/* The exact priority travels in the remainder. A broker must not reorder the messages of a key. */
+/* The inbox-envelope header has the exact priority. A broker must not reorder a key's messages. */
 static void write_priority(amqp_basic_properties_t *properties, const struct message *message)
 {
     if (!message->priority || message->key)

@@ -120,13 +120,16 @@ static void note_return(struct sender *sender, const amqp_basic_return_t *return
                         (int)reply.length, reply.data, sender->exchange, (int)key.length, key.data);
 }
 
-/* What the broker would not tell at the start shows with the first message, and counts as then. */
+/*
+ * If the broker refused the check at the start, the first message reveals a missing queue or
+ * exchange. Treat that as if the check had found it.
+ */
 static enum inbox_error code_for_missing(const struct sender *sender)
 {
     return sender->session.link->one_off ? INBOX_ERROR_SETUP : INBOX_ERROR_NOT_FOUND;
 }
 
-/* A return has no tag. If its message cannot be told, no confirm on this channel can be trusted. */
+/* A return has no tag. If no sent message matches it, this channel's confirms cannot be trusted. */
 static bool mark_returned(struct sender *sender, const amqp_basic_properties_t *properties,
                           GError **error)
 {
@@ -160,7 +163,8 @@ static void take_method(struct sender *sender, amqp_method_t method)
         note_return(sender, method.decoded);
         break;
     case AMQP_CONNECTION_BLOCKED_METHOD:
-        log_warn("broker_blocked", "the broker is short of memory or disk, and takes no messages");
+        log_warn("broker_blocked", "the broker is low on memory or disk space, and is not "
+                                   "accepting messages");
         sender->blocked = true;
         break;
     case AMQP_CONNECTION_UNBLOCKED_METHOD:

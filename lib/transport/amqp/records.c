@@ -44,8 +44,8 @@ bool records_read(struct session *session, const char *name, GString *record, GE
         if (!session_await(session, STREAM_WAIT_S, &envelope, error))
             return false;
         if (!envelope.delivery_tag)
-            return session_fail(session, INBOX_ERROR_UNAVAILABLE, "it is too slow to answer",
-                                error);
+            return session_fail(session, INBOX_ERROR_UNAVAILABLE,
+                                "it did not deliver the saved state in time", error);
         text = g_strndup(span_of_bytes(envelope.message.body).data, envelope.message.body.len);
         amqp_destroy_envelope(&envelope);
         if (g_str_equal(text, mark))

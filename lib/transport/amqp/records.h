@@ -1,4 +1,4 @@
-/* A small stream in which a source keeps one value on the broker: the last record stands. */
+/* A small stream in which a source keeps one value on the broker. The last record is the value. */
 #pragma once
 
 #include "transport/amqp/session.h"

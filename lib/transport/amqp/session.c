@@ -47,13 +47,14 @@ bool session_check_status(const struct session *session, int status, GError **er
         cause = session->link->up ? "the connection broke" : "cannot connect";
         break;
     case AMQP_STATUS_SSL_ERROR:
-        cause =
-            session->link->up
-                ? "the connection broke"
-                : "TLS failed: does it want a client certificate that it trusts (certfile=FILE)?";
+        cause = session->link->up
+                    ? "the connection broke"
+                    : "TLS failed (if it requires a client certificate, give one that it trusts "
+                      "with certfile=FILE)";
         break;
     case AMQP_STATUS_SSL_PEER_VERIFY_FAILED:
-        cause = "its certificate is not trusted (name its authority with cacertfile=FILE)";
+        cause =
+            "its certificate is not trusted (give the certificate authority with cacertfile=FILE)";
         code = INBOX_ERROR_SETUP;
         break;
     case AMQP_STATUS_SSL_HOSTNAME_VERIFY_FAILED:
@@ -181,7 +182,7 @@ static bool connect_socket(struct session *session, const struct url *url, const
 
 static bool log_in(struct session *session, const struct url *url, int heartbeat_s, GError **error)
 {
-    /* Unless it is told that we listen, the broker cancels a consumer in silence. */
+    /* Without these capabilities, the broker would cancel or block us and not say so. */
     amqp_table_entry_t capabilities[] = {
         {amqp_cstring_bytes("consumer_cancel_notify"), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}},
         {amqp_cstring_bytes("connection.blocked"), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}},

@@ -25,8 +25,8 @@ static bool name_records(struct stream_reader *stream, GError **error)
         group = g_getenv("INBOX_CONSUMER");
     if (!group || !*group)
         return error_set(error, INBOX_ERROR_USAGE,
-                         "the queue '%s' is a stream: add &group=NAME to the URL, under which its "
-                         "position is kept",
+                         "the queue '%s' is a stream: add &group=NAME to the URL, so that the "
+                         "source can save its position under that name",
                          stream->queue);
     stream->records = g_strdup_printf("%s.position.%s", stream->queue, group);
     return strlen(stream->records) <= PROPERTIES_MAX_SHORT ||
@@ -56,7 +56,7 @@ static bool load_position(struct stream_reader *stream, GError **error)
         return true;
     }
     g_prefix_error(error,
-                   "cannot keep the position of the stream '%s' in the queue '%s': ", stream->queue,
+                   "cannot save the position of the stream '%s' in the queue '%s': ", stream->queue,
                    stream->records);
     return false;
 }
@@ -77,7 +77,7 @@ static bool check_position(struct stream_reader *stream, int64_t epoch, GError *
     if (stream->stored.offset == NO_OFFSET)
         return true;
     if (epoch != stream->epoch) {
-        restart(stream, "it was made again");
+        restart(stream, "it was deleted and created again");
         return true;
     }
     if (!probe_at(stream->session, stream->queue,
@@ -87,7 +87,7 @@ static bool check_position(struct stream_reader *stream, int64_t epoch, GError *
         restart(stream, "its retention has deleted messages, perhaps unread ones");
     else if (found.offset != stream->stored.offset ||
              !g_str_equal(found.digest, stream->stored.digest))
-        restart(stream, "either it was made again, or the broker has lost messages");
+        restart(stream, "either it was deleted and created again, or the broker has lost messages");
     return true;
 }
 

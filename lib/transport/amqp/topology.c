@@ -176,16 +176,16 @@ static bool check_binding(const struct topology *topology, const char *type, con
 
     if (g_strcmp0(type, "direct") == 0 && is_pattern(key))
         return error_set(error, INBOX_ERROR_USAGE,
-                         "the exchange '%s' is direct, so it has no wildcards: give the exact key "
-                         "to bind the queue by, as routing_key=KEY",
+                         "the exchange '%s' is direct, so it has no wildcards: add the exact "
+                         "binding key to the URL as routing_key=KEY",
                          topology->exchange);
     if (topology->has_routing_key || (type && g_strv_contains(can_take_all, type)))
         return true;
     return error_set(error, INBOX_ERROR_USAGE,
-                     "the exchange '%s' is of %s%s, so give the key to bind the queue by, as "
-                     "routing_key=KEY (for a topic exchange, # takes everything)",
-                     topology->exchange,
-                     type ? "the type " : "a type that the broker does not tell", type ? type : "");
+                     "the exchange '%s' is of %s%s, so add a binding key to the URL as "
+                     "routing_key=KEY (on a topic exchange, # matches every message)",
+                     topology->exchange, type ? "type " : "a type that the broker does not reveal",
+                     type ? type : "");
 }
 
 /* Fanout and headers exchanges ignore the key, and the latter match all when given no headers. */

@@ -30,7 +30,7 @@ static void on_delivery(struct peer *peer, pn_delivery_t *delivery)
         return;
     }
     bytes = peer_receive(delivery);
-    /* One that comes too late stays unsettled, for peer_close() to give back. */
+    /* A delivery that comes too late stays unsettled, for peer_close() to give back. */
     if (bytes && !source_is_ending(consumer->source))
         emit(consumer, delivery, bytes);
 }

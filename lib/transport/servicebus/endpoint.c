@@ -59,14 +59,15 @@ static bool read_azure(struct endpoint *endpoint, const struct url *url, GError 
         return read_url(endpoint, url, error);
     if (url->user || !text || !*text)
         return error_set(error, INBOX_ERROR_SETUP,
-                         "no key: set " CONNECTION_STRING
+                         "no shared access key: set " CONNECTION_STRING
                          ", or use servicebus://NAME:KEY@HOST/QUEUE");
     if (!read_connection_string(endpoint, text, error) ||
         (*url->hosts && !url_split_host(url->hosts, &host, &endpoint->port, error)))
         return false;
     return !host || g_ascii_strcasecmp(host, endpoint->host) == 0 ||
            error_set(error, INBOX_ERROR_SETUP,
-                     CONNECTION_STRING " is for %s, not %s (a queue alone is servicebus:///QUEUE)",
+                     CONNECTION_STRING " is for %s, not %s (to name only a queue, write "
+                                       "servicebus:///QUEUE)",
                      endpoint->host, host);
 }
 
@@ -82,7 +83,7 @@ static bool choose_address(struct endpoint *endpoint, const struct url *url, boo
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (name && names[i])
             return error_set(error, INBOX_ERROR_USAGE,
-                             "the URL has more than one of a path, queue, topic and address");
+                             "the URL must have only one of a path, queue=, topic= and address=");
         name = name ? name : names[i];
     }
     if (!name && !usual)

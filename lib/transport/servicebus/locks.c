@@ -100,7 +100,8 @@ static pn_delivery_t *send_request(struct locks *locks, struct peer *peer, pn_de
 static void warn_once(struct locks *locks, const char *cause)
 {
     if (!locks->warned)
-        log_warn("lock_lost", "locks were not renewed, so messages may come again: %s", cause);
+        log_warn("lock_lost", "locks were not renewed, so messages may be delivered again: %s",
+                 cause);
     locks->warned = true;
 }
 
@@ -142,7 +143,7 @@ static void take_status(struct locks *locks, int status)
     if (status == STATUS_OK)
         return;
     warn_once(locks, cause);
-    /* A request has one status, so a lock that is gone would cost the others theirs. */
+    /* A request has one status, so one lost lock would fail the renewal of the others. */
     if (status == STATUS_LOCK_LOST && !locks->singly) {
         locks->singly = true;
         renew_soon(locks);
@@ -178,7 +179,7 @@ void locks_take_detach(struct locks *locks, pn_link_t *detached)
 
     if (detached != locks->requests && detached != locks->responses)
         return;
-    /* Azure also detaches links that have been idle for a while, which costs no lock. */
+    /* Azure also detaches links that have been idle for a while, and no lock is lost then. */
     if (!locks->answered)
         warn_once(locks, cause);
     g_clear_pointer(&locks->requests, drop_link);

@@ -23,7 +23,8 @@ static bool use_tls(struct peer *peer, GError **error)
     bool ready;
 
     if (!domain)
-        return error_set(error, INBOX_ERROR_SETUP, "this Qpid Proton has no TLS");
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "this build of Qpid Proton does not support TLS");
     ready = (!authorities || pn_ssl_domain_set_trusted_ca_db(domain, authorities) == 0) &&
             pn_ssl_domain_set_peer_authentication(domain, PN_SSL_VERIFY_PEER_NAME, NULL) == 0 &&
             pn_ssl_init(pn_ssl(peer->driver.transport), domain, NULL) == 0 &&
@@ -96,7 +97,7 @@ void peer_fail(struct peer *peer, pn_condition_t *condition)
     /* Proton has one condition for every failure of TLS. */
     if (strstr(text, "certificate verify failed"))
         code = INBOX_ERROR_SETUP;
-    /* Proton calls every failed login unauthorized, even one that the broker says may pass. */
+    /* Proton calls every failed login unauthorized, even one that the broker says is temporary. */
     if (strstr(text, "Authentication failed") &&
         pn_sasl_outcome(pn_sasl(peer->driver.transport)) == PN_SASL_TEMP)
         code = INBOX_ERROR_UNAVAILABLE;
@@ -248,8 +249,7 @@ GByteArray *peer_receive(pn_delivery_t *delivery)
     return bytes;
 }
 
-/* Send and read what can be, or else wait a moment. Gives the next event's type, if there is one.
- */
+/* Return the next event's type, if there is one. Otherwise write, read, or wait a moment. */
 static pn_event_type_t exchange(struct peer *peer)
 {
     pn_event_t *event = pn_connection_driver_next_event(&peer->driver);

@@ -38,7 +38,7 @@ bool peer_open(struct peer *peer, struct link *link, bool sending, GError **erro
 /* Take in what the broker has sent, and call on_delivery(). */
 void peer_read(struct peer *peer);
 
-/* In its place, while there is no room: the broker is not taken for silent meanwhile. */
+/* Call instead of peer_read() while there is no room. It suspends the heartbeat timeout. */
 void peer_skip_read(struct peer *peer);
 
 /* Call last in a step, to send what is ready and hear of failure. */
@@ -53,8 +53,7 @@ void peer_fail(struct peer *peer, pn_condition_t *condition);
  */
 int peer_room(const struct peer *peer);
 
-/* Whether far more deliveries are unsettled than that, because they have grown since it was asked.
- */
+/* Whether far more deliveries are unsettled than allowed, because messages have become larger. */
 bool peer_is_overfull(const struct peer *peer);
 
 /* Queue encoded bytes on a sending link. */

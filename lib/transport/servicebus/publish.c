@@ -8,8 +8,7 @@ struct sender {
     struct publisher *publisher;
 };
 
-/* A refusal of the login or of the queue is no answer about this message, and ends the connection.
- */
+/* A refused login or a missing queue is not this message's fault, and ends the connection. */
 static void answer_rejection(struct sender *sender, struct parcel *parcel,
                              pn_condition_t *condition)
 {

@@ -245,7 +245,7 @@ static const char *choose_id(struct parcel *parcel, const struct endpoint *endpo
     return ours->tenant ? parcel_digest(parcel, ours->id) : within_azure_limit(parcel, ours->id);
 }
 
-/* The exact priority travels in the remainder. A broker must not reorder the messages of a key. */
+/* The inbox-envelope header has the exact priority. A broker must not reorder a key's messages. */
 static uint8_t choose_priority(const struct message *ours)
 {
     int64_t priority = PN_DEFAULT_PRIORITY + (ours->key ? 0 : (int64_t)ours->priority);
@@ -253,7 +253,7 @@ static uint8_t choose_priority(const struct message *ours)
     return (uint8_t)CLAMP(priority, 0, G_MAXUINT8);
 }
 
-/* Azure rejects a header past its limit as an internal error, which looks as if it might pass. */
+/* Azure rejects a header past its limit as an internal error, which looks temporary. */
 static bool check_azure_limits(pn_message_t *message, GError **error)
 {
     g_autoptr(GByteArray) all = peer_encode(message);

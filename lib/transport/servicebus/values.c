@@ -108,8 +108,7 @@ static bool append_key(GString *json, pn_data_t *map)
     return pn_data_next(map) && is_plain;
 }
 
-/* A described value becomes a pair of its descriptor and itself. The JSON is valid even if false.
- */
+/* A described value becomes [descriptor, value]. The JSON is valid even if this returns false. */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
 static bool append_value(GString *json, pn_data_t *data, int depth)
 {

@@ -11,13 +11,13 @@ static const char *either(const char *first, const char *second)
     return first ? first : second;
 }
 
-static bool report_missing(const struct profile *profile, const char *what, const char *cure,
+static bool report_missing(const struct profile *profile, const char *what, const char *hint,
                            GError **error)
 {
     if (profile->unreadable)
         return error_set(error, INBOX_ERROR_IO, "no AWS %s: %s", what,
                          profile->unreadable->message);
-    return error_set(error, INBOX_ERROR_SETUP, "no AWS %s: %s", what, cure);
+    return error_set(error, INBOX_ERROR_SETUP, "no AWS %s: %s", what, hint);
 }
 
 /* These go into HTTP headers, and an environment file saved with CRLF leaves a \r on each. */
@@ -75,7 +75,7 @@ static bool use_web_identity(struct account *account, const struct url *url,
                          "a web identity needs a role: set AWS_ROLE_ARN, or role_arn in the "
                          "profile '%s'",
                          profile->name);
-    return check_word(provider->url, "endpoint of STS", error);
+    return check_word(provider->url, "STS endpoint", error);
 }
 
 static bool use_process(struct account *account, const struct profile *profile, GError **error)
@@ -104,33 +104,33 @@ static bool use_container(struct account *account, GError **error)
                          "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must begin with a slash");
     return provider_is_container_url(provider->url) ||
            error_set(error, INBOX_ERROR_SETUP,
-                     "the URI of the container's credentials must be https://, or http:// with a "
-                     "loopback address or that of the agent of ECS or EKS");
+                     "the URI of the container's credentials must be https://; http:// is allowed "
+                     "only for a loopback address or the ECS or EKS agent");
 }
 
 static bool use_keys(struct account *account, const struct profile *profile, GError **error)
 {
-    g_autofree char *cure = g_strdup_printf(
+    g_autofree char *hint = g_strdup_printf(
         "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put keys or a credential_process in "
         "the profile '%s' (the metadata service of an EC2 instance is not supported)",
         profile->name);
 
     if (!account->key_id || !account->secret)
-        return report_missing(profile, "credentials", cure, error);
+        return report_missing(profile, "credentials", hint, error);
     return check_word(account->key_id, "key id", error) &&
            check_word(account->secret, "secret", error) &&
            check_word(account->token, "session token", error);
 }
 
-/* To pass over such a profile would be to act as somebody else. */
+/* Skipping such a profile would mean signing requests with some other identity. */
 static bool refuse_profile(const struct profile *profile, const char *what, GError **error)
 {
-    g_autofree char *cure =
+    g_autofree char *hint =
         g_strdup_printf("the profile '%s' %s, which is not supported; use another profile that has "
                         "credential_process = aws configure export-credentials --profile %s",
                         profile->name, what, profile->name);
 
-    return report_missing(profile, "credentials", cure, error);
+    return report_missing(profile, "credentials", hint, error);
 }
 
 static bool is_in_container(void)
@@ -202,7 +202,7 @@ static bool find_region(struct account *account, const struct url *url, const ch
         return report_missing(profile, "region", "set AWS_REGION, or add region=NAME to the URL",
                               error);
     return g_regex_match_simple("^[\\w-]+$", g_strstrip(account->region), G_REGEX_RAW, 0) ||
-           error_set(error, INBOX_ERROR_SETUP, "'%s' is no AWS region", account->region);
+           error_set(error, INBOX_ERROR_SETUP, "'%s' is not a valid AWS region", account->region);
 }
 
 static bool find_endpoint(struct account *account, const struct url *url, const char *host,

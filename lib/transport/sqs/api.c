@@ -170,7 +170,7 @@ static void report_refusal(const struct api *api, const struct request *request,
     if (api->renews && (kind == INBOX_ERROR_SETUP || refusal == REFUSAL_EXPIRED))
         renewal_note_refusal();
     /* After its first line, AWS quotes the request that it expected, with the session token. */
-    error_set(error, kind, "SQS says of the queue %s: %s (HTTP %ld): %.*s", api->name,
+    error_set(error, kind, "SQS returned an error for the queue %s: %s (HTTP %ld): %.*s", api->name,
               hash ? hash + 1 : type, status, (int)strcspn(text, "\r\n"), text);
 }
 
@@ -193,7 +193,7 @@ static json_t *read_reply(const struct api *api, const struct request *request, 
     else if (status != 200)
         report_refusal(api, request, status, reply, error);
     else if (!json_is_object(reply))
-        error_set(error, INBOX_ERROR_UNAVAILABLE, "the answer from SQS is no JSON object");
+        error_set(error, INBOX_ERROR_UNAVAILABLE, "the answer from SQS is not a JSON object");
     else
         return g_steal_pointer(&reply);
     return NULL;

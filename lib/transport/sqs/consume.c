@@ -17,8 +17,8 @@
 #define PROMPT_ANSWER_MS 3000
 
 /* A message that was received and is hidden from other consumers. */
-struct held_message {
-    GList place; /* in `holds`, until its receipt comes */
+struct hidden_message {
+    GList place; /* in `hidden`, until its receipt comes */
     int64_t extend_at_ms;
     int tries;
     char handle[];
@@ -29,8 +29,8 @@ struct consumer {
     struct source *source;
     int wait_s;
     int visibility_s;
-    GQueue holds;     /* the next to extend first */
-    GQueue deletable; /* struct held_message */
+    GQueue hidden;    /* the next to extend first */
+    GQueue deletable; /* struct hidden_message */
     int wanted_receives;
     int receives;
     int asked; /* messages, by those receives */
@@ -57,23 +57,23 @@ static bool open_consumer(void *state, struct link *link, void *source, GError *
            api_open(&consumer->api, link, consumer, error);
 }
 
-static void plan_extension(struct consumer *consumer, struct held_message *hold)
+static void plan_extension(struct consumer *consumer, struct hidden_message *message)
 {
-    hold->extend_at_ms = clock_ms() + (int64_t)consumer->visibility_s * 1000 / 3;
-    g_queue_push_tail_link(&consumer->holds, &hold->place);
+    message->extend_at_ms = clock_ms() + (int64_t)consumer->visibility_s * 1000 / 3;
+    g_queue_push_tail_link(&consumer->hidden, &message->place);
 }
 
 static void emit(struct consumer *consumer, json_t *received)
 {
     const char *handle = api_text(received, "ReceiptHandle");
-    struct held_message *hold = g_malloc0(sizeof *hold + strlen(handle) + 1);
+    struct hidden_message *message = g_malloc0(sizeof *message + strlen(handle) + 1);
     struct span body =
         attributes_read(source_begin(consumer->source), received, consumer->api.fifo);
 
-    hold->place.data = hold;
-    g_stpcpy(hold->handle, handle);
-    plan_extension(consumer, hold);
-    source_emit(consumer->source, body, hold);
+    message->place.data = message;
+    g_stpcpy(message->handle, handle);
+    plan_extension(consumer, message);
+    source_emit(consumer->source, body, message);
 }
 
 /* `items` is as long as the number of messages that were asked for. */
@@ -138,40 +138,40 @@ static void receive(struct consumer *consumer)
     }
 }
 
-static json_t *add_entry(json_t *entries, const struct held_message *hold)
+static json_t *add_entry(json_t *entries, const struct hidden_message *message)
 {
     json_t *entry = api_entry(json_array_size(entries));
 
-    json_object_set_new(entry, "ReceiptHandle", json_string(hold->handle));
+    json_object_set_new(entry, "ReceiptHandle", json_string(message->handle));
     json_array_append_new(entries, entry);
     return entry;
 }
 
-static void note_failed_delete(struct consumer *consumer, GPtrArray *holds, guint position,
+static void note_failed_delete(struct consumer *consumer, GPtrArray *batch, guint position,
                                const json_t *failure)
 {
-    struct held_message *hold = holds->pdata[position];
+    struct hidden_message *message = batch->pdata[position];
 
     if (!json_is_true(json_object_get(failure, "SenderFault")) &&
-        ++hold->tries < MAX_DELETE_TRIES) {
-        g_queue_push_tail(&consumer->deletable, g_steal_pointer(&holds->pdata[position]));
+        ++message->tries < MAX_DELETE_TRIES) {
+        g_queue_push_tail(&consumer->deletable, g_steal_pointer(&batch->pdata[position]));
         return;
     }
-    log_warn("ack_failed", "SQS did not delete a stored message, which will come again: %s",
+    log_warn("ack_failed", "SQS did not delete a stored message, so it will be delivered again: %s",
              api_text(failure, "Code"));
     source_ack_failed(consumer->source);
 }
 
-static bool on_deleted(void *state, GPtrArray *holds, json_t *reply, GError **error)
+static bool on_deleted(void *state, GPtrArray *batch, json_t *reply, GError **error)
 {
     struct consumer *consumer = state;
 
     consumer->deletes--;
-    for (guint i = 0; i < holds->len; i++) {
+    for (guint i = 0; i < batch->len; i++) {
         if (!reply)
             source_ack_failed(consumer->source);
         else if (!api_find_entry(reply, "Successful", i))
-            note_failed_delete(consumer, holds, i, api_find_entry(reply, "Failed", i));
+            note_failed_delete(consumer, batch, i, api_find_entry(reply, "Failed", i));
     }
     return reply || error_is(*error, INBOX_ERROR_DATA);
 }
@@ -179,19 +179,19 @@ static bool on_deleted(void *state, GPtrArray *holds, json_t *reply, GError **er
 static void delete_stored(struct consumer *consumer)
 {
     for (; consumer->deletable.length && consumer->deletes < MAX_UPDATES; consumer->deletes++) {
-        GPtrArray *holds = g_ptr_array_new_with_free_func(g_free);
+        GPtrArray *batch = g_ptr_array_new_with_free_func(g_free);
         json_t *entries = json_array();
 
-        while (consumer->deletable.length && holds->len < SQS_MAX_BATCH) {
+        while (consumer->deletable.length && batch->len < SQS_MAX_BATCH) {
             add_entry(entries, g_queue_peek_head(&consumer->deletable));
-            g_ptr_array_add(holds, g_queue_pop_head(&consumer->deletable));
+            g_ptr_array_add(batch, g_queue_pop_head(&consumer->deletable));
         }
         api_call(&consumer->api, "DeleteMessageBatch", json_pack("{so}", "Entries", entries),
-                 on_deleted, holds);
+                 on_deleted, batch);
     }
 }
 
-/* One that fails is tried again at its next turn, and at worst comes again as a duplicate. */
+/* A failed extension is tried again at its next turn. At worst, the message is delivered again. */
 static bool on_extended(void *state, G_GNUC_UNUSED GPtrArray *items, json_t *reply, GError **error)
 {
     struct consumer *consumer = state;
@@ -199,9 +199,11 @@ static bool on_extended(void *state, G_GNUC_UNUSED GPtrArray *items, json_t *rep
 
     consumer->extensions--;
     if (failure)
-        log_info("lock_lost", "SQS did not keep a message hidden: %s", api_text(failure, "Code"));
+        log_info("lock_lost", "SQS did not extend a message's visibility timeout: %s",
+                 api_text(failure, "Code"));
     if (!reply && !consumer->cannot_extend)
-        log_warn("lock_lost", "messages were not kept hidden, and may come again: %s",
+        log_warn("lock_lost",
+                 "cannot extend visibility timeouts, so messages may be delivered again: %s",
                  (*error)->message);
     consumer->cannot_extend = !reply;
     return true;
@@ -209,8 +211,8 @@ static bool on_extended(void *state, G_GNUC_UNUSED GPtrArray *items, json_t *rep
 
 static void extend_due(struct consumer *consumer)
 {
-    for (; consumer->holds.length && consumer->extensions < MAX_UPDATES; consumer->extensions++) {
-        const struct held_message *first = g_queue_peek_head(&consumer->holds);
+    for (; consumer->hidden.length && consumer->extensions < MAX_UPDATES; consumer->extensions++) {
+        const struct hidden_message *first = g_queue_peek_head(&consumer->hidden);
         json_t *entries;
 
         if (first->extend_at_ms > clock_ms()) {
@@ -218,12 +220,12 @@ static void extend_due(struct consumer *consumer)
             return;
         }
         entries = json_array();
-        for (guint i = MIN(consumer->holds.length, SQS_MAX_BATCH); i > 0; i--) {
-            struct held_message *hold = g_queue_pop_head_link(&consumer->holds)->data;
+        for (guint i = MIN(consumer->hidden.length, SQS_MAX_BATCH); i > 0; i--) {
+            struct hidden_message *message = g_queue_pop_head_link(&consumer->hidden)->data;
 
-            json_object_set_new(add_entry(entries, hold), "VisibilityTimeout",
+            json_object_set_new(add_entry(entries, message), "VisibilityTimeout",
                                 json_integer(consumer->visibility_s));
-            plan_extension(consumer, hold);
+            plan_extension(consumer, message);
         }
         api_call(&consumer->api, "ChangeMessageVisibilityBatch",
                  json_pack("{so}", "Entries", entries), on_extended, NULL);
@@ -240,7 +242,7 @@ static bool is_busy(void *state)
 /* Messages are kept hidden through a failure, since SQS counts each time that they come again. */
 static bool check_failure(struct consumer *consumer, GError **error)
 {
-    if (!consumer->failure || consumer->holds.length || consumer->receives || is_busy(consumer))
+    if (!consumer->failure || consumer->hidden.length || consumer->receives || is_busy(consumer))
         return true;
     return error_pass(error, &consumer->failure);
 }
@@ -264,10 +266,10 @@ static bool step(void *state, GError **error)
 static void stored(void *state, void *tag)
 {
     struct consumer *consumer = state;
-    struct held_message *hold = tag;
+    struct hidden_message *message = tag;
 
-    g_queue_unlink(&consumer->holds, &hold->place);
-    g_queue_push_tail(&consumer->deletable, hold);
+    g_queue_unlink(&consumer->hidden, &message->place);
+    g_queue_push_tail(&consumer->deletable, message);
 }
 
 static bool is_receiving(void *state)
@@ -285,8 +287,8 @@ static void close_consumer(void *state)
     struct consumer *consumer = state;
 
     api_close(&consumer->api);
-    while (consumer->holds.length)
-        g_free(g_queue_pop_head_link(&consumer->holds)->data);
+    while (consumer->hidden.length)
+        g_free(g_queue_pop_head_link(&consumer->hidden)->data);
     g_queue_clear_full(&consumer->deletable, g_free);
     g_clear_error(&consumer->failure);
 }

@@ -46,7 +46,9 @@ static bool load_file(struct profile *profile, GKeyFile *file, const char *varia
     /* GLib's own message would quote the line, which may hold the secret. */
     return g_key_file_load_from_data(file, plain, strlen(plain), G_KEY_FILE_NONE, NULL) ||
            error_set(error, INBOX_ERROR_SETUP,
-                     "%s has a line that is no [profile], NAME = VALUE or comment, in UTF-8", path);
+                     "cannot parse %s: it must be UTF-8, and each line must be a [profile], "
+                     "NAME = VALUE or a comment",
+                     path);
 }
 
 static char *read_value(GKeyFile *file, const char *group, const char *name)
@@ -89,5 +91,6 @@ bool profile_load(struct profile *profile, const struct url *url, GError **error
         return false;
     return !named || profile->unreadable || g_key_file_has_group(profile->credentials, name) ||
            g_key_file_has_group(profile->config, profile->config_group) ||
-           error_set(error, INBOX_ERROR_SETUP, "AWS's files have no profile '%s'", name);
+           error_set(error, INBOX_ERROR_SETUP,
+                     "the AWS config and credentials files have no profile '%s'", name);
 }

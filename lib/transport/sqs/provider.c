@@ -24,13 +24,13 @@ bool provider_is_container_url(const char *url)
 {
     g_autoptr(CURLU) parts = curl_url();
     char *host = NULL;
-    bool is_fit = !curl_url_set(parts, CURLUPART_URL, url, 0) &&
-                  !curl_url_get(parts, CURLUPART_HOST, &host, 0) &&
-                  (g_str_has_prefix(url, "https://") ||
-                   (g_str_has_prefix(url, "http://") && is_local_host(host)));
+    bool is_allowed = !curl_url_set(parts, CURLUPART_URL, url, 0) &&
+                      !curl_url_get(parts, CURLUPART_HOST, &host, 0) &&
+                      (g_str_has_prefix(url, "https://") ||
+                       (g_str_has_prefix(url, "http://") && is_local_host(host)));
 
     curl_free(host);
-    return is_fit;
+    return is_allowed;
 }
 
 static bool read_expiry(struct credential *credential, const char *text, GError **error)
@@ -73,7 +73,7 @@ static bool read_json(struct credential *credential, const json_t *object, const
     const json_t *expiry = json_object_get(object, "Expiration");
 
     if (!json_is_object(object))
-        return error_set(error, INBOX_ERROR_SETUP, "what it gave is not a JSON object");
+        return error_set(error, INBOX_ERROR_SETUP, "its answer is not a JSON object");
     return read_keys(credential, member(object, "AccessKeyId"), member(object, "SecretAccessKey"),
                      member(object, token_name), error) &&
            (!expiry || json_is_null(expiry) ||
@@ -195,7 +195,7 @@ static bool ask_container(void *data, const _Atomic int64_t *deadline_ms,
     return report_status(status, status != 401 && status != 403, "", message ? message : "", error);
 }
 
-static char *describe_assumption(const struct provider *provider, const char *token)
+static char *build_sts_form(const struct provider *provider, const char *token)
 {
     const char *const fields[][2] = {{"RoleArn", provider->role},
                                      {"RoleSessionName", provider->session},
@@ -244,7 +244,7 @@ static bool ask_sts(void *data, const _Atomic int64_t *deadline_ms, struct crede
 
     if (!token)
         return false;
-    form = describe_assumption(provider, token);
+    form = build_sts_form(provider, token);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, form);
     answer = perform(easy, provider->url, deadline_ms, &status, error);
     return answer && (status == 200 ? read_xml(credential, answer, error)

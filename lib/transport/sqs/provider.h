@@ -27,8 +27,7 @@ struct provider {
     char *session;
 };
 
-/* Whether credentials may be asked of this URL: by HTTPS, on loopback, or of ECS's or EKS's agent.
- */
+/* Whether this URL is safe for credentials: HTTPS, a loopback address, or the ECS or EKS agent. */
 bool provider_is_container_url(const char *url);
 
 /* For renewal_use(), which takes the provider over. Until then nothing is run or contacted. */

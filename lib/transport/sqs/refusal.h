@@ -5,7 +5,7 @@
 
 #include <curl/curl.h>
 
-/* Whose fault a refusal is, and whether it passes. */
+/* Whose fault a refusal is, and whether it is temporary. */
 enum refusal {
     REFUSAL_UNKNOWN,
     REFUSAL_PASSING,  /* the service is busy, or the request came too late */
@@ -18,7 +18,7 @@ enum refusal {
 /* By an error's code, as a whole request or one entry of a batch has it, and its message. */
 enum refusal refusal_of(const char *code, const char *message);
 
-/* Whether an answer with this HTTP status says only that the service is unwell or busy. */
+/* Whether an answer with this HTTP status says only that the service is failing or busy. */
 bool refusal_is_passing(long status, enum refusal refusal);
 
 /* The error for a request that got no answer. */
