@@ -325,7 +325,7 @@ gzipped() {
     wait_until -t 90 prints 50 stored
 }
 
-@test "an outage of the broker spends no attempts, and leaves the backlog alone" {
+@test "an outage of the broker counts against no message, and leaves the backlog alone" {
     broker_use_relay
     start worker inbox-process -i outbox --to "$(publish_url)" --max-attempts 1 --retry-delay 200ms
     envelopes 1 | inbox-ingest -i outbox

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# The source that inbox-transports(7) shows.
+# The source that inbox-envelope(5) shows under SOURCES.
 
 load ../helpers/common
 
 SOURCE=$ROOT/share/examples/spool-source
 
-@test "the example source stores each file, and removes it only behind its receipt" {
+@test "the example source stores each file, and removes it only after its receipt" {
     mkdir spool
     echo '{"order": 1}' >spool/a.json
     printf 'no JSON\377' >'spool/b "c".json'
