@@ -1,8 +1,8 @@
 /*
- * Notes for people, on stderr, a line each. Safe from any thread.
+ * Log messages for people, on stderr, one per line. Safe from any thread.
  *
  * `event` is a stable name for machines, such as "lease_lost"; inbox(7) lists them. Control
- * characters in a note are spelt out, so a message's text may be put in one as it is.
+ * characters are escaped, so text from an envelope may be logged as it is.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ enum log_level {
     LOG_LEVEL_INFO,
 };
 
-/* The message that a note is about. What it lacks is NULL. */
+/* The inbox message that a log message is about. Absent members are NULL. */
 struct log_subject {
     const char *inbox;
     const char *id;
@@ -39,21 +39,21 @@ struct log_subject {
     int attempt;
 };
 
-/* A note about one message. In JSON, it has the subject's fields as members. */
+/* Log something about one message. In JSON, the subject's fields become members. */
 void log_about(struct log_subject subject, enum log_level level, const char *event,
                const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* A note that is already in words. */
+/* A log message whose text is already formatted. */
 struct log_note {
     enum log_level level;
     const char *event;
     bool has_subject;
     struct log_subject subject;
-    int64_t count; /* of the notes that it stands for. In JSON, one above 1 is a member */
+    int64_t count; /* of the log messages that it stands for. JSON shows it if above 1 */
     const char *text;
 };
 
-/* Whether notes of this level are wanted. log_write() does not ask. */
+/* Whether this level is logged. log_write() does not check. */
 bool log_shows(enum log_level level);
 
 void log_write(const struct log_note *note);

@@ -2,13 +2,13 @@
 
 #include "base/units.h"
 
-/* The notes of one event. */
+/* The log messages of one event. */
 struct series {
     const char *event;
     int64_t paid_until_ms; /* each line adds a period */
     guint timer;
-    int64_t since_ms;       /* when the first of those that wait was made */
-    struct log_note latest; /* its count is how many wait */
+    int64_t since_ms;       /* when the oldest withheld message was logged */
+    struct log_note latest; /* its count is the number withheld */
     GStringChunk *arena;    /* holds its texts */
 };
 
@@ -85,7 +85,7 @@ static void explain_once(void)
     g_autofree char *period = duration_format(repeats.period_ms);
 
     if (!repeats.has_explained)
-        log_warn("notes_withheld", "notes that repeat are now summed up, in one line every %s",
+        log_warn("notes_withheld", "repeated log messages are now summarized in one line every %s",
                  period);
     repeats.has_explained = true;
 }

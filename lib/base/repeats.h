@@ -1,9 +1,9 @@
 /*
- * Notes that an outage or a bad file may repeat without end. Safe from any thread.
+ * Log messages that an outage or a bad file may repeat without end. Safe from any thread.
  *
- * The first notes of each event are written whole. After those the event gets one line in each
- * period, which counts the notes since its last line and quotes the latest. Each period without a
- * line earns one whole note back. GLib's default main context writes the lines that had to wait.
+ * The first few messages of each event are written in full. After that the event gets one line per
+ * period, which counts the withheld messages and quotes the latest. Each period without a line
+ * allows one more full message. GLib's default main context writes the lines that had to wait.
  */
 #pragma once
 

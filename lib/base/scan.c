@@ -136,7 +136,8 @@ static bool skip_container(struct scan *scan, char closer, int depth)
     struct span name;
 
     if (depth >= SCAN_MAX_DEPTH)
-        return fault(scan, "nested deeper than the limit of " G_STRINGIFY(SCAN_MAX_DEPTH) ": cut");
+        return fault(scan,
+                     "nested deeper than the limit of " G_STRINGIFY(SCAN_MAX_DEPTH) " levels");
     scan->at++;
     for (bool first = true; advance(scan, closer, first, &name); first = false) {
         if (!skip_value(scan, depth + 1))
@@ -172,7 +173,7 @@ static void begin(struct scan *scan, struct span text)
     skip_space(scan);
 }
 
-/* The usual ways in which text that looks like JSON is none. NULL if the fault is another. */
+/* Name a common mistake in text that looks like JSON. NULL if the fault is not one of them. */
 static const char *common_mistake(const struct scan *scan)
 {
     static const char *const mistakes[][2] = {

@@ -27,5 +27,5 @@ bool text_is_secret(struct span given, struct span secret);
 /* Append any bytes with controls, direction overrides and bad UTF-8 spelt out, as in \x1b. */
 void text_append_printable(GString *out, struct span text);
 
-/* Decode in place: `text` is writable and ends in NUL. False, and unchanged, if it is no base64. */
+/* Decode in place: `text` is writable and ends in NUL. False, and unchanged, if not base64. */
 bool text_decode_base64(struct span *text);

@@ -12,7 +12,7 @@
 /* "250ms", "1h30m", "1.5d". A bare number is seconds. */
 bool duration_parse(const char *text, int64_t *ms, GError **error);
 
-/* The same, for one that deletes: 90 is as likely to mean days, so only 0 may lack a unit. */
+/* The same, for options that delete. Only 0 may lack a unit, since 90 might mean days. */
 bool duration_parse_with_unit(const char *text, int64_t *ms, GError **error);
 
 /* The two largest units, as in "1h30m". The caller frees it. */

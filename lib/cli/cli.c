@@ -19,14 +19,15 @@
 
 static const struct cli_option store_options[] = {
     {"db", 'd', CLI_TEXT, FIELD(db), "CONNINFO",
-     "The database, or 'local' for a private one (INBOX_DB)"},
-    {"inbox", 'i', CLI_TEXT, FIELD(inbox), "NAME", "The inbox (INBOX_NAME)"},
+     "Use this database, or 'local' for a private one (or set INBOX_DB)"},
+    {"inbox", 'i', CLI_TEXT, FIELD(inbox), "NAME", "Use this inbox (or set INBOX_NAME)"},
     {0},
 };
 
 static const struct cli_option common_options[] = {
     {"verbose", 'v', CLI_FLAG, FIELD(verbose), NULL, "Show progress and a summary"},
-    {"log-format", 0, CLI_CHOICE, FIELD(log_format), "text|json", "The form of notes on stderr"},
+    {"log-format", 0, CLI_CHOICE, FIELD(log_format), "text|json",
+     "Write log messages to stderr as text or JSON (default: text)"},
     {"help", 'h', CLI_FLAG, FIELD(help), NULL, "Show this help"},
     {"version", 0, CLI_FLAG, FIELD(version), NULL, "Show the version"},
     {0},
@@ -144,16 +145,17 @@ static bool find_store(struct cli *cli, GError **error)
     if (!cli->inbox)
         cli->inbox = environment("INBOX_NAME");
     if (cli->inbox && !text_is_name(cli->inbox, 255))
-        return error_set(error, INBOX_ERROR_USAGE, "an inbox's name is 1 to 255 bytes of UTF-8");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "an inbox's name must be 1 to 255 bytes of UTF-8");
     return true;
 }
 
-static const char *cure_for(const struct cli *cli, const GError *cause)
+static const char *hint_for(const struct cli *cli, const GError *cause)
 {
     bool is_unknown = g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION);
 
     return is_unknown && cli->tool->runs_handler && !cli->program
-               ? "; if it is the handler's, put -- before the handler"
+               ? "; if the option is meant for the handler, put -- before the handler"
                : "";
 }
 
@@ -167,7 +169,7 @@ static bool parse_words(struct cli *cli, char **argv, GError **error)
         secrets_hide(*word);
     if (!g_option_context_parse_strv(context, &cli->words, &cause)) {
         secrets_hide(cause->message);
-        return error_set(error, INBOX_ERROR_USAGE, "%s%s", cause->message, cure_for(cli, cause));
+        return error_set(error, INBOX_ERROR_USAGE, "%s%s", cause->message, hint_for(cli, cause));
     }
     cli->operands = cli->words + 1;
     return find_command(cli, error) && find_store(cli, error);
@@ -195,7 +197,7 @@ static void begin(struct cli *cli, const struct cli_tool *tool, const struct cli
 
 /*
  * A closed stdin or stdout would be reused by the next socket, and we would read or write that.
- * Its stand-in is open the wrong way round, so using it is still an error.
+ * Its replacement is opened in the wrong direction, so using it is still an error.
  */
 static void reserve_standard_fds(void)
 {
@@ -205,7 +207,7 @@ static void reserve_standard_fds(void)
     }
 }
 
-/* If threads race to GLib's first parsing of a number, one may be told that a good one is bad. */
+/* If two threads race to make GLib's first parse of a number, a valid number may be rejected. */
 static void prepare_numbers(void)
 {
     g_ascii_strtoll("0", NULL, 10);
@@ -253,7 +255,7 @@ bool cli_set(struct cli *cli, const char *name, const char *word, GError **error
             if (!g_str_equal(option->name, name))
                 continue;
             if (!option->argument && *word && !g_str_equal(word, "true") && !g_str_equal(word, "1"))
-                return error_set(error, INBOX_ERROR_USAGE, "%s is true, or else left out", name);
+                return error_set(error, INBOX_ERROR_USAGE, "%s must be true or be left out", name);
             return on_option(spelling, word, cli, error);
         }
     }
@@ -274,7 +276,7 @@ int cli_fail(const struct cli *cli, const GError *error)
 {
     g_autofree char *message = g_strdup(error->message);
 
-    /* A URL that lacks its option is quoted as an unknown command, a file or a program. */
+    /* An error may quote a URL that was mistaken for a command, a file or a program. */
     for (char **word = cli->operands; word && *word; word++)
         secrets_hide_quoted(message, *word);
     for (char **word = cli->program; word && *word; word++)
@@ -286,7 +288,7 @@ int cli_fail(const struct cli *cli, const GError *error)
     return error_exit_status(error);
 }
 
-/* Of the first write to stdout that failed. stdio remembers only that one did. */
+/* The errno of the first failed write to stdout. stdio remembers only that a write failed. */
 static int write_errno;
 
 bool cli_flush(void)

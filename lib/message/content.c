@@ -44,7 +44,7 @@ static const char *append_escape(GString *out, const char *at, const char *end)
     return at + (letter ? 2 : 1);
 }
 
-/* No JSON parser will do: an invalid letter's JSON is broken, and an error quotes part of one. */
+/* No JSON parser will do: quarantined JSON is broken, and an error may quote only a part. */
 static GString *unescape(struct span text)
 {
     GString *plain = g_string_sized_new(text.length);
@@ -93,7 +93,7 @@ static bool member_holds(const char *member, const char *part)
     return member && holds(span_of(member), part);
 }
 
-/* An invalid letter's payload may be a whole envelope or CloudEvent, with its body in base64. */
+/* A quarantined payload may be a whole envelope or CloudEvent, with its body in base64. */
 static bool encoded_body_holds(struct span json, const char *part)
 {
     g_autoptr(GStringChunk) arena = NULL;

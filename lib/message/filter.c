@@ -10,29 +10,35 @@
     "attempts|rejected|crashed|invalid|conflict|unknown_type|hook|cancelled|purged|erased|"        \
     "expired|superseded"
 #define TIME_FORMS                                                                                 \
-    "2h (ago), 2026-01-31T09:00:00Z, or the local midnight that begins 2026-01-31, yesterday or "  \
-    "today"
+    "an age such as 2h, a time such as 2026-01-31T09:00:00Z, or a day (2026-01-31, yesterday or "  \
+    "today), which starts at local midnight"
 
 const struct cli_option filter_options[] = {
-    {"id", 0, CLI_LIST, FIELD(ids), "ID", "Filter: this id"},
-    {"type", 0, CLI_LIST, FIELD(types), "TYPE", "Filter: this type"},
-    {"tenant", 0, CLI_LIST, FIELD(tenants), "NAME", "Filter: this tenant"},
-    {"key", 0, CLI_LIST, FIELD(keys), "KEY", "Filter: this key"},
-    {"correlation-id", 0, CLI_LIST, FIELD(correlation_ids), "ID", "Filter: this correlation id"},
-    {"state", 0, CLI_LIST, FIELD(state_names), STATES, "Filter: this state"},
+    {"id", 0, CLI_LIST, FIELD(ids), "ID", "Select messages with this id"},
+    {"type", 0, CLI_LIST, FIELD(types), "TYPE", "Select messages of this type"},
+    {"tenant", 0, CLI_LIST, FIELD(tenants), "NAME", "Select messages of this tenant"},
+    {"key", 0, CLI_LIST, FIELD(keys), "KEY", "Select messages with this key"},
+    {"correlation-id", 0, CLI_LIST, FIELD(correlation_ids), "ID",
+     "Select messages with this correlation id"},
+    {"state", 0, CLI_LIST, FIELD(state_names), STATES, "Select messages in this state"},
     {"reason", 0, CLI_LIST, FIELD(reasons), "REASON",
-     "Filter: why it is dead or removed, such as attempts, rejected, invalid or expired"},
+     "Select messages that are dead or removed for this reason, such as attempts, rejected, "
+     "invalid or expired"},
     {"error", 0, CLI_LIST, FIELD(errors), "TEXT",
-     "Filter: the latest error has this text; * stands for any"},
+     "Select messages whose latest error contains this text, in which * matches anything"},
     {"group", 0, CLI_LIST, FIELD(groups), "ID",
-     "Filter: the dead letters of this group, as inbox-dlq --json names it"},
+     "Select the dead letters of this group; inbox-dlq --json prints the ids of the groups"},
     {"where", 0, CLI_LIST, FIELD(wheres), "PATH=VALUE",
-     "Filter: the payload has this value, as in .order.id=17"},
+     "Select messages whose payload has this value, as in .order.id=17"},
     {"contains", 0, CLI_LIST, FIELD(contains), "TEXT",
-     "Filter: the payload, a header, an error or any other member has this text"},
-    {"since", 0, CLI_TEXT, FIELD(since_text), "TIME", "Filter: from this time: " TIME_FORMS},
-    {"until", 0, CLI_TEXT, FIELD(until_text), "TIME", "Filter: before this time: " TIME_FORMS},
-    {"limit", 0, CLI_POSITIVE, FIELD(limit), "N", "Filter: the first N accepted"},
+     "Select messages that contain this text in the payload, a header, an error or any other "
+     "member"},
+    {"since", 0, CLI_TEXT, FIELD(since_text), "TIME",
+     "Select messages from this time on. TIME is " TIME_FORMS},
+    {"until", 0, CLI_TEXT, FIELD(until_text), "TIME",
+     "Select messages from before this time, which is written as for --since"},
+    {"limit", 0, CLI_POSITIVE, FIELD(limit), "N",
+     "Select only the first N messages, in the order accepted"},
     {0},
 };
 
@@ -50,7 +56,7 @@ static GPtrArray *list_of(const struct filter *filter, const struct cli_option *
                                     : NULL;
 }
 
-/* An empty value is an unset variable of the shell, and must not select everything. */
+/* An empty value may be an unset shell variable, and must not select everything. */
 static bool check_texts(const struct filter *filter, GError **error)
 {
     for (const struct cli_option *option = filter_options; option->name; option++) {
@@ -94,8 +100,8 @@ static bool read_states(struct filter *filter, unsigned allowed, GError **error)
     }
     if (filter->reasons)
         filter->states &= FILTER_STATE(LISTING_DEAD) | FILTER_STATE(LISTING_REMOVED);
-    return filter->states ||
-           error_set(error, INBOX_ERROR_USAGE, "--reason: only a dead or removed message has one");
+    return filter->states || error_set(error, INBOX_ERROR_USAGE,
+                                       "--reason: only a dead or removed message has a reason");
 }
 
 static bool read_groups(struct filter *filter, GError **error)
@@ -199,7 +205,7 @@ static bool add_condition(struct filter *filter, const char *text, GError **erro
         g_array_append_val(filter->conditions, condition);
         return *condition.value ||
                error_set(error, INBOX_ERROR_USAGE,
-                         "--where: '%s' has no value; the empty string is \"\"", text);
+                         "--where: '%s' has no value; write \"\" for the empty string", text);
     }
     return error_set(error, INBOX_ERROR_USAGE,
                      "--where: '%s' is not PATH=VALUE, such as .order.id=17 or /order/id=17", text);

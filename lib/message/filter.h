@@ -1,5 +1,4 @@
-/* Which messages an operator means. The store applies all of it but what filter_matches_rest()
- * does. */
+/* Which messages an operator selects. The store applies all but filter_matches_rest()'s part. */
 #pragma once
 
 #include "cli/cli.h"
@@ -56,7 +55,7 @@ bool filter_is_given(const struct filter *filter);
 /* For a purge or an erase. A bare number is seconds, so `--until 30` would take nearly all. */
 bool filter_check_removal(const struct filter *filter, GError **error);
 
-/* Whether it names a dead letter's reason or the letter's own id, and does not merely match it. */
+/* Whether it names this dead letter by its reason or own id, rather than merely matching it. */
 bool filter_asks_for(const struct filter *filter, const struct listing *letter);
 
 static inline bool filter_reads_payload(const struct filter *filter)

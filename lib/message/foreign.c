@@ -118,7 +118,7 @@ static bool run(void (*read)(struct translation *, struct span), const char *for
     if (scan_value(foreign_skip_marks(text), &object, &translation.fault) && object.data[0] == '{')
         read(&translation, object);
     else
-        error_set(first_fault(&translation), INBOX_ERROR_DATA, "it is no JSON object");
+        error_set(first_fault(&translation), INBOX_ERROR_DATA, "it is not a JSON object");
     if (headers->len) {
         headers->str[0] = '{';
         g_string_append_c(headers, '}');

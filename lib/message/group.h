@@ -13,7 +13,7 @@ struct group_id {
     char text[GROUP_ID_LENGTH + 1];
 };
 
-/* `error` is the letter's latest, or NULL. */
+/* `error` is the dead letter's latest error, or NULL. */
 struct group_id group_of(const struct listing *letter, const char *error);
 
 bool group_is_id(const char *text);

@@ -10,7 +10,7 @@ enum receipt_outcome {
     RECEIPT_ACCEPTED,
     RECEIPT_DUPLICATE,
     RECEIPT_QUARANTINED,
-    RECEIPT_REFUSED, /* too long, and not stored; never said to a source */
+    RECEIPT_REFUSED, /* too long, and not stored; never sent to a source */
 };
 
 struct receipt {
@@ -19,7 +19,7 @@ struct receipt {
     bool is_conflict;
     const char *inbox;
     const char *tenant; /* NULL is none */
-    int64_t seq;        /* of the message or letter that answers for the input; 0 is none */
+    int64_t seq;        /* of the stored message or dead letter; 0 is none */
 };
 
 /* Append a receipt and its newline. */

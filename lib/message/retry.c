@@ -4,7 +4,7 @@
 
 #define JITTER 0.2
 
-/* One draw serves no more than one in so many of the failures that a period has had. */
+/* A draw is shared by at most 1/LEAST_DRAWS of the failures so far in the period. */
 #define DRAWS_PERIOD_MS 1000
 #define LEAST_DRAWS 32
 

@@ -43,7 +43,7 @@ double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms);
 #define RETRY_MAX_SHARING 100
 
 enum retry_step {
-    RETRY_AT_ONCE, /* under the same lease, uncharged */
+    RETRY_AT_ONCE, /* under the same lease, and not counted as a failure */
     RETRY_LATER,
     RETRY_NEVER,
 };

@@ -51,7 +51,7 @@ static bool read_count(struct span object, int64_t *count)
     return text && g_ascii_string_to_signed(text, 10, 0, G_MAXINT32, count, NULL);
 }
 
-/* Only a known event with no payload is one: anything else might be somebody's message. */
+/* A line is an event only if it names a known one and has no payload. Others may be messages. */
 struct source_event source_event_parse(struct span line)
 {
     struct source_event event = {SOURCE_EVENT_FLUSH, .reason = REFUSED_SIGNATURE};

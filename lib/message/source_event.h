@@ -1,4 +1,4 @@
-/* The lines of a source that are no messages, and get no receipt. inbox-envelope(5) lists them. */
+/* A source's lines that are not messages and get no receipt. See SOURCES in inbox-envelope(5). */
 #pragma once
 
 #include "base/span.h"
@@ -25,7 +25,7 @@ enum refusal_reason {
     REFUSAL_REASONS,
 };
 
-/* The names of their counters and notes. */
+/* The names of their counters and log events. */
 extern const char *const refusal_names[REFUSAL_REASONS];
 
 struct source_event {

@@ -38,7 +38,7 @@ char *verdict_complaint(struct span line, const GError *cause)
     return g_strdup_printf("malformed verdict: %s%s%s", cause->message, *start ? ": " : "", start);
 }
 
-/* A shell's `"$seq"` makes a string of it, which is as clear as a number. */
+/* A string of digits is accepted too, since a shell script tends to write `"$seq"`. */
 static bool read_seq(struct span token, int64_t *seq, GError **error)
 {
     struct span digits =
@@ -110,11 +110,11 @@ static bool conclude(struct verdict *verdict, GError **error)
     if (verdict->outcome == VERDICT_NONE)
         verdict->outcome = implied_outcome(verdict);
     if (verdict->hold && verdict->outcome != VERDICT_RETRY && verdict->outcome != VERDICT_SNOOZE)
-        return error_set(error, INBOX_ERROR_DATA, "hold goes only with retry or snooze");
+        return error_set(error, INBOX_ERROR_DATA, "hold needs the outcome retry or snooze");
     if (!verdict->send.data)
         return true;
     if (verdict->outcome != VERDICT_DONE && verdict->outcome != VERDICT_NONE)
-        return error_set(error, INBOX_ERROR_DATA, "a send and a verdict need a line each");
+        return error_set(error, INBOX_ERROR_DATA, "a send and a verdict must be on separate lines");
     verdict->outcome = VERDICT_SEND;
     return true;
 }

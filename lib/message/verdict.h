@@ -1,4 +1,4 @@
-/* What a handler says, a line at a time. inbox-envelope(5) is the format. */
+/* The lines that a handler writes. See VERDICTS in inbox-envelope(5). */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,7 @@
 
 #define VERDICT_MAX_LINE (64 * MIB)
 #define VERDICT_MAX_ERROR (4 * KIB)
-/* How the line begins that asks the HTTP transport to break off a request. A seq and "}" follow. */
+/* The start of a line that tells the HTTP transport to cancel a request. A seq and "}" follow. */
 #define VERDICT_CALL_OFF "{\"cancel\":"
 
 #define VERDICT_MAX_RESULT (64 * KIB)
@@ -29,7 +29,7 @@ enum hold_scope {
     HOLD_WORKER,
 };
 
-/* The word for one in a verdict. */
+/* The scope's name in a verdict. */
 const char *hold_scope_name(enum hold_scope scope);
 
 struct verdict {
@@ -42,7 +42,7 @@ struct verdict {
     struct span result; /* a JSON value within the line, of any length; no data if not given */
 };
 
-/* Read a line, with its text in `arena`. One with no data was too long. Fails as DATA. */
+/* Read a line, with its text in `arena`. NULL data means too long. Fails with INBOX_ERROR_DATA. */
 bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdict, GError **error);
 
 /* Append a verdict that has a seq and one of the first four outcomes, and a newline. */

@@ -55,7 +55,7 @@ static gboolean on_sigchld(int fd, G_GNUC_UNUSED GIOCondition condition, G_GNUC_
     struct signalfd_siginfo info;
 
     if (read(fd, &info, sizeof info) > 0) {
-        /* No more than there are now, or quick successors could keep the main loop here. */
+        /* Reap no more than exist now, or short-lived new children could starve the main loop. */
         for (guint left = g_hash_table_size(children) + 1; reap_next();) {
             if (--left == 0) {
                 kill(getpid(), SIGCHLD);
@@ -96,7 +96,7 @@ static void arrange_fds(const int *wanted)
 {
     int fds[CHILD_FDS];
 
-    /* First out of each other's way. */
+    /* First move the descriptors to high numbers, so that none overwrites another. */
     for (int i = 0; i < CHILD_FDS; i++)
         fds[i] = wanted[i] >= 0 && wanted[i] < CHILD_FDS ? fcntl(wanted[i], F_DUPFD, CHILD_FDS)
                                                          : wanted[i];

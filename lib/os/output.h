@@ -5,10 +5,10 @@
 
 #include <stdint.h>
 
-/* The waiting for readers. Several descriptors may share one. */
+/* How long to wait for slow readers. Several descriptors may share this state. */
 struct output_wait {
     int64_t give_up_ms;  /* how long they get in all, once a stop is asked */
-    bool is_renewed;     /* or rather, each time that they have read some */
+    bool is_renewed;     /* that time starts again whenever they read */
     int64_t deadline_ms; /* when that ends; 0 until it begins */
     int64_t stalled_ms;  /* so far, before a stop too */
 };

@@ -38,7 +38,7 @@ static char *read_shebang(const char *path, char line[FIRST_LINE_BYTES])
     return is_script ? line + 2 : NULL;
 }
 
-/* exec() blames the script for a missing interpreter, and only when it is too late. */
+/* exec() reports a missing interpreter as a missing script, and only once work has begun. */
 static bool check_interpreter(const char *path, GError **error)
 {
     char line[FIRST_LINE_BYTES];
@@ -76,7 +76,7 @@ bool program_check_env(const char *path, GError **error)
                               "cannot run %s: its interpreter %s is not on PATH", path, name);
 }
 
-/* What a failed copy leaves behind would run as a script that succeeds. */
+/* A failed copy can leave an empty file, which would run as a script that succeeds. */
 static bool check_not_empty(const char *path, GError **error)
 {
     struct stat file;
@@ -140,8 +140,8 @@ static char *find_transport_program(const char *scheme, GError **error)
                   scheme, name, ours->package);
     else if (!path)
         error_set(error, INBOX_ERROR_SETUP,
-                  "no transport for %s:// (no %s on PATH); ours are webhook, http, https, amqp, "
-                  "amqps, kafka, sqs, servicebus and amqp1",
+                  "no transport for %s:// (no %s on PATH); the toolkit's schemes are webhook, "
+                  "http, https, amqp, amqps, kafka, sqs, servicebus and amqp1",
                   scheme, name);
     return path;
 }

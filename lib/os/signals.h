@@ -1,6 +1,6 @@
 /*
  * Signals as events. TERM and INT are blocked and left pending for good, so any thread or loop can
- * ask whether the process was told to stop, and none can take the news from another.
+ * ask whether the process was told to stop, and none consumes the signal.
  */
 #pragma once
 

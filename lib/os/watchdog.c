@@ -21,7 +21,7 @@ static struct shared_memory {
     _Atomic pid_t groups[];
 } * shared;
 
-static int lifeline = -1; /* a byte says that the deadline moved; the end says that we died */
+static int lifeline = -1; /* a byte means that the deadline moved; EOF means that we died */
 static pid_t watchdog_pid;
 
 static void kill_groups(void)
@@ -105,7 +105,7 @@ void watchdog_set_deadline(int64_t at_ms)
     G_GNUC_UNUSED ssize_t written;
 
     shared->deadline_ms = at_ms;
-    written = write(lifeline, "", 1); /* if the pipe is full, it has news to read already */
+    written = write(lifeline, "", 1); /* if the pipe is full, the watchdog will wake anyway */
 }
 
 bool watchdog_fired(void)

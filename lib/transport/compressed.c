@@ -17,7 +17,7 @@ bool compressed_open(struct message *message, int64_t max_bytes, GStringChunk *a
     delivery_drop_encoding(&delivery);
     headers = delivery_join_headers(&delivery);
     headers = headers ? g_string_chunk_insert(arena, headers) : NULL;
-    /* Only the first objection is recorded, so the length may have hidden one to these headers. */
+    /* Only the first objection is recorded, so the length may have hidden a bad header. */
     if (!foreign_parser_for(message->content_type) && delivery_is_binary_event(&delivery))
         delivery_read_binary_event(&delivery);
     is_sound = !delivery.fault || error_set(error, INBOX_ERROR_DATA, "%s", delivery.fault);

@@ -1,6 +1,6 @@
 /*
  * From what a broker delivered to envelopes. It does no I/O, takes any bytes anywhere, and always
- * gives valid lines: a delivery that is no message gets one that asks for quarantine.
+ * gives valid lines: an invalid delivery becomes an envelope that asks for quarantine.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct delivery_rules {
     int64_t max_bytes;     /* of a body once it is decompressed */
 };
 
-/* One is used again and again: delivery_begin(), the setters, then delivery_append(). */
+/* It is reused for each delivery: delivery_begin(), the setters, then delivery_append(). */
 struct delivery {
     struct message message;     /* what the broker's own properties say; headers outrank it */
     const char *last_resort_id; /* if nothing else gives one */
@@ -34,11 +34,11 @@ void delivery_init(struct delivery *delivery);
 void delivery_clear(struct delivery *delivery);
 void delivery_begin(struct delivery *delivery);
 
-/* Set a member of `delivery->message`. Bytes that are no text become the fact `name` instead. */
+/* Set a member of `delivery->message`. Bytes that are not text become the fact `name` instead. */
 void delivery_set(struct delivery *delivery, const char **member, const char *name,
                   struct span bytes);
 
-/* Set the key to these bytes, or to their digest if they are no text or too long. */
+/* Set the key to these bytes, or to their digest if they are not text or too long. */
 void delivery_set_key(struct delivery *delivery, struct span bytes);
 
 /* The key that delivery_set_key() makes of these bytes, in `arena`. NULL if there are none. */
@@ -61,7 +61,7 @@ struct span delivery_bytes(struct delivery *delivery, struct span bytes);
 struct span delivery_integer(struct delivery *delivery, int64_t value);
 struct span delivery_time(struct delivery *delivery, int64_t ms);
 
-/* The same, for building nested values. Bytes that are no UTF-8 become {"base64":"..."}. */
+/* The same, for building nested values. Invalid UTF-8 becomes {"base64":"..."}. */
 void delivery_append_bytes(GString *json, struct span bytes);
 void delivery_append_name(GString *json, struct span name);
 void delivery_append_real(GString *json, double value);
@@ -74,7 +74,7 @@ void delivery_append_time(GString *json, int64_t ms);
 void delivery_set_body(struct message *message, struct span body, GStringChunk *arena);
 
 /*
- * Append its envelopes, a line each, and return how many: one, unless it is a batch of CloudEvents,
+ * Append its envelopes as lines, and return how many: one, unless it is a batch of CloudEvents,
  * which may be empty. `body.data` is NULL for a delivery with no body at all, such as a tombstone.
  */
 size_t delivery_append(struct delivery *delivery, struct span body,

@@ -26,7 +26,7 @@ static void append_envelope(struct delivery *delivery, struct span body, enum pa
     g_string_append(out, "}\n");
 }
 
-/* A publisher that knows our headers has said all there is to say; others may use an envelope. */
+/* A delivery with our id header is fully described by its headers. Others may hold an envelope. */
 static bool is_native(struct delivery *delivery)
 {
     return delivery_text(delivery, HEADER_ID);
@@ -45,7 +45,7 @@ static void read_identity(struct delivery *delivery, struct span body, bool exac
     foreign_parser *parse = parser_of(delivery, body);
     bool native = is_native(delivery);
 
-    /* Beside a forced id, the publisher's stays a header. */
+    /* When the id is forced, the publisher's own id stays a header. */
     if (!delivery->forced_id)
         delivery_take(delivery, HEADER_ID, &delivery->message.id);
     if (native)
@@ -70,7 +70,7 @@ static void choose_id(struct delivery *delivery, const struct delivery_rules *ru
     if (!message->id)
         message->id = delivery->last_resort_id;
     if (!message->id && delivery->unreadable_id)
-        delivery_reject(delivery, "the message's id is no text: it has a NUL, or is not UTF-8");
+        delivery_reject(delivery, "the message's id is not text: it has a NUL, or is not UTF-8");
 }
 
 /* Returns the kind that the body had when it was published, if that is known. */

@@ -69,7 +69,7 @@ static void read_visible_after(struct delivery *delivery)
     if (text && time_parse(text, &delivery->message.visible_at_us, NULL))
         header->name = NULL;
     else if (text || is_unreadable(delivery, header))
-        delivery_reject(delivery, "the header " HEADER_VISIBLE_AFTER " is no RFC 3339 time");
+        delivery_reject(delivery, "the header " HEADER_VISIBLE_AFTER " is not an RFC 3339 time");
 }
 
 /* False if there is none. As in LiteBus, a negative delay is none. */
@@ -82,8 +82,9 @@ static bool read_delay(struct delivery *delivery)
     if (text && foreign_parse_timespan(text, &delay_ms))
         header->name = NULL;
     else if (text || is_unreadable(delivery, header))
-        delivery_reject(delivery, "the header " HEADER_VISIBLE_AFTER_DELAY
-                                  " is no time span such as 00:05:00, of at most 100 years");
+        delivery_reject(delivery,
+                        "the header " HEADER_VISIBLE_AFTER_DELAY
+                        " is not a time span such as 00:05:00, or is longer than 100 years");
     delivery->message.has_delay = delay_ms >= 0;
     delivery->message.delay_ms = MAX(delay_ms, 0);
     return delivery->message.has_delay;
@@ -184,7 +185,7 @@ void delivery_read_tenant(struct delivery *delivery, bool trusted)
     struct header *header = header_find(delivery->headers, HEADER_TENANT);
 
     if (trusted && is_unreadable(delivery, header))
-        delivery_reject(delivery, "the header " HEADER_TENANT " is no text");
+        delivery_reject(delivery, "the header " HEADER_TENANT " is not text");
     else if (trusted)
         delivery_take(delivery, HEADER_TENANT, &delivery->message.tenant);
     else if (header)

@@ -31,7 +31,7 @@ static bool inflate_all(z_stream *stream, size_t limit, GString *out, GError **e
     } while (status == Z_OK);
     return status == Z_STREAM_END ||
            error_set(error, INBOX_ERROR_DATA,
-                     "is not valid gzip, as its content encoding says it is: %s",
+                     "is not valid gzip, although its content encoding is gzip: %s",
                      stream->msg ? stream->msg : "it is cut short");
 }
 

@@ -17,7 +17,7 @@ bool link_variable(const char *name, int64_t *value, GError **error)
     const char *text = g_getenv(name);
 
     return !text || !*text || g_ascii_string_to_signed(text, 10, 1, G_MAXINT64, value, NULL) ||
-           error_set(error, INBOX_ERROR_USAGE, "%s must be a number from 1 up", name);
+           error_set(error, INBOX_ERROR_USAGE, "%s must be a whole number of at least 1", name);
 }
 
 void link_init(struct link *link, const struct link_driver *driver, const struct url *url,
@@ -164,7 +164,7 @@ static enum inbox_error effective_code(const struct link *link, enum inbox_error
     return link->was_up && !link->one_off ? INBOX_ERROR_UNAVAILABLE : code;
 }
 
-/* One note an outage, another if its kind changes, and a reminder about once a minute. */
+/* Log an outage when it begins, when its kind changes, and about once a minute. */
 static void note_failure(struct link *link, const GError *cause)
 {
     bool is_missing = error_is(cause, INBOX_ERROR_NOT_FOUND);

@@ -39,7 +39,7 @@ struct link_driver {
 struct link {
     const struct url *url;
     void *state;      /* NULL between connections */
-    const char *peer; /* what notes call the other side. A driver may change it, or clear it */
+    const char *peer; /* the other side's name in the log. A driver may change or clear it */
     bool up;
     bool failed;
     bool one_off; /* the run ends by itself, so it does not wait long for a broker */
@@ -70,7 +70,7 @@ void link_set_up(struct link *link);
 void link_wake_on(struct link *link, int fd, short events);
 void link_wake_within(struct link *link, int64_t ms);
 
-/* Read a number from 1 up that the environment may have, or else leave `value` alone. */
+/* Read a positive number from an environment variable. If it is unset, leave `value` alone. */
 bool link_variable(const char *name, int64_t *value, GError **error);
 
 void link_init(struct link *link, const struct link_driver *driver, const struct url *url,

@@ -110,7 +110,7 @@ static bool add_line(struct publisher *publisher, struct span line, GError **err
 
     if (fault && !parcel->message.seq) {
         parcel_free(parcel);
-        g_prefix_error(&fault, "a line on stdin is no message: ");
+        g_prefix_error(&fault, "a line on stdin is not an envelope: ");
         return error_pass(error, &fault);
     }
     if (!count_parcels(publisher))
@@ -136,7 +136,7 @@ static void call_off(struct publisher *publisher, struct span line)
 {
     g_autofree char *text = g_strndup(line.data, line.length);
     int64_t seq = g_ascii_strtoll(text + strlen(VERDICT_CALL_OFF), NULL, 10);
-    struct verdict verdict = verdict_of(PUBLISHER_SNOOZE, "the request was broken off");
+    struct verdict verdict = verdict_of(PUBLISHER_SNOOZE, "the request was cancelled");
     struct parcel *parcel;
 
     if ((parcel = find_parcel(&publisher->waiting, seq))) {

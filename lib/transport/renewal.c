@@ -100,7 +100,7 @@ static bool adopt(struct credential *credential, GError **error)
 
     if (credential->expires_us && left_ms <= 0)
         return error_set(error, INBOX_ERROR_IO,
-                         "what it gave has already expired, or this host's clock is wrong");
+                         "the new credentials have already expired, or this host's clock is wrong");
     g_strfreev(renewal.parts);
     renewal.parts = g_steal_pointer(&credential->parts);
     renewal.expires_ms = credential->expires_us ? clock_ms() + left_ms : NEVER;

@@ -10,7 +10,7 @@
 #include "transport/link.h"
 
 struct issuer {
-    const char *name; /* as notes call it, such as "token_command" */
+    const char *name; /* its name in the log, such as "token_command" */
 
     /*
      * Runs in the other thread, and must give up at `deadline_ms`, which may be brought forward.

@@ -159,7 +159,7 @@ static bool apply_receipt(struct source *source, struct span line, GError **erro
     enum receipt_outcome outcome;
 
     if (!receipt_parse(line, &outcome, NULL) || outcome == RECEIPT_REFUSED)
-        return error_set(error, INBOX_ERROR_SETUP, "a line on stdin is no receipt");
+        return error_set(error, INBOX_ERROR_SETUP, "a line on stdin is not a receipt");
     if (source->stale) {
         source->stale--;
         source_ack_failed(source);
@@ -169,7 +169,8 @@ static bool apply_receipt(struct source *source, struct span line, GError **erro
         oldest->receipts--;
         acknowledge(source);
     } else {
-        return error_set(error, INBOX_ERROR_SETUP, "stdin has more receipts than there were lines");
+        return error_set(error, INBOX_ERROR_SETUP,
+                         "stdin has more receipts than the envelopes that were printed");
     }
     return true;
 }
@@ -254,7 +255,8 @@ static bool check_ending(const struct source *source, GError **error)
                          g_strerror(source->pipes.out.write_errno));
     if (!source->stopped && (source->left || source->pending.length))
         return error_set(error, INBOX_ERROR_IO,
-                         "stdin is closed, and nothing is acknowledged without a receipt from it");
+                         "stdin is closed, so no more receipts can arrive; a delivery is "
+                         "acknowledged only after its receipt");
     return true;
 }
 

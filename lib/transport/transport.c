@@ -10,8 +10,10 @@ enum command {
 };
 
 static const struct cli_command commands[] = {
-    [COMMAND_CONSUME] = {"consume", "Be a source: print envelopes, acknowledge behind receipts"},
-    [COMMAND_PUBLISH] = {"publish", "Be a stream handler: send envelopes, answer behind confirms"},
+    [COMMAND_CONSUME] = {"consume", "Print each delivery as an envelope, and acknowledge it after "
+                                    "reading its receipt (run by inbox-ingest --from)"},
+    [COMMAND_PUBLISH] = {"publish", "Send each envelope on stdin, and write its verdict once it is "
+                                    "confirmed (run by inbox-process --to)"},
     {0},
 };
 
@@ -26,7 +28,8 @@ static bool read_url(const struct transport *transport, const struct cli *cli, s
     if (cli->program || (cli->operands[0] && cli->operands[1]))
         return error_set(error, INBOX_ERROR_USAGE, "too many arguments");
     if (!text || !*text)
-        return error_set(error, INBOX_ERROR_USAGE, "no broker: set INBOX_URL");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "no URL: set INBOX_URL, or give the URL as an argument");
     if (!url_parse(url, text, error))
         return false;
     if (!g_strv_contains(transport->schemes, url->scheme))

@@ -44,7 +44,7 @@ static bool decode(const char *start, const char *end, char **text, GError **err
 {
     *text = g_uri_unescape_segment(start, end, NULL);
     return *text || error_set(error, INBOX_ERROR_USAGE,
-                              "the URL has a %% that begins no escape: write it as %%25");
+                              "the URL has a %% that does not start an escape: write it as %%25");
 }
 
 static bool parse_authority(struct url *url, const char *start, const char *end, GError **error)
@@ -61,10 +61,11 @@ bool url_may_quote(const struct url *url, const char *name, GError **error)
 {
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(url->unquotable, name));
 
-    return !place || error_set(error, INBOX_ERROR_USAGE,
-                               "parameter %u of the URL is wrong, and is not shown because it may "
-                               "be part of a password: in one, write ? as %%3F and & as %%26",
-                               place);
+    return !place ||
+           error_set(error, INBOX_ERROR_USAGE,
+                     "parameter %u of the URL is wrong, and is not shown because it may "
+                     "be part of a password: in a password, write ? as %%3F and & as %%26",
+                     place);
 }
 
 bool url_check_parameters(const struct url *url, const char *const *own, const char *const *common,
@@ -80,7 +81,7 @@ bool url_check_parameters(const struct url *url, const char *const *own, const c
         if (!g_strv_contains(own, name) && !g_strv_contains(common, name))
             return url_may_quote(url, name, error) &&
                    error_set(error, INBOX_ERROR_USAGE,
-                             "the URL has the unknown parameter '%s'; there are %s%s%s",
+                             "the URL has the unknown parameter '%s'; the parameters are %s%s%s",
                              (char *)name, own_list, *common ? ", " : "", common_list);
     }
     return true;

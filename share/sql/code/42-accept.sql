@@ -89,7 +89,7 @@ DECLARE
     given text COLLATE "C" := concat(envelope);
     problem text := CASE
         WHEN (octet_length(accept.inbox) BETWEEN 1 AND @LIMIT_INBOX@) IS NOT TRUE
-            THEN 'an inbox''s name is 1 to @LIMIT_INBOX@ bytes'
+            THEN 'an inbox''s name must be 1 to @LIMIT_INBOX@ bytes'
         WHEN octet_length(given) > @MESSAGE_DEFAULT_MAX_BYTES@
             THEN 'the envelope is longer than the limit of @MESSAGE_DEFAULT_MAX_BYTES@ bytes'
         WHEN given = '' OR json_typeof(given::json) <> 'object'
