@@ -4,7 +4,7 @@
 
 #define COUNTS "%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " to retry, %" G_GINT64_FORMAT " dead"
 
-/* The last line says most, in the stack traces of most languages. */
+/* In the stack traces of most languages, the last line is the most useful. */
 static const char *last_line(const char *error)
 {
     const char *newline = strrchr(error, '\n');
@@ -18,9 +18,10 @@ static void note_dead_letter(const struct item *item)
     g_autofree char *advice = NULL;
 
     if (item->outcome.holds_key)
-        advice = g_strdup_printf("; it holds its key '%.200s', whose later messages wait until you "
-                                 "run inbox-dlq retry, inbox-dlq purge or inbox-ctl cancel on it",
-                                 message->key);
+        advice =
+            g_strdup_printf("; it blocks its key '%.200s', whose later messages wait until you "
+                            "run inbox-dlq retry, inbox-dlq purge or inbox-ctl cancel on it",
+                            message->key);
     repeats_about(item_subject(item), LOG_LEVEL_WARNING, "dead_lettered",
                   "%s is a dead letter (%s): %.200s%s", message->id, item->outcome.reason,
                   last_line(item->outcome.error), advice ? advice : "");
@@ -56,10 +57,10 @@ static void note_hold(const struct item *item)
         whom = g_strconcat("the ", hold_scope_name(outcome->hold), NULL);
     else if (*outcome->tenant)
         whom = g_strconcat("the tenant ", outcome->tenant, NULL);
-    repeats_about(item_subject(item), LOG_LEVEL_WARNING, "held", "%s holds %s for %s%s: %.200s",
-                  message->id, whom ? whom : "the messages with no tenant", time,
-                  outcome->most_hold_ms > outcome->hold_ms ? " or more" : "",
-                  last_line(outcome->error));
+    repeats_about(
+        item_subject(item), LOG_LEVEL_WARNING, "held", "%s put %s on hold for %s%s: %.200s",
+        message->id, whom ? whom : "the messages with no tenant", time,
+        outcome->most_hold_ms > outcome->hold_ms ? " or more" : "", last_line(outcome->error));
 }
 
 static void note_expiry(const struct item *item)
@@ -88,7 +89,9 @@ void note_postponement(const struct postponement *postponement)
 {
     g_autofree char *delay = duration_format(postponement->delay_ms);
 
-    repeats_warn("suspects_postponed", "nothing is succeeding, so %d suspects wait %s, uncharged",
+    repeats_warn("suspects_postponed",
+                 "nothing is succeeding, so %d messages that failed together wait %s; the failure "
+                 "does not count against them",
                  (int)postponement->count, delay);
 }
 

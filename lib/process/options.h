@@ -41,13 +41,13 @@ struct process_options {
 
     struct retry_policy retry;
     char *dead_on;
-    bool hold_key; /* also for letters of an unknown type */
+    bool hold_key; /* also for dead letters of an unknown type */
     bool no_hold_key;
 
     char *tenant;
     int64_t lease_ms;
     int64_t heartbeat_ms;
-    int64_t lease_size; /* 0 follows the pace */
+    int64_t lease_size; /* 0 adapts to the handlers' speed */
     int64_t key_run;    /* the most messages of a key in one lease */
     int64_t poll_ms;
     char *rate_text;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# When several messages fail together, only the guilty one pays.
+# When several messages fail together, the failure counts only against the one that caused it.
 # shellcheck disable=SC2016
 
 load helpers
@@ -33,7 +33,7 @@ load helpers
     assert_equal "$(field m23 .state)" dead
 }
 
-@test "a stream handler that dies late of an earlier message gets no later one charged" {
+@test "a stream handler that dies late of an earlier message counts against no later one" {
     serve worker --stream --max-attempts 1 -- each '[[ ! $ill ]] || exit 1; [[ $id != a ]] || ill=yes'
     put_one a
     wait_until prints a:done fates
@@ -73,7 +73,7 @@ load helpers
     done
 }
 
-@test "an outage that fails every batch does not multiply the load, and charges nobody" {
+@test "an outage that fails every batch does not multiply the load, and counts against no message" {
     put 1000
     drain --batch-size 100 --retry-delay 1h --max-attempts 1 -- sh -c 'echo >>processes; exit 1'
     assert [ "$(count_lines processes)" -le 30 ]

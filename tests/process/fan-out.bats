@@ -30,10 +30,12 @@ load helpers
 
 @test "only inboxes may be several, and each is checked" {
     run -64 drain --to inbox:a --to http://user:secret@127.0.0.1:1/
-    assert_output --partial 'only inbox:NAME may be'
+    assert_output --partial 'only inbox:NAME can be repeated'
     refute_output --partial secret
     run -64 drain --to http://127.0.0.1:1/ --to inbox:a
+    assert_output --partial 'only inbox:NAME can be repeated'
     run -64 drain --to inbox:a --to inbox:default
     assert_output --partial 'the inbox being read'
     run -64 drain --to inbox:a --to inbox:
+    assert_output --partial 'inbox:NAME needs a name'
 }

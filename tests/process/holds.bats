@@ -101,7 +101,7 @@ make_due() {
     done
 }
 
-@test "in an outage the messages take turns to go first, one for each hold, and none is charged" {
+@test "in an outage the messages take turns to go first, one for each hold, and none fails" {
     for scope in inbox tenant; do
         enter "$scope"
         put_one urgent '"priority":9'
@@ -115,7 +115,7 @@ make_due() {
     done
 }
 
-@test "a message that is alone goes first itself, and is not charged" {
+@test "a message that is alone goes first itself, and does not fail" {
     put 1
     serve worker --max-attempts 1 -- each "((attempt > 3)) || $(hold inbox '"after":"20ms"')"
     wait_until prints done=1 depths
@@ -132,7 +132,7 @@ make_due() {
     done
 }
 
-@test "other tenants' successes charge no message of a tenant that is still down" {
+@test "other tenants' successes count against no message of a tenant that is still down" {
     put 2 '"tenant":"down"'
     serve worker --max-attempts 1 -- each "[[ \$id != m? ]] || $(hold tenant '"after":"20ms"')"
     for nth in $(seq 10); do

@@ -78,12 +78,12 @@ load helpers
         put 2 '"key":"k"'
         # shellcheck disable=SC2086
         run -0 drain $cause
-        assert_output --regexp "m1 is a dead letter.* holds its key 'k'.*retry.*purge.*cancel"
+        assert_output --regexp "m1 is a dead letter.* blocks its key 'k'.*retry.*purge.*cancel"
         assert_equal "$(depths)" "blocked=1 dead=1"
     done
 }
 
-@test "a letter of an unknown type holds its key only with --hold-key" {
+@test "a dead letter of an unknown type blocks its key only with --hold-key" {
     script dir/known true
     put_one a '"key":"k","type":"new"'
     put_one b '"key":"k","type":"known"'

@@ -283,7 +283,7 @@ an_hour_passes() {
     assert_equal "$(depths) $(attempts_of m1)" "dead=1 1 2 3"
 }
 
-@test "suspects that a rate will not soon allow go back in their halves, so the guilty is found" {
+@test "suspects that a rate will not soon allow go back in their halves, so the cause is found" {
     inbox-ctl set rate=4/1h
     put 4
     # Each message has been with a worker that died.

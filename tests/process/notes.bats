@@ -26,9 +26,9 @@ noted() {
     put c '"tenant":"other"'
     answer '{hold: "inbox", error: "down"}' --log-format json --retry-delay 10s
     run -0 jq -rs 'map(select(.event == "held").message) | sort[]' answer.err
-    assert_output 'a holds the tenant acme for 1h: too many
-b holds the messages with no tenant for 1h: too many
-c holds the inbox for 10s or more: down'
+    assert_output 'a put the tenant acme on hold for 1h: too many
+b put the messages with no tenant on hold for 1h: too many
+c put the inbox on hold for 10s or more: down'
     assert prints 3 figure .counters.held
 }
 

@@ -83,7 +83,7 @@ make_due() {
     done
 }
 
-@test "an immediate retry is no charge" {
+@test "an immediate retry does not count toward --max-attempts" {
     for way in "${WAYS[@]}"; do
         enter "$way"
         put 1

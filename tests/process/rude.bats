@@ -162,7 +162,7 @@ await_heartbeats() {
     assert_equal "$(counter succeeded) $(counter failed)" "0 0"
 }
 
-@test "a full stdout is exit 74, and no message whose output was lost is done or charged" {
+@test "a full stdout is exit 74, and no message whose output was lost is done or has failed" {
     for way in "${WAYS[@]}"; do
         enter "$way"
         put 3

@@ -86,7 +86,7 @@ put_keys() {
     sql_is 0 "SELECT count(*) FROM inbox.messages WHERE inbox = 'out'"
 }
 
-@test "a failed batch's halves run in order, and only the guilty message fails" {
+@test "a failed batch's halves run in order, and only the message at fault fails" {
     for jobs in 1 4; do
         enter "jobs $jobs"
         put 8 '"key":"k"'

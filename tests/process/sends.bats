@@ -117,7 +117,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     assert_equal "$(depths) $(sent out)" "done=3 sum.m1.1"
 }
 
-@test "if one message fails, a batch's send is dropped and the others run again uncharged" {
+@test "if one message fails, a batch's send is dropped and the others run again with no failure" {
     put 3
     drain --batch-size 3 --max-attempts 1 -- each "[[ \$id != m1 ]] || $SEND_FOR_ALL"'
         [[ $id != m2 ]] || say \"outcome\":\"dead\"'
@@ -179,7 +179,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     refute grep -q secret arguments
 }
 
-@test "a transport's exit 64, 69 or 78 ends a one-off run with that status, uncharged" {
+@test "a transport's exit 64, 69 or 78 ends a one-off run with that status, and fails no message" {
     put 1
     for code in 64 69 78; do
         script bin/inbox-fake "exit $code"

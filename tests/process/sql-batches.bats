@@ -154,7 +154,7 @@ sleepers() {
     assert_equal "$(fates) $(effects)" "m1:done m2:attempts m3:done m1 m3"
 }
 
-@test "a run that ends the connection is found, and no neighbour is charged" {
+@test "a run that ends the connection is found, and no neighbour fails" {
     define 'PERFORM pg_terminate_backend(pg_backend_pid()) WHERE p = 7;'
     put 20
     serve worker --max-attempts 1 --sql "$APPLY"

@@ -4,107 +4,128 @@
 
 load helpers
 
-# refused PATTERN ARG...: exit 64 with this reason. Had it tried to connect, the status would be 69.
+# refused TEXT ARG...: exit 64 with this reason. Had it tried to connect, the status would be 69.
 refused() {
     run -64 env -u INBOX_DB inbox-process --drain "${@:2}"
-    assert_regex "$output" "$1"
+    assert_output --partial "$1"
 }
 
-@test "exactly one dispatcher is needed" {
+# unrunnable TEXT ARG...: exit 78 with this reason.
+unrunnable() {
+    run -78 drain "${@:2}"
+    assert_output --partial "$1"
+}
+
+@test "a missing handler is refused, and so is an empty one after --" {
+    refused 'no handler: give one of -- HANDLER, --handlers, --to and --sql'
+    refused 'no handler follows --' --
+    refused '--sql needs a statement' --sql ' ;'
+}
+
+@test "two things that would each run the messages are refused by their names" {
     mkdir dir
-    refused handler
-    refused handler --
-    refused --handlers --handlers dir -- true
-    refused --sql --sql 'SELECT $1' -- true
-    refused --to --to inbox:next --sql 'SELECT $1'
-    refused --to --to inbox:next --handlers dir
+    refused '--handlers cannot be used with a handler after --' --handlers dir -- true
+    refused '--sql cannot be used with a handler after --' --sql 'SELECT $1' -- true
+    refused '--to cannot be used with --sql' --to inbox:next --sql 'SELECT $1'
+    refused '--handlers cannot be used with --to' --to inbox:next --handlers dir
 }
 
-@test "a handler without -- before it is refused with the cure" {
-    refused ' -- ' true
-    refused ' -- ' jq -c .payload
+@test "a handler without -- before it is refused with a hint" {
+    refused "unexpected 'true': a handler comes after --" true
+    refused "-c; if it is the handler's, put -- before the handler" jq -c .payload
 }
 
-@test "a size or a count of 0 is refused" {
-    for option in --jobs --batch-size --lease-size --max-attempts --lease --poll; do
-        refused "$option" "$option" 0 -- true
+@test "a size, a count or a duration of 0 is refused" {
+    for option in --jobs --batch-size --lease-size --max-attempts; do
+        refused "$option: '0' is not a whole number from 1" "$option" 0 -- true
     done
+    for option in --poll --heartbeat --max-time; do
+        refused "$option must be more than 0" "$option" 0 -- true
+    done
+    refused '--lease is at least 100ms' --lease 0 -- true
 }
 
 @test "a heartbeat above half the lease is refused, and half is not" {
-    refused 'heartbeat.*half' --lease 10s --heartbeat 5001ms -- true
+    refused '--heartbeat must be at most half of --lease' --lease 10s --heartbeat 5001ms -- true
     inbox-process --drain --lease 10s --heartbeat 5s -- true
 }
 
-@test "a value that means nothing is refused by its option's name" {
-    refused --rate --rate 10 -- true
-    refused --rate --rate 0/1s -- true
-    refused --rate --rate 5/soon -- true
-    refused --dead-on --dead-on 1,x -- true
-    refused --dead-on --dead-on 0 -- true
-    refused --dead-on --dead-on 256 -- true
-    refused --verdict-fd --verdict-fd 2 -- true
-    refused --before --before "echo 'open" -- true
-    refused --use --use '' -- true
-    refused --group-by --batch-size 2 --group-by colour -- true
-    refused --to --to inbox:
-    refused scheme --to nonsense
+@test "a bad rate is refused with the part that is wrong" {
+    refused "--rate: '10' has no period" --rate 10 -- true
+    refused "--rate: '0/1s' has a count that is not" --rate 0/1s -- true
+    refused "--rate: '5/soon' has a period that is not" --rate 5/soon -- true
+    refused "--rate: '5/0s' has a period that is not a duration above 0" --rate 5/0s -- true
+}
+
+@test "an invalid value is refused with its option and its fault" {
+    refused "--dead-on: 'x' is not an exit status" --dead-on 1,x -- true
+    refused "--dead-on: '0' is not an exit status from 1 to 255" --dead-on 0 -- true
+    refused "--dead-on: '256' is not an exit status from 1 to 255" --dead-on 256 -- true
+    refused '--verdict-fd must be 3 or 1' --verdict-fd 2 -- true
+    refused '--before: the command has an unclosed quote' --before "echo 'open" -- true
+    refused '--use: the command is empty' --use '' -- true
+    refused "--group-by must be type, tenant or a path: 'colour'" \
+        --batch-size 2 --group-by colour -- true
+    refused '--to inbox:NAME needs a name' --to inbox:
+    refused '--to inbox:NAME is not a URL' --to inbox://next
+    refused 'the URL must begin with a scheme' --to nonsense
 }
 
 @test "a batch that could never fill is refused" {
-    refused --lease-size --batch-size 10 --lease-size 5 -- true
-    refused --rate --batch-size 10 --rate 5/1s -- true
+    refused '--batch-size is above --lease-size' --batch-size 10 --lease-size 5 -- true
+    refused '--batch-size is above the count of --rate' --batch-size 10 --rate 5/1s -- true
 }
 
-@test "an option that does not suit the way to run is refused" {
+@test "an option that does not suit the mode is refused" {
     mkdir dir
-    refused --stream --stream --batch-size 2 -- true
-    refused --stream --stream --handlers dir
-    refused --stdin --stream --stdin payload -- true
-    refused --recycle --recycle 5 -- true
-    refused --recycle --recycle 5 --batch-size 2 -- true
-    refused --group-by --group-by type -- true
-    refused --group-by --group-by type --stream -- true
+    refused '--batch-size cannot be used with --stream' --stream --batch-size 2 -- true
+    refused '--handlers cannot be used with --stream' --stream --handlers dir
+    refused '--stdin payload cannot be used with --stream' --stream --stdin payload -- true
+    refused '--recycle needs --stream' --recycle 5 -- true
+    refused '--recycle needs --stream' --recycle 5 --batch-size 2 -- true
+    refused '--group-by needs --batch-size' --group-by type -- true
+    refused '--group-by needs --batch-size' --group-by type --stream -- true
 }
 
 @test "--sql and --to inbox: refuse what needs a handler" {
     for option in --stream --use=nice; do
-        refused "${option%=*}" --sql 'SELECT $1' "$option"
-        refused "${option%=*}" --to inbox:next "$option"
+        refused ": ${option%=*} cannot be used with --sql" --sql 'SELECT $1' "$option"
+        refused ": ${option%=*} cannot be used with --to inbox:NAME" --to inbox:next "$option"
     done
-    refused --batch-size --to inbox:next --batch-size 2
-    refused --after --sql 'SELECT $1' --after true
-    refused --key-run --sql 'SELECT $1' --before true --key-run 2
+    refused '--batch-size cannot be used with --to' --to inbox:next --batch-size 2
+    refused '--after cannot be used with --sql' --sql 'SELECT $1' --after true
+    refused '--key-run cannot be above 1 with both --sql and --before' \
+        --sql 'SELECT $1' --before true --key-run 2
 }
 
 @test "an inbox cannot be forwarded to itself" {
-    refused duplicate --inbox here --to inbox:here
+    refused '--to names the inbox being read' --inbox here --to inbox:here
 }
 
 @test "a handler that cannot be run is exit 78 before any lease" {
     put 1
     touch plain
-    for handler in ./missing missing-from-path ./plain "$TEST_DIR"; do
-        run -78 drain -- "$handler"
-        assert_output --partial "$handler"
+    unrunnable 'cannot run ./missing: No such file' -- ./missing
+    unrunnable 'cannot run no-handler: not found on PATH' -- no-handler
+    unrunnable 'cannot run ./plain: it is not executable' -- ./plain
+    unrunnable "cannot run $TEST_DIR: it is a folder" -- "$TEST_DIR"
+    unrunnable '--handlers missing: No such file' --handlers missing
+    for option in before after use; do
+        unrunnable "cannot run no-$option: not found on PATH" "--$option" "no-$option" -- true
     done
-    run -78 drain --handlers missing
-    run -78 drain --before missing-from-path -- true
-    run -78 drain --after missing-from-path -- true
-    run -78 drain --use missing-from-path -- true
-    run -78 drain --use nice -- missing-from-path
-    run -78 drain --to nosuch://127.0.0.1/
+    unrunnable 'cannot run no-handler: not found on PATH' --use nice -- no-handler
+    unrunnable 'no transport for nosuch://' --to nosuch://127.0.0.1/
     assert_equal "$(counter leases_acquired)" 0
     assert_equal "$(fates)" m1:ready
 }
 
-@test "a script whose interpreter is missing is exit 78, and costs no message an attempt" {
+@test "a script whose #! line ends in CRLF is exit 78, and costs no message an attempt" {
     for way in "${WAYS[@]}"; do
         enter "$way"
         printf '#!/bin/sh\r\ntrue\r\n' >crlf
         chmod +x crlf
         put 2
-        run -78 drain --max-attempts 1 -- ./crlf
+        unrunnable 'its #! line ends in CRLF' --max-attempts 1 -- ./crlf
         drain -- each
         assert_equal "$(fates)" "m1:done m2:done"
         assert_equal "$(attempts_of m2)" 1

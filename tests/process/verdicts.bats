@@ -59,7 +59,7 @@ load helpers
         run -0 drain --max-attempts 1 -- each 'echo {} >&3; say \"outcome\":\"dead\"; echo {} >&3'
         assert_equal "$(fates)" "m1:rejected m2:rejected"
     done
-    assert_equal "$(grep -c 'answers nothing' <<<"$output")" 1
+    assert_equal "$(grep -c 'has no seq, and so is not a verdict' <<<"$output")" 1
 }
 
 @test "a verdict with hold is a snooze, unless it says retry" {

@@ -23,6 +23,16 @@ static char **resolve(char **argv, GError **error)
     return argv;
 }
 
+static bool refuse_command(const char *option, const char *line, const GError *cause,
+                           GError **error)
+{
+    if (g_error_matches(cause, G_SHELL_ERROR, G_SHELL_ERROR_EMPTY_STRING))
+        return error_set(error, INBOX_ERROR_USAGE, "--%s: the command is empty", option);
+    return error_set(error, INBOX_ERROR_USAGE,
+                     "--%s: the command has an unclosed quote, or ends in a backslash: %s", option,
+                     line);
+}
+
 static bool parse_commands(const char *option, const GPtrArray *lines, GPtrArray *argvs,
                            GError **error)
 {
@@ -31,7 +41,7 @@ static bool parse_commands(const char *option, const GPtrArray *lines, GPtrArray
         char **argv;
 
         if (!g_shell_parse_argv(lines->pdata[i], NULL, &argv, &cause))
-            return error_set(error, INBOX_ERROR_USAGE, "--%s: %s", option, cause->message);
+            return refuse_command(option, lines->pdata[i], cause, error);
         argv = resolve(argv, error);
         if (!argv)
             return false;

@@ -33,7 +33,7 @@ struct load dispatcher_load(struct dispatcher *dispatcher);
 /* Whether a process is running, with or without an item. */
 bool dispatcher_has_processes(const struct dispatcher *dispatcher);
 
-/* Whether it waits for a fault of the set-up to be mended, and can start nothing. */
+/* Whether it waits for a fault of the set-up to be fixed, and can start nothing. */
 bool dispatcher_is_waiting(const struct dispatcher *dispatcher);
 
 /* End that wait if it is time. True if it has ended now. */

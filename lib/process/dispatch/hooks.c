@@ -58,7 +58,7 @@ static void judge_failure(struct hooks *hooks, const struct ending *ending)
         judge_dead(context->judge, take_first(hooks), "hook", error);
     } else {
         repeats_about(item_subject(item), LOG_LEVEL_WARNING, "hook_failed",
-                      "%s completes despite %.200s", item_message(item)->id, error);
+                      "%s is done, although a hook failed: %.200s", item_message(item)->id, error);
         hooks->next++;
     }
 }

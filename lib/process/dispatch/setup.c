@@ -9,7 +9,7 @@
 
 struct fault {
     int64_t first_ms;
-    int64_t log_ms; /* when it is worth a note again */
+    int64_t log_ms; /* when to log it again */
     int64_t last_us;
 };
 
@@ -38,8 +38,9 @@ static int64_t note_fault(struct setup *setup, const char *handler, const GError
     }
     fault->last_us = g_get_monotonic_time();
     if (now_ms >= fault->log_ms) {
-        log_warn("handler_unavailable", "%s; %s messages wait, with no attempt spent",
-                 error->message, handler ? "its" : "all");
+        log_warn("handler_unavailable",
+                 "%s; %s messages wait, and this does not count against them", error->message,
+                 handler ? "its" : "all");
         fault->log_ms = now_ms + LOG_EVERY_MS;
     }
     return CLAMP((now_ms - fault->first_ms) / 4, LEAST_WAIT_MS, MOST_WAIT_MS);
@@ -73,7 +74,8 @@ void setup_set_aside(struct setup *setup, struct item *item, const GError *error
 void setup_fail_item(struct setup *setup, struct item *item, const GError *error)
 {
     if (!error_is(error, INBOX_ERROR_SETUP)) {
-        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "spawn_failed", "%s waits: %s",
+        repeats_about(item_subject(item), LOG_LEVEL_WARNING, "spawn_failed",
+                      "cannot start a process for %s, which will be tried again: %s",
                       item_message(item)->id, error->message);
         judge_postpone(setup->judge, item, SHORTAGE_DELAY_MS, 0, 0);
     } else if (item->handler && commands_check(setup->commands, NULL, NULL)) {

@@ -1,6 +1,6 @@
 /*
  * Faults of the set-up: a handler, hook, middleware, transport or statement that cannot be run.
- * No message is charged for one. A service waits and tries again; any other run ends with the
+ * They count against no message. A service waits and tries again; any other run ends with the
  * error.
  */
 #pragma once

@@ -105,7 +105,7 @@ void slot_report_verdict(struct slot *slot, struct item *item, const struct verd
     hooks_add(&slot->after, item);
 }
 
-/* The failure is this item's own, or no item's. */
+/* Judge a failure that needs no search: this item alone caused it, or no item did. */
 static void judge_alone(const struct context *context, struct item *item,
                         const struct failure *failure)
 {
@@ -135,7 +135,7 @@ static void judge_alone(const struct context *context, struct item *item,
     }
 }
 
-/* Those whose key has failed earlier in the batch were not to run, so they are no suspects. */
+/* An item whose key failed earlier in the batch was meant to be skipped, so it is not a suspect. */
 static void release_followers(struct slot *slot, GPtrArray *items)
 {
     guint kept = 0;
@@ -159,7 +159,8 @@ void slot_report_failure(struct slot *slot, GPtrArray *items, const struct failu
         return;
     if (has_a_culprit && failure->had_company) {
         repeats_warn("group_failed",
-                     "the handler failed with %u unanswered, which run again apart: %.200s",
+                     "the handler failed with %u messages unanswered, which will run again in "
+                     "smaller groups: %.200s",
                      items->len, failure->error);
         blame_suspects(slot->context->blame, items, g_steal_pointer(&slot->trial));
         return;

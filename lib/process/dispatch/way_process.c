@@ -1,5 +1,4 @@
-/* A process for each message or batch. Its verdicts, or else its exit status, apply when it ends.
- */
+/* One process per message or batch. Its verdicts, or else its exit status, apply when it ends. */
 #include "message/envelope.h"
 #include "process/dispatch/answers.h"
 #include "process/dispatch/ways.h"

@@ -1,7 +1,7 @@
 /*
  * --to with an HTTP URL: one process of the transport serves every slot, and has one message of
  * each at a time. A message that such a process died with gets a process of its own next time, so
- * that only the one that kills it is charged.
+ * that the failure counts only against the message that kills the process.
  */
 #include "base/repeats.h"
 #include "process/dispatch/ways.h"
@@ -114,9 +114,10 @@ static struct failure explain(struct process *process, const GList *seats,
         return (struct failure){.kind = FAILURE_CANCELLED};
     if (process->is_private)
         return (struct failure){FAILURE_CRASHED, .error = error};
-    repeats_warn("group_failed",
-                 "the transport failed with %u unanswered, which run again apart: %.200s",
-                 g_hash_table_size(process->seats), error);
+    repeats_warn(
+        "group_failed",
+        "the transport failed with %u messages unanswered, which will run again separately: %.200s",
+        g_hash_table_size(process->seats), error);
     return (struct failure){FAILURE_INTERRUPTED, .suspected = true};
 }
 

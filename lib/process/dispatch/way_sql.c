@@ -124,7 +124,8 @@ static void report_failure(struct applier *applier, struct item *item,
         failure = &cancellation;
     if (failure->kind == FAILURE_INTERRUPTED)
         repeats_about(item_subject(item), LOG_LEVEL_WARNING, "statement_interrupted",
-                      "%s waits: %s", item_message(item)->id, applier->error->message);
+                      "the statement for %s was interrupted, and will be tried again: %s",
+                      item_message(item)->id, applier->error->message);
     g_ptr_array_add(items, item);
     slot_report_failure(applier->slot, items, failure);
 }

@@ -19,7 +19,7 @@ struct stream {
     const struct context *context;
     struct pipeline pipeline;
     GStringChunk *arena;
-    bool has_said_nothing; /* in a line that is no verdict, which is logged once */
+    bool has_ignored_line; /* a line that is not a verdict is logged only once */
 
     /* The process. */
     struct handler *handler;
@@ -71,9 +71,10 @@ static void keep_send(struct stream *stream, struct item *item, struct span enve
 
 static void ignore_line(struct stream *stream)
 {
-    if (!stream->has_said_nothing)
-        log_warn("verdict_ignored", "the handler wrote a line with no seq, which answers nothing");
-    stream->has_said_nothing = true;
+    if (!stream->has_ignored_line)
+        log_warn("verdict_ignored",
+                 "ignoring a line from the handler that has no seq, and so is not a verdict");
+    stream->has_ignored_line = true;
 }
 
 static bool apply(struct stream *stream, const struct verdict *verdict, GError **error)
@@ -90,7 +91,8 @@ static bool apply(struct stream *stream, const struct verdict *verdict, GError *
         return error_set(error, INBOX_ERROR_DATA, "a send must come before its message's verdict");
     if (!item)
         repeats_warn("verdict_ignored",
-                     "the handler answered seq %" G_GINT64_FORMAT ", which it does not have",
+                     "ignoring a verdict for seq %" G_GINT64_FORMAT
+                     ", which is not one of the handler's unanswered messages",
                      verdict->seq);
     else if (verdict->outcome == VERDICT_SEND)
         keep_send(stream, item, verdict->send);
@@ -116,7 +118,7 @@ static void on_line(void *data, struct span line)
     g_string_chunk_clear(stream->arena);
 }
 
-/* A transport starts when there is work, so its word on the first lease is said at the start. */
+/* A transport starts only when there is work, so an exit on the first lease is one at start-up. */
 static bool is_the_start(struct stream *stream)
 {
     const struct item *oldest = g_queue_peek_head(&stream->input.unanswered);
@@ -287,7 +289,9 @@ static void check_silence(struct stream *stream)
     turn_wake_at(turn, turn->now_ms + CLAMP(silence_ms / 4, PIPELINE_OFFER_MS, LONGEST_NAP_MS));
 }
 
-/* What it has read may only be buffered, unless it is the oldest or the handler begins all at once.
+/*
+ * An item that the handler has read may still be in its buffer. So only the oldest counts as begun,
+ * unless the handler is known to work on several at once.
  */
 static void note_starts(struct stream *stream)
 {

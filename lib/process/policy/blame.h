@@ -1,5 +1,5 @@
 /*
- * Finding the guilty among messages that failed together. None of them is charged: they run again
+ * Finding which message caused a failure of several. It counts against none of them: they run again
  * in parts, which make up a trial. If some part succeeds, or anything else does meanwhile, the
  * parts that failed are split in their turn. If nothing does, it is an outage, and they back off.
  */
@@ -35,5 +35,5 @@ static inline void blame_note_success(struct blame *blame)
  */
 void blame_suspects(struct blame *blame, GPtrArray *suspects, struct trial *trial);
 
-/* The report of a group that left no suspects. It `failed` if it was one message, and charged. */
+/* The report of a group that left no suspects. `failed` means that its only message failed. */
 void blame_report(struct blame *blame, struct trial *trial, bool failed);

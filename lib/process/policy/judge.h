@@ -31,7 +31,7 @@ void judge_failed(struct judge *judge, struct item *item, const char *reason, co
 
 void judge_dead(struct judge *judge, struct item *item, const char *reason, const char *error);
 
-/* A dead letter too, but one that holds its key only if --hold-key asks for that. */
+/* A dead letter too, but one that blocks its key only if --hold-key asks for that. */
 void judge_unknown_type(struct judge *judge, struct item *item, const char *error);
 
 /*
@@ -47,8 +47,8 @@ void judge_release(struct judge *judge, struct item *item);
 void judge_retract(struct judge *judge, struct item *item);
 
 /*
- * It was to run again, and a rate has no room. An immediate retry becomes a later one, and is
- * charged, or it could fail for ever. Any other goes back, in `cohort` unless that is 0.
+ * It was to run again, and a rate has no room. An immediate retry becomes a later one, and the
+ * failure counts, or it could fail for ever. Any other goes back, in `cohort` unless that is 0.
  */
 void judge_defer(struct judge *judge, struct item *item, int64_t cohort);
 

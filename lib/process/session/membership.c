@@ -74,7 +74,7 @@ void membership_lose(struct membership *membership, const char *why)
 {
     if (!apply(membership, EVENT_EXPIRED) || !membership->stock->held)
         return;
-    log_warn("lease_lost", "lost the lease on %d messages, and stopping their handlers: %s",
+    log_warn("lease_lost", "lost the lease on %d messages, so their handlers are being stopped: %s",
              (int)membership->stock->held, why);
     membership->lost_messages = true;
 }

@@ -213,7 +213,10 @@ static void note_error(struct session *session, const GError *error)
         exchange->void_serial = 0;
         drop_outcomes(session);
     } else if (exchange->leave && error_is(error, INBOX_ERROR_DATA)) {
-        log_error("persist_failed", "what this worker held is left to expire: %s", error->message);
+        log_error("persist_failed",
+                  "cannot give back this worker's messages, which will be delivered again when its "
+                  "lease expires: %s",
+                  error->message);
         exchange->leave = false;
     } else if (error && session_rights(session)->exchanges) {
         note_failure(session, error);
