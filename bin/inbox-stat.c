@@ -23,25 +23,29 @@ struct settings {
 };
 
 static const struct cli_option options[] = {
-    {"json", 0, CLI_FLAG, FIELD(json), NULL, "Print a line of JSON for each inbox"},
-    {"by", 0, CLI_CHOICE, FIELD(by), "tenant|type", "Show what is unfinished or dead for each one"},
-    {"watch", 'w', CLI_FLAG, FIELD(watch), NULL, "Keep looking, with rates and a graph of depth"},
-    {"interval", 0, CLI_DURATION, FIELD(interval_ms), "D", "With --watch: how often (2s)"},
+    {"json", 0, CLI_FLAG, FIELD(json), NULL, "Print one JSON object per line instead of a table"},
+    {"by", 0, CLI_CHOICE, FIELD(by), "tenant|type",
+     "Count unfinished messages and dead letters by tenant or by type"},
+    {"watch", 'w', CLI_FLAG, FIELD(watch), NULL,
+     "Refresh the report until interrupted, with rates and a graph"},
+    {"interval", 0, CLI_DURATION, FIELD(interval_ms), "D",
+     "With --watch, wait this long between refreshes (default: 2s)"},
     {"prometheus", 0, CLI_FLAG, FIELD(prometheus), NULL, "Print metrics for Prometheus"},
-    {"check", 0, CLI_FLAG, FIELD(check), NULL, "Exit 1 if an inbox is past a limit"},
+    {"check", 0, CLI_FLAG, FIELD(check), NULL,
+     "Exit 1 if the schema is missing, or an inbox exceeds --max-age or --max-dead"},
     {"max-age", 0, CLI_DURATION, FIELD(limits.max_age_ms), "D",
-     "With --check: how long a message may be due without ending"},
+     "With --check, fail if an unfinished message has been due for longer than this"},
     {"max-dead", 0, CLI_COUNT, FIELD(limits.max_dead), "N",
-     "With --check: how many dead letters there may be"},
+     "With --check, fail if an inbox has more than N dead letters"},
     {"messages", 'm', CLI_FLAG, FIELD(messages), NULL,
      "Print the messages that the filters select, in any state"},
-    {"table", 0, CLI_FLAG, FIELD(table), NULL, "With --messages: print a table"},
+    {"table", 0, CLI_FLAG, FIELD(table), NULL, "With --messages, print a table instead of JSON"},
     {0},
 };
 
 static const struct cli_tool tool = {
     .name = "inbox-stat",
-    .summary = "depths, workers and why work is stuck; find a message",
+    .summary = "show queue depths, workers and why work is stuck, or find a message",
     .usage = "inbox-stat [--watch] [--json]\n"
              "inbox-stat --by tenant|type [--json]\n"
              "inbox-stat --messages [--table] [FILTER...] [-]\n"
@@ -75,7 +79,7 @@ static bool check_usage(const struct cli *cli, const struct settings *settings, 
                           error);
 }
 
-static bool look(const struct cli *cli, const struct settings *settings, bool *passed,
+static bool show(const struct cli *cli, const struct settings *settings, bool *passed,
                  GError **error)
 {
     g_autoptr(store_t) store = store_new_reader(cli->db);
@@ -121,7 +125,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         return status;
     if (!check_usage(&cli, &settings, &error) ||
         !(settings.messages ? find(&cli, &selection, settings.table, &error)
-                            : look(&cli, &settings, &passed, &error)))
+                            : show(&cli, &settings, &passed, &error)))
         return cli_finish(cli_fail(&cli, error));
     return cli_finish(passed ? EX_OK : 1);
 }

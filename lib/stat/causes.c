@@ -23,19 +23,25 @@ static void add(GArray *causes, const char *name, const char *format, ...)
     g_array_append_val(causes, cause);
 }
 
+/* Such as "3 ready messages are". `adjective` is empty or ends in a space. Free the result. */
+static char *messages_are(int64_t count, const char *adjective)
+{
+    return g_strdup_printf("%" G_GINT64_FORMAT " %s%s", count, adjective,
+                           count == 1 ? "message is" : "messages are");
+}
+
 static void add_unserved(GArray *causes, const struct status *status)
 {
     const struct status_worker *workers = (void *)status->workers->data;
+    g_autofree char *subject = messages_are(status->unserved, "");
 
     if (status->workers->len == 0)
-        add(causes, "no_worker",
-            "no worker is running for its %" G_GINT64_FORMAT " ready; start inbox-process",
-            status->unserved);
+        add(causes, "no_worker", "no worker is running, and %s ready; start inbox-process",
+            subject);
     else
         add(causes, "other_tenant",
-            "%" G_GINT64_FORMAT " ready with no worker: there is none for %s%s, only for other "
-            "tenants, such as %s",
-            status->unserved, *status->unserved_tenant ? "the tenant " : "messages with no tenant",
+            "%s ready, but no worker serves %s%s; the workers serve only other tenants, such as %s",
+            subject, *status->unserved_tenant ? "the tenant " : "messages with no tenant",
             status->unserved_tenant, workers[0].tenant);
 }
 
@@ -52,12 +58,12 @@ static void append_hold_end(GString *out, const struct held *held)
     g_autofree char *scout = held->scout ? gist_format(held->scout, NAME_WIDTH) : NULL;
 
     if (scout) {
-        g_string_append_printf(out, "the message %s, which has gone first, has ended", scout);
+        g_string_append_printf(out, "the message %s has ended (it runs first, as a trial)", scout);
         return;
     }
     time_append(out, held->ends_us);
     g_string_truncate(out, out->len - strlen(".000000Z"));
-    g_string_append_printf(out, "Z (%s more, or until inbox-ctl wake)", left);
+    g_string_append_printf(out, "Z (%s from now; inbox-ctl wake ends the hold early)", left);
 }
 
 static void add_hold(GArray *causes, enum held_scope scope, const struct held *held)
@@ -90,6 +96,7 @@ static void add_tenants(GArray *causes, const struct status *status, enum tenant
 {
     const struct restrained_tenants *tenants = &status->restraints.tenants[cause];
     int64_t others = tenants->with_ready - (int64_t)tenants->named;
+    g_autofree char *subject = messages_are(tenants->ready, "ready ");
     g_autoptr(GString) list = g_string_new(NULL);
 
     if (!tenants->ready)
@@ -104,16 +111,15 @@ static void add_tenants(GArray *causes, const struct status *status, enum tenant
         g_string_append_printf(list, " and %" G_GINT64_FORMAT " more", others);
     if (cause == TENANT_PAUSED)
         add(causes, tenant_cause_names[cause],
-            "%" G_GINT64_FORMAT " ready wait for the paused tenant%s %s; inbox-ctl set --tenant "
-            "NAME concurrency=none lets one go on",
-            tenants->ready, tenants->with_ready == 1 ? "" : "s", list->str);
+            "%s waiting for the paused tenant%s %s; to resume a tenant, run inbox-ctl set "
+            "--tenant NAME concurrency=none",
+            subject, tenants->with_ready == 1 ? "" : "s", list->str);
     else
-        add(causes, tenant_cause_names[cause],
-            "%" G_GINT64_FORMAT " ready wait for the limit of the tenant%s %s", tenants->ready,
-            tenants->with_ready == 1 ? "" : "s", list->str);
+        add(causes, tenant_cause_names[cause], "%s waiting for the limit of the tenant%s %s",
+            subject, tenants->with_ready == 1 ? "" : "s", list->str);
 }
 
-/* The ready messages whose tenants could start one. */
+/* Count the ready messages whose tenants are not paused, held or at a limit. */
 static int64_t count_free(const struct status *status)
 {
     int64_t ready = status->depths[LISTING_READY];
@@ -129,22 +135,23 @@ static bool add_limits(GArray *causes, const struct status *status)
     const struct limit_use *limits = &status->restraints.limits;
     int64_t concurrency = limits->of_inbox.concurrency;
     int64_t ready = count_free(status);
+    g_autofree char *subject = messages_are(ready, "ready ");
     guint before = causes->len;
 
     if (ready && concurrency && limits->in_flight >= concurrency)
         add(causes, "concurrency",
-            "%" G_GINT64_FORMAT " ready wait for the limit concurrency=%" G_GINT64_FORMAT
-            ", with %" G_GINT64_FORMAT " in flight",
-            ready, concurrency, limits->in_flight);
+            "%s waiting for the limit concurrency=%" G_GINT64_FORMAT ", with %" G_GINT64_FORMAT
+            " in flight",
+            subject, concurrency, limits->in_flight);
     if (ready && limits->rate_is_reached)
         add(causes, "rate",
-            "%" G_GINT64_FORMAT " ready wait for the limit rate=%s, with %" G_GINT64_FORMAT
-            " started in that time",
-            ready, limits->rate, limits->started);
+            "%s waiting for the limit rate=%s, with %" G_GINT64_FORMAT
+            " started in the last period",
+            subject, limits->rate, limits->started);
     return causes->len > before;
 }
 
-/* A limit that is in full use may have room for a moment, so it is never ruled out. */
+/* A saturated limit can have room for a moment, so the hint mentions any limit that is set. */
 static void add_behind(GArray *causes, const struct status *status)
 {
     const struct limit_use *limits = &status->restraints.limits;
@@ -153,7 +160,7 @@ static void add_behind(GArray *causes, const struct status *status)
                       limits->of_each_tenant.concurrency || limits->of_each_tenant.rate_starts ||
                       limits->has_own;
 
-    add(causes, "behind", "the workers are %s behind; add workers or --jobs%s", age,
+    add(causes, "behind", "the workers are %s behind; add workers or raise --jobs%s", age,
         has_limits ? ", if the limits in inbox-ctl settings leave room for more" : "");
 }
 
@@ -170,14 +177,27 @@ static void add_shortages(GArray *causes, const struct status *status)
         add_behind(causes, status);
 }
 
+static void add_lease_expired(GArray *causes, const struct status *status)
+{
+    g_autofree char *subject = messages_are(status->stranded, "");
+
+    add(causes, "lease_expired",
+        "%s leased to a worker that died or stopped answering; the next worker that asks for work "
+        "takes over",
+        subject);
+}
+
 static void add_leasing(GArray *causes, const struct status *status)
 {
     const struct holds *holds = status->restraints.holds;
 
     if (status->state == RUN_PAUSED)
-        add(causes, "paused", "paused, so nothing starts until inbox-ctl resume");
+        add(causes, "paused",
+            "the inbox is paused, so nothing starts until you run inbox-ctl resume");
     if (status->state == RUN_DRAINING)
-        add(causes, "draining", "draining: what was due gets one try, and then it pauses");
+        add(causes, "draining",
+            "the inbox is draining: each message that was due gets one attempt, and then the "
+            "inbox pauses");
     for (int scope = 0; scope < HELD_SCOPES; scope++)
         add_holds(causes, scope, &holds[scope]);
     add_tenants(causes, status, TENANT_PAUSED);
@@ -189,29 +209,29 @@ static void add_blocked(GArray *causes, const struct status_key *blocked)
 {
     g_autofree char *key = gist_format(blocked->key, NAME_WIDTH);
     g_autofree char *head = gist_format(blocked->head, NAME_WIDTH);
+    g_autofree char *subject = messages_are(blocked->behind, "");
 
-    add(causes, "blocked_key",
-        "the key %s is blocked, with %" G_GINT64_FORMAT " behind %s, which is %s", key,
-        blocked->behind, head, listing_state_names[blocked->state]);
+    add(causes, "blocked_key", "the key %s is blocked: %s waiting behind %s, which is %s", key,
+        subject, head, listing_state_names[blocked->state]);
 }
 
 static void add_held_keys(GArray *causes, int64_t count)
 {
     add(causes, "held_key",
         "%" G_GINT64_FORMAT " dead %s, so no later message of %s runs; to release a key, use "
-        "inbox-dlq retry or purge, or inbox-ctl cancel, which keeps the letter",
-        count, count == 1 ? "letter holds its key" : "letters hold their keys",
+        "inbox-dlq retry or purge, or inbox-ctl cancel, which keeps the dead letter",
+        count, count == 1 ? "letter blocks its key" : "letters block their keys",
         count == 1 ? "that key" : "those keys");
 }
 
 static void add_retrying(GArray *causes, const struct status *status)
 {
+    g_autofree char *subject = messages_are(status->depths[LISTING_RETRYING], "");
     g_autofree char *wait = age_format(status->next_retry_ms);
-    g_autofree char *error =
-        gist_format(status->next_error ? status->next_error : "they failed together", ERROR_WIDTH);
+    g_autofree char *error = gist_format(
+        status->next_error ? status->next_error : "several messages failed together", ERROR_WIDTH);
 
-    add(causes, "retrying", "%" G_GINT64_FORMAT " retrying, the next in %s: %s",
-        status->depths[LISTING_RETRYING], wait, error);
+    add(causes, "retrying", "%s retrying, and the next is due in %s: %s", subject, wait, error);
 }
 
 static bool is_error_of_hold(const struct restraints *restraints, const char *error)
@@ -228,18 +248,18 @@ static bool is_error_of_hold(const struct restraints *restraints, const char *er
 static void add_snoozed(GArray *causes, const struct status *status)
 {
     g_autofree char *error = gist_format(status->snooze_error, ERROR_WIDTH);
+    g_autofree char *subject = messages_are(status->snoozed, "");
 
-    add(causes, "snoozed", "%" G_GINT64_FORMAT " snoozed with an error: %s", status->snoozed,
-        error);
+    add(causes, "snoozed", "%s snoozed with an error: %s", subject, error);
 }
 
 static void add_refusals(GArray *causes, const struct status *status)
 {
     static const char *const whys[REFUSAL_REASONS] = {
         [REFUSED_SIGNATURE] = "for a bad signature (is the secret right?)",
-        [REFUSED_SIZE] = "for their size",
-        [REFUSED_BUSY] = "because the commit was late",
-        [REFUSED_OTHER] = "for a wrong path or for slowness",
+        [REFUSED_SIZE] = "for being too large",
+        [REFUSED_BUSY] = "because they could not be stored in time",
+        [REFUSED_OTHER] = "for a wrong path or for arriving too slowly",
     };
     g_autofree char *age = age_format(status->refused_ms);
     g_autoptr(GString) totals = g_string_new(NULL);
@@ -248,9 +268,10 @@ static void add_refusals(GArray *causes, const struct status *status)
         int64_t count = status_counter(status, refusal_names[reason]);
 
         if (count)
-            g_string_append_printf(totals, ", %" G_GINT64_FORMAT " %s", count, whys[reason]);
+            g_string_append_printf(totals, "%s%" G_GINT64_FORMAT " %s", totals->len ? ", " : "",
+                                   count, whys[reason]);
     }
-    add(causes, "refused", "a request was refused %s ago; in all%s", age, totals->str);
+    add(causes, "refused", "a request was refused %s ago; refusals so far: %s", age, totals->str);
 }
 
 static void clear_cause(void *cause)
@@ -265,10 +286,7 @@ GArray *causes_find(const struct status *status)
     g_array_set_clear_func(causes, clear_cause);
     add_leasing(causes, status);
     if (status->stranded)
-        add(causes, "lease_expired",
-            "%" G_GINT64_FORMAT " leased to a worker that died or stopped answering; the next "
-            "worker takes them back",
-            status->stranded);
+        add_lease_expired(causes, status);
     if (status->blocked.key)
         add_blocked(causes, &status->blocked);
     if (status->held_keys)

@@ -1,4 +1,4 @@
-/* A plain word on why an inbox's work is stuck. */
+/* The reasons why an inbox's work is stuck, each with a sentence for the operator. */
 #pragma once
 
 #include "store/status.h"

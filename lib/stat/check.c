@@ -28,18 +28,22 @@ static bool check_age(const struct status *status, int64_t max_age_ms)
     if (max_age_ms < 0 || status->oldest_unfinished_ms <= max_age_ms)
         return true;
     log_error("check_failed",
-              "%s: a message has been due for %s without ending, past --max-age %s: %s",
+              "%s: a message has been due for %s and is still unfinished, which exceeds "
+              "--max-age %s: %s",
               status->inbox, age, limit, why);
     return false;
 }
 
 static bool check_dead(const struct status *status, int64_t max_dead)
 {
-    if (max_dead < 0 || status->depths[LISTING_DEAD] <= max_dead)
+    int64_t dead = status->depths[LISTING_DEAD];
+
+    if (max_dead < 0 || dead <= max_dead)
         return true;
     log_error("check_failed",
-              "%s: %" G_GINT64_FORMAT " dead, past --max-dead %" G_GINT64_FORMAT "; see inbox-dlq",
-              status->inbox, status->depths[LISTING_DEAD], max_dead);
+              "%s: %" G_GINT64_FORMAT " dead letter%s, which exceeds --max-dead %" G_GINT64_FORMAT
+              "; see inbox-dlq",
+              status->inbox, dead, dead == 1 ? "" : "s", max_dead);
     return false;
 }
 
@@ -50,8 +54,8 @@ static bool check_schema(const struct store *store)
     if (store_has_schema(store))
         return true;
     log_error("check_failed",
-              "%s has no inbox schema, so there is nothing to check: name another with --db or "
-              "INBOX_DB, or install the schema there with inbox-ctl migrate",
+              "%s has no inbox schema, so there is nothing to check: name another database with "
+              "--db or INBOX_DB, or install the schema there with inbox-ctl migrate",
               database);
     return false;
 }

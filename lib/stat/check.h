@@ -3,7 +3,7 @@
 
 #include "store/store.h"
 
-/* A limit below 0 is none. */
+/* A negative value means no limit. */
 struct limits {
     int64_t max_age_ms;
     int64_t max_dead;

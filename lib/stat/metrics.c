@@ -117,7 +117,7 @@ static void append_unpaused_age(GString *out, const char *name, const struct sta
     append_age(out, name, status, status->oldest_unpaused_ms);
 }
 
-/* A sample for each of the two that is set. */
+/* Append a sample for the inbox's limit and one for the tenants' limit, if each is set. */
 static void append_limit(GString *out, const char *name, const struct status *status,
                          double of_inbox, double of_each_tenant)
 {
@@ -205,37 +205,42 @@ static const struct gauge {
     void (*append)(GString *out, const char *name, const struct status *status);
     bool needs_depths;
 } gauges[] = {
-    {"inbox_processor_state", "0 running, 1 paused, 2 draining.", append_state, false},
-    {"inbox_processor_workers", "Live workers.", append_workers, true},
+    {"inbox_processor_state", "The state of the inbox: 0 is running, 1 is paused, 2 is draining.",
+     append_state, false},
+    {"inbox_processor_workers", "Workers that are running.", append_workers, true},
     {"inbox_queue_depth", "Messages in each state.", append_depths, true},
     {"inbox_queue_oldest_ready_age_seconds", "How long the oldest ready message has been due.",
      append_ready_age, true},
     {"inbox_queue_oldest_unfinished_age_seconds",
-     "The longest that a message has been due without ending.", append_unfinished_age, true},
+     "How long the oldest unfinished message has been due.", append_unfinished_age, true},
     {"inbox_queue_oldest_unpaused_age_seconds",
-     "The longest that a message has been due without ending, leaving out paused tenants.",
+     "How long the oldest unfinished message has been due, ignoring paused tenants.",
      append_unpaused_age, true},
-    {"inbox_queue_stopped_tenants", "Tenants that can start nothing now.", append_stopped_tenants,
+    {"inbox_queue_stopped_tenants", "Tenants that are paused, held or at a limit.",
+     append_stopped_tenants, true},
+    {"inbox_queue_stopped_messages",
+     "Ready messages of tenants that are paused, held or at a limit.", append_stopped_messages,
      true},
-    {"inbox_queue_stopped_messages", "Ready messages of tenants that can start nothing now.",
-     append_stopped_messages, true},
-    {"inbox_processor_holds", "Holds that keep messages from starting.", append_holds, true},
-    {"inbox_limit_concurrency", "The most messages with handlers at once.", append_concurrency,
-     true},
-    {"inbox_limit_concurrency_used", "Messages that count against the limit on concurrency.",
+    {"inbox_processor_holds", "Holds in force, which are pauses that handlers asked for.",
+     append_holds, true},
+    {"inbox_limit_concurrency", "The limit on messages that handlers run at once.",
+     append_concurrency, true},
+    {"inbox_limit_concurrency_used", "Messages in flight that count toward the concurrency limit.",
      append_concurrency_used, true},
-    {"inbox_limit_rate_starts", "The most starts in a period.", append_rate_starts, true},
-    {"inbox_limit_rate_period_seconds", "The length of the period of a rate.", append_rate_period,
-     true},
-    {"inbox_limit_rate_used", "Starts that count against the rate.", append_rate_used, true},
-    {"inbox_queue_held_keys", "Keys that dead letters hold.", append_held_keys, true},
+    {"inbox_limit_rate_starts", "The number of starts that the rate limit allows in each period.",
+     append_rate_starts, true},
+    {"inbox_limit_rate_period_seconds", "The length of the period of the rate limit.",
+     append_rate_period, true},
+    {"inbox_limit_rate_used", "Starts in the last period that count toward the rate limit.",
+     append_rate_used, true},
+    {"inbox_queue_held_keys", "Keys that are blocked by dead letters.", append_held_keys, true},
     {"inbox_ingress_last_seen_age_seconds",
      "How long ago an ingester that reads a source last checked in.", append_ingester_age, true},
 };
 
 static void append_size(GString *out, const struct report *report)
 {
-    append_header(out, STORE_SIZE, "gauge", "What the messages of all inboxes take on disk.");
+    append_header(out, STORE_SIZE, "gauge", "Disk space used by the messages of all inboxes.");
     g_string_append_printf(out, STORE_SIZE " %" G_GINT64_FORMAT "\n", report->store_bytes);
 }
 
@@ -252,7 +257,8 @@ static void append_report(GString *out, const struct report *report)
     }
     for (const struct counter *counter = all_counters; counter->name; counter++)
         append_counter(out, report, counter);
-    append_header(out, HISTOGRAM, "histogram", "How long handlers took.");
+    append_header(out, HISTOGRAM, "histogram",
+                  "Time from giving a message to a handler until its outcome.");
     for (guint i = 0; i < report->inboxes->len; i++)
         append_histogram(out, report_at(report, i));
 }

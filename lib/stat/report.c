@@ -188,7 +188,7 @@ void report_append_tables(GString *out, const struct report *report)
                                    ">RETRY", ">DONE", ">DEAD", ">OLDEST", NULL});
     g_autoptr(table_t) workers = table_new(
         (const char *[]){"WORKER OF", "HOST", ">PID", "TENANT", ">IN FLIGHT", ">LAST SEEN", NULL});
-    g_autoptr(GString) crew = g_string_new(NULL);
+    g_autoptr(GString) worker_lines = g_string_new(NULL);
     g_autoptr(GString) notes = g_string_new(NULL);
     g_autofree char *holder = causes_holder(report);
 
@@ -203,7 +203,7 @@ void report_append_tables(GString *out, const struct report *report)
         paragraph_append(notes, holder);
     size_append(notes, report);
     table_append(out, depths, TABLE_WIDTH);
-    table_append(crew, workers, TABLE_WIDTH);
-    append_section(out, crew);
+    table_append(worker_lines, workers, TABLE_WIDTH);
+    append_section(out, worker_lines);
     append_section(out, notes);
 }

@@ -10,8 +10,9 @@ static void advise_retention(GString *out, const struct status *status)
 {
     g_autofree char *inbox = g_shell_quote(status->inbox);
     g_autofree char *text = g_strdup_printf("%s: it has no retention, so its %" G_GINT64_FORMAT
-                                            " done are kept for ever; set one, as "
-                                            "in inbox-ctl set -i %s keep-payloads=7d keep-ids=90d",
+                                            " done messages are kept for ever; "
+                                            "to set a retention, run for example inbox-ctl "
+                                            "set -i %s keep-payloads=7d keep-ids=90d",
                                             status->inbox, status->depths[LISTING_DONE], inbox);
 
     paragraph_append(out, text);

@@ -13,12 +13,12 @@
 #define GRAPH_POINTS 30
 #define CLEAR_SCREEN "\033[H\033[2J"
 
-static const char *const rated[] = {"accepted", "succeeded", "failed"};
+static const char *const rate_counters[] = {"accepted", "succeeded", "failed"};
 
 /* An inbox's recent past. */
 struct trend {
-    int64_t at_ms; /* of the last look; 0 before the first */
-    int64_t counts[G_N_ELEMENTS(rated)];
+    int64_t at_ms; /* of the last refresh; 0 before the first */
+    int64_t counts[G_N_ELEMENTS(rate_counters)];
     int64_t depths[GRAPH_POINTS]; /* oldest first */
     int points;
 };
@@ -36,8 +36,8 @@ static void add_rates(struct table *table, struct trend *trend, const struct sta
 {
     int64_t now_ms = clock_ms();
 
-    for (size_t i = 0; i < G_N_ELEMENTS(rated); i++) {
-        int64_t count = status_counter(status, rated[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(rate_counters); i++) {
+        int64_t count = status_counter(status, rate_counters[i]);
         double rate =
             (double)(count - trend->counts[i]) * 1000 / (double)MAX(now_ms - trend->at_ms, 1);
         g_autofree char *text = g_strdup_printf("%.*f", rate > 0 && rate < 10, rate);

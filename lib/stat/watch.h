@@ -4,8 +4,8 @@
 #include "store/store.h"
 
 /*
- * Print until TERM or INT, or until stdout fails. It waits for a database that is down. After its
- * first look it waits for whatever goes away, and fails only if the schema becomes too new.
+ * Print until TERM or INT, or until stdout fails. It waits for a database that is down. After the
+ * first report it outlasts any other database error too, except a schema that has become too new.
  */
 bool watch_run(struct store *store, const char *inbox, int64_t interval_ms, bool json,
                GError **error);

@@ -33,7 +33,7 @@ visit() {
 		reload
 		wait $(".filter").value == "SHIP" && $$("tbody tr").length == 3
 		run location.hash = "/inboxes/webhooks"
-		wait text(".title .badge") == "stuck" && text(".troubles").includes("with 12 behind m1")
+		wait text(".title .badge") == "stuck" && text(".troubles").includes("12 messages are waiting behind m1")
 	END
 }
 

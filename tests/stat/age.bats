@@ -33,7 +33,7 @@ assert_overdue() {
     put a
     backdate
     answer '{outcome: "snooze", error: "503 from billing", after: "1h"}'
-    assert_overdue "1 snoozed with an error: 503 from billing"
+    assert_overdue "1 message is snoozed with an error: 503 from billing"
 }
 
 @test "an outbox whose broker is down fails the check" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# inbox-stat and inbox-serve only look: with no schema, on a standby, and when things go away.
+# inbox-stat and inbox-serve are read-only: with no schema, on a standby, and when things go away.
 
 load ../serve/serve
 

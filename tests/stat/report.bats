@@ -108,11 +108,11 @@ table() {
     put_many 8 '"key":"long"'
     answer '{error: "503 from billing", after: "1h"}'
     assert prints "blocked_key retrying" causes
-    assert_regex "$(table)" "the key long is blocked, with 4 behind m4, which is retrying"
-    assert_regex "$(table)" "2 retrying, the next in 59m.*503 from billing"
+    assert_regex "$(table)" "the key long is blocked: 4 messages are waiting behind m4, which is retrying"
+    assert_regex "$(table)" "2 messages are retrying, and the next is due in 59m.*503 from billing"
 }
 
-@test "it names a dead letter that holds its key, but not a key that is moving" {
+@test "it names a dead letter that blocks its key, but not a key that is moving" {
     put_many 2 '"key":"k"'
     assert prints no_worker causes
     reject
@@ -125,7 +125,7 @@ table() {
     put keyed '"key":"k"'
     reject
     assert prints '1 held_key' figure '"\(.held_keys) \(.stuck[].cause)"'
-    assert_regex "$(table)" "1 dead letter holds its key.*inbox-dlq retry or purge.*inbox-ctl cancel"
+    assert_regex "$(table)" "1 dead letter blocks its key.*inbox-dlq retry or purge.*inbox-ctl cancel"
     inbox-ctl cancel --id keyed
     assert prints '[2,0,[]]' figure '[.dead, .held_keys, .stuck]'
 }

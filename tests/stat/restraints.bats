@@ -40,13 +40,13 @@ started() {
     put_many 3
     grow_old
     assert prints concurrency causes
-    assert_regex "$(said)" '3 ready wait for the limit concurrency=1, with 1 in flight'
+    assert_regex "$(said)" '3 ready messages are waiting for the limit concurrency=1, with 1 in flight'
     assert prints 1 metric limit_concurrency_used 'scope="inbox"'
 
     inbox-ctl set concurrency=9 rate=20/1h
     started inbox 20 2h
     assert prints behind causes
-    assert_regex "$(said)" 'add workers or --jobs, if the limits'
+    assert_regex "$(said)" 'add workers or raise --jobs, if the limits'
     started inbox 19 1m
     assert prints rate causes
     assert_regex "$(said)" 'the limit rate=20/1h, with 19 started'
@@ -67,7 +67,7 @@ started() {
     started tenant:d 5 1m
     grow_old
     assert prints "tenant_concurrency tenant_rate" causes
-    assert_regex "$(said)" '2 ready wait for the limit of the tenant a \(concurrency=1\)'
+    assert_regex "$(said)" '2 ready messages are waiting for the limit of the tenant a \(concurrency=1\)'
     assert_regex "$(said)" '4 ready .* tenants b \(rate=5/1h\), c \(rate=2/1d\)'
     assert prints 2 metric queue_stopped_tenants 'cause="tenant_rate"'
     assert prints 4 metric queue_stopped_messages 'cause="tenant_rate"'
@@ -84,14 +84,14 @@ started() {
     put_many 3 '"tenant":"acme","key":"k"'
     grow_old
     assert prints tenant_paused causes
-    assert_regex "$(said)" '1 ready wait for the paused tenant acme;'
+    assert_regex "$(said)" '1 ready message is waiting for the paused tenant acme;'
     assert_regex "$(inbox-stat --by tenant)" 'acme .* paused$'
     assert prints 0.000 metric queue_oldest_unpaused_age_seconds
     run -1 inbox-stat --check --max-age 5m
     assert_output --partial 'paused tenant acme'
     put other
     assert prints "tenant_paused no_worker" causes
-    assert_regex "$(said)" 'for its 1 ready'
+    assert_regex "$(said)" 'no worker is running, and 1 message is ready'
 }
 
 @test "a hold is shown with its end and its error, in the API too, and nothing else is blamed" {
@@ -116,7 +116,7 @@ started() {
     occupy '"tenant":"a"'
     store_hold tenant:a asker
     sql "UPDATE inbox.hold SET ends_at = now(), scout = (SELECT max(seq) FROM inbox.message)"
-    assert_regex "$(said)" 'the tenant a is held until the message running, .*: too many'
+    assert_regex "$(said)" 'the tenant a is held until the message running has ended .*: too many'
     assert prints '["a","running"]' figure '.holds[] | [.tenant, .first]'
     touch go
     wait_until prints '[]' figure .holds
