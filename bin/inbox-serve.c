@@ -11,13 +11,14 @@
 
 static const struct cli_option options[] = {
     {"listen", 'l', CLI_TEXT, 0, "ADDRESS:PORT",
-     "Where to listen (" DEFAULT_LISTEN "); all but loopback needs INBOX_TOKEN"},
+     "Listen on this address, which needs INBOX_TOKEN unless it is loopback "
+     "(default: " DEFAULT_LISTEN ")"},
     {0},
 };
 
 static const struct cli_tool tool = {
     .name = "inbox-serve",
-    .summary = "a console for the browser, metrics, and the operator's commands over HTTP",
+    .summary = "serve a web console, metrics and an HTTP API for operators",
     .usage = "inbox-serve [--listen ADDRESS:PORT]\n",
     .examples = "inbox-serve &    # the console is http://127.0.0.1:8080/\n"
                 "curl localhost:8080/metrics\n"
@@ -47,12 +48,13 @@ static bool serve(const struct cli *cli, const char *address, GError **error)
     bool served;
 
     if (*cli->operands || cli->program)
-        return error_set(error, INBOX_ERROR_USAGE, "it takes no arguments; give --listen");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "unexpected argument; to choose an address, use --listen");
     if (token && g_strcmp0(token, metrics_token) == 0)
         return error_set(error, INBOX_ERROR_USAGE,
-                         "INBOX_METRICS_TOKEN is the same as INBOX_TOKEN, so it would open every "
-                         "route: choose another");
-    /* Unless this is fixed, malloc raises it, and each thread keeps its largest answer's memory. */
+                         "INBOX_METRICS_TOKEN is the same as INBOX_TOKEN, so it would give full "
+                         "access: choose a different token");
+    /* Otherwise malloc raises the threshold, and each thread keeps its largest answer's memory. */
     mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     signals_init();
     listener = listener_open(address, token, error);

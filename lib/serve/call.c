@@ -29,7 +29,8 @@ GPtrArray *call_split_query(const char *query, GError **error)
         if (!**part)
             continue;
         if (!name || !value) {
-            error_set(error, INBOX_ERROR_USAGE, "'%s' has a bad escape, or a NUL", *part);
+            error_set(error, INBOX_ERROR_USAGE, "'%s' has an invalid percent escape or a NUL byte",
+                      *part);
             return NULL;
         }
         g_ptr_array_add(pairs, g_strdupv((char *[]){g_strdelimit(name, "_", '-'), value, NULL}));
@@ -60,7 +61,7 @@ bool call_check_no_parameters(const struct call *call, GError **error)
 bool call_read_seq(const char *text, int64_t *seq, GError **error)
 {
     return g_ascii_string_to_signed(text, 10, 0, G_MAXINT64 - 1, seq, NULL) ||
-           error_set(error, INBOX_ERROR_USAGE, "'%s' is not a seq", text);
+           error_set(error, INBOX_ERROR_USAGE, "'%s' is not a seq, which is a whole number", text);
 }
 
 GArray *call_read_seqs(const GPtrArray *texts, GError **error)
@@ -79,7 +80,7 @@ GArray *call_read_seqs(const GPtrArray *texts, GError **error)
 bool call_check_timeout(int64_t timeout_ms, GError **error)
 {
     return timeout_ms <= MAX_WAIT_MS ||
-           error_set(error, INBOX_ERROR_USAGE, "the timeout is 10m at most");
+           error_set(error, INBOX_ERROR_USAGE, "timeout must be 10m or less");
 }
 
 bool call_check_inbox(const struct call *call, GError **error)
@@ -95,7 +96,8 @@ bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **er
         return false;
     slot->service = call->service;
     return atomic_fetch_add(&slot->service->waiting, 1) < MAX_WAITING ||
-           error_set(error, INBOX_ERROR_UNAVAILABLE, "too many requests wait for workers");
+           error_set(error, INBOX_ERROR_UNAVAILABLE,
+                     "too many requests are already waiting for workers; try again later");
 }
 
 void wait_slot_clear(struct wait_slot *slot)

@@ -1,4 +1,4 @@
-/* A request that has been admitted, and what the routes do alike. */
+/* A request that has been admitted, and the helpers that the routes share. */
 #pragma once
 
 #include "cli/cli.h"
@@ -49,7 +49,7 @@ typedef struct wait_slot {
 /* The parameter `timeout`, for a struct wait_slot. */
 extern const struct cli_option wait_slot_options[];
 
-/* Those that wait must leave connections for the rest, and most of all for a resume. */
+/* Fails if too many wait already: other requests, above all a resume, need connections too. */
 bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **error);
 
 void wait_slot_clear(struct wait_slot *slot);

@@ -44,7 +44,7 @@ static const struct cli_option change_options[] = {
     {0},
 };
 
-static const struct cli_option revival_options[] = {
+static const struct cli_option rerun_options[] = {
     {"spread", 0, CLI_DURATION, FIELD(change.spread_ms), "D", NULL},
     {"priority", 0, CLI_INTEGER, FIELD(priority), "N", NULL},
     {0},
@@ -75,7 +75,8 @@ static bool read_request(const struct call *call, struct request *request,
     if (!choice_read(&request->choice, call, groups, error))
         return false;
     if (!selects_messages(request) && !request->holds)
-        return error_set(error, INBOX_ERROR_USAGE, "say which: a filter, seq=N or all=true");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "no messages are selected: give a filter, seq=N or all=true");
     if (request->list && !request->change.dry_run)
         return error_set(error, INBOX_ERROR_USAGE, "list needs dry_run=true");
     if (request->list)
@@ -181,7 +182,7 @@ bool api_retry(const struct call *call, GError **error)
 {
     g_auto(request_t) request = {.choice.filter.of_death = true, .change.kind = CHANGE_RETRY};
 
-    return read_request(call, &request, revival_options, error) &&
+    return read_request(call, &request, rerun_options, error) &&
            apply(call, &request, "retried", error) &&
            g_string_append(open_answer(call, &request), "}\n");
 }
@@ -198,7 +199,7 @@ bool api_replay(const struct call *call, GError **error)
 {
     g_auto(request_t) request = {.change.kind = CHANGE_REPLAY};
 
-    return read_request(call, &request, revival_options, error) &&
+    return read_request(call, &request, rerun_options, error) &&
            apply(call, &request, "replayed", error) &&
            g_string_append(open_answer(call, &request), ",\"note\":\"" CHANGE_REPLAY_NOTE "\"}\n");
 }
@@ -215,8 +216,9 @@ bool api_cancel(const struct call *call, GError **error)
         (request.running && !wait_slot_take(&request.slot, call, error)))
         return false;
     if (!request.running && cli_given(&request.choice.cli, "timeout"))
-        return error_set(error, INBOX_ERROR_USAGE,
-                         "timeout needs running=true: nothing else waits");
+        return error_set(
+            error, INBOX_ERROR_USAGE,
+            "timeout needs running=true, since a cancel waits only for running handlers");
     request.change.kind = request.running ? CHANGE_STOP : CHANGE_CANCEL;
     if (!apply(call, &request, "cancelled", error))
         return false;

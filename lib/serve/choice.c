@@ -23,7 +23,7 @@ bool choice_read(struct choice *choice, const struct call *call, const struct cl
     if (!call_read_query(call, &choice->cli, groups, error))
         return false;
     return choice->within_ms <= WALK_MS ||
-           error_set(error, INBOX_ERROR_USAGE, "within is 20s at most");
+           error_set(error, INBOX_ERROR_USAGE, "within must be 20s or less");
 }
 
 bool choice_begin_walk(struct choice *choice, const struct call *call, GError **error)

@@ -54,7 +54,9 @@ static bool has_token(const char *authorization, const char *token)
 static bool ask_for_token(struct exchange *exchange, const char *variable)
 {
     g_autofree char *text =
-        g_strconcat("send the header Authorization: Bearer, with the server's ", variable, NULL);
+        g_strconcat("the token is missing or wrong: send Authorization: Bearer TOKEN, "
+                    "where TOKEN is the server's ",
+                    variable, NULL);
 
     return exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, text);
 }
@@ -77,14 +79,16 @@ static bool admits_without_token(struct exchange *exchange, const struct tokens 
 
     if (!names_loopback(exchange->host))
         return exchange_refuse(exchange, MHD_HTTP_FORBIDDEN,
-                               "without INBOX_TOKEN, the Host must be localhost or its address");
+                               "the Host header must be localhost or a loopback address, "
+                               "unless the server has INBOX_TOKEN");
     if (!doubt)
         return true;
     if (access == ACCESS_METRICS)
         return !tokens->metrics || ask_for_token(exchange, "INBOX_METRICS_TOKEN");
     text = g_strconcat(doubt,
                        ", and only the user who runs inbox-serve gets more than /health and "
-                       "/metrics; to let others in, start it with INBOX_TOKEN and give them that",
+                       "/metrics; to let others in, start it with INBOX_TOKEN set, and give them "
+                       "that token",
                        NULL);
     return exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, text);
 }
@@ -96,7 +100,8 @@ bool guard_admits(struct exchange *exchange, const struct tokens *tokens, enum a
     if (access == ACCESS_HEALTH)
         return true;
     if (access != ACCESS_PAGE && is_cross_site(exchange))
-        return exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "another site may not ask this");
+        return exchange_refuse(exchange, MHD_HTTP_FORBIDDEN,
+                               "requests from another site are refused");
     if (metrics_token_opens && has_token(exchange->authorization, tokens->metrics))
         return true;
     if (!tokens->full)

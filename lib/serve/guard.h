@@ -1,4 +1,4 @@
-/* Who may ask. ACCESS in inbox-serve(1) has the rules. */
+/* Access control. ACCESS in inbox-serve(1) has the rules. */
 #pragma once
 
 #include "serve/exchange.h"

@@ -4,7 +4,7 @@
 
 #define FIGURES 6
 
-/* Every look from one time to another found these figures, so an idle inbox needs only one. */
+/* Every reading between `from` and `to` gave these figures, so an idle inbox needs one sample. */
 struct sample {
     int64_t from;
     int64_t to;

@@ -27,7 +27,7 @@ static const struct cli_option drop_options[] = {
     {0},
 };
 
-/* It needs no token, so the cause goes to the log alone. */
+/* Anyone may call this route, so the cause of a failure goes only to the log. */
 bool api_health(const struct call *call, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -140,7 +140,8 @@ static bool change_state(const struct call *call, enum run_state state, GError *
         (state != RUN_RUNNING && !wait_slot_take(&slot, call, error)) ||
         !call_check_inbox(call, error))
         return false;
-    log_info("state_asked", "%s is to be %s", call->inbox, run_state_name(state));
+    log_info("state_asked", "%s: a request asked for the state %s", call->inbox,
+             run_state_name(state));
     if (state_change(call->store, call->inbox, state, slot.timeout_ms, &unsettled, &cause))
         return answer_status(call, error);
     if (!unsettled)

@@ -29,7 +29,7 @@ int listener_open(const char *text, bool guarded, GError **error)
         return -1;
     if (!guarded && !tcp_is_loopback(host)) {
         error_set(error, INBOX_ERROR_USAGE,
-                  "%s is not loopback, so only a token can tell who may ask: set INBOX_TOKEN",
+                  "%s is not a loopback address, so clients must authenticate: set INBOX_TOKEN",
                   host);
         return -1;
     }

@@ -91,7 +91,7 @@ bool api_messages(const struct call *call, GError **error)
         !filter_prepare(&choice.filter, FILTER_ANY_STATE, error))
         return false;
     if (choice.filter.limit > MAX_LIMIT)
-        return error_set(error, INBOX_ERROR_USAGE, "the limit is %d at most", MAX_LIMIT);
+        return error_set(error, INBOX_ERROR_USAGE, "limit must be %d or less", MAX_LIMIT);
     return choice_begin_walk(&choice, call, error) &&
            append_messages(call->exchange->body, &choice.walk, brief, error);
 }

@@ -8,7 +8,7 @@
 #include "store/change.h"
 
 #define FIELD(name) offsetof(struct parameters, name)
-#define GONE "the message is no longer that dead letter: it was retried or purged meanwhile"
+#define GONE "no such dead letter: it may have been retried or purged meanwhile"
 
 struct parameters {
     const char *seq;
@@ -29,7 +29,7 @@ static const char *const outcome_names[] = {
     [ARRIVAL_ERASED] = "dropped",
 };
 
-/* A payload keeps its kind, so a slip in JSON is refused, and is not stored as text. */
+/* A payload keeps its kind, so malformed JSON is refused instead of being stored as text. */
 static bool set_payload(struct message *message, struct span body, GStringChunk *arena,
                         GError **error)
 {
@@ -58,7 +58,7 @@ static bool make_repair(const struct listing *letter, const char *id, struct spa
     repair->seq = 0;
     if (id)
         repair->id = id;
-    /* An invalid letter's bytes may have been mended into text, or its text into JSON. */
+    /* A repair may turn an invalid dead letter's bytes into text, or its text into JSON. */
     if (listing_is_invalid(letter) && repair->payload_kind != PAYLOAD_JSON)
         message_set_body(repair, body, arena);
     else if (!set_payload(repair, body, arena, error))
@@ -115,11 +115,12 @@ bool api_repair(const struct call *call, GError **error)
     if (!call_read_query(call, &cli, (struct cli_group[]){{options, &given}, {0}}, error))
         return false;
     if (!given.seq)
-        return error_set(error, INBOX_ERROR_USAGE, "say which dead letter: seq=N");
+        return error_set(error, INBOX_ERROR_USAGE, "no dead letter is selected: give seq=N");
     if (!call->exchange->upload.length)
-        return error_set(error, INBOX_ERROR_USAGE, "the new payload, which is the body, is empty");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "the request body is empty: send the new payload as the body");
     if (given.id && !text_is_name(given.id, MESSAGE_MAX_ID))
-        return error_set(error, INBOX_ERROR_USAGE, "an id is 1 to %d bytes of UTF-8",
+        return error_set(error, INBOX_ERROR_USAGE, "id must be 1 to %d bytes of UTF-8",
                          MESSAGE_MAX_ID);
     if (!call_read_seq(given.seq, &seq, error))
         return false;

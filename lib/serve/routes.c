@@ -105,8 +105,9 @@ static bool check_body(struct exchange *exchange, const struct route *route)
     if (exchange->length < 0)
         return exchange_refuse(exchange, MHD_HTTP_LENGTH_REQUIRED, "send a Content-Length");
     return exchange->length <= MAX_BODY_BYTES ||
-           exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE,
-                           "a payload is 1 MiB at most here: use inbox-dlq retry --replace");
+           exchange_refuse(
+               exchange, MHD_HTTP_CONTENT_TOO_LARGE,
+               "the body is over 1 MiB: for a larger payload, use inbox-dlq retry --replace");
 }
 
 static bool admit(const struct service *service, struct exchange *exchange,
@@ -120,7 +121,8 @@ static bool admit(const struct service *service, struct exchange *exchange,
         return exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no such route; see inbox-serve(1)");
     if (!g_str_equal(route->method, method)) {
         exchange->allow = g_str_equal(route->method, "GET") ? "GET, HEAD" : route->method;
-        return exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "not with this method");
+        return exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED,
+                               "this route takes another method; see the Allow header");
     }
     return check_body(exchange, route);
 }
@@ -144,7 +146,7 @@ static bool take_inbox(GPtrArray *parameters, char **inbox, GError **error)
             return true;
         }
     }
-    return error_set(error, INBOX_ERROR_USAGE, "say which inbox: inbox=NAME");
+    return error_set(error, INBOX_ERROR_USAGE, "no inbox is named: give inbox=NAME");
 }
 
 static bool make_call(struct service *service, struct exchange *exchange, struct target *target,

@@ -10,8 +10,8 @@ struct sampler {
     GThread *thread;
 };
 
-/* A look that fails leaves a gap. Saying why, and stopping the server, is left to requests. */
-static void look(struct service *service)
+/* A failed reading leaves a gap. Only requests log the cause, or stop the server for it. */
+static void take_sample(struct service *service)
 {
     struct store *store = service_borrow(service, POOL_SHARED, NULL);
     g_auto(report_t) report = {0};
@@ -28,7 +28,7 @@ static void *run(void *data)
     const struct sampler *sampler = data;
 
     do
-        look(sampler->service);
+        take_sample(sampler->service);
     while (!g_async_queue_timeout_pop(sampler->stop, INTERVAL_US));
     return NULL;
 }

@@ -10,7 +10,7 @@
 #define SERVICE_SHARED_STORES 8
 #define SERVICE_STORES (SERVICE_SHARED_STORES + 16)
 
-/* Those who wait for messages to end have connections of their own, so they hold up nobody else. */
+/* Requests that wait for messages have their own connections, so they delay no other request. */
 enum pool {
     POOL_SHARED,
     POOL_WAITERS,
@@ -44,7 +44,7 @@ bool service_begin(struct service *service, GError **error);
 /* Unix seconds for the history, which go on steadily when the machine's clock is set. */
 int64_t service_time(const struct service *service);
 
-/* Set `fatal` if a call to the database failed in a way that waiting cannot cure. */
+/* Set `fatal` if a call to the database failed in a way that waiting cannot fix. */
 void service_note_failure(struct service *service, const GError *failure);
 
 /* A store for this thread alone, or NULL if all stay busy for some seconds. */

@@ -75,7 +75,8 @@ bool api_wait(const struct call *call, GError **error)
         !wait_prepare_filter(&filter, given.unfinished, error))
         return false;
     if (!given.unfinished && !given.seqs && !filter_is_given(&filter))
-        return error_set(error, INBOX_ERROR_USAGE, "say which: a filter, seq=N or unfinished=true");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "no messages are selected: give a filter, seq=N or unfinished=true");
     if (given.seqs && !(seqs = call_read_seqs(given.seqs, error)))
         return false;
     waiting.seqs = seqs;
