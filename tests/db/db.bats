@@ -17,6 +17,10 @@ reset_settings() {
     sed -i '/^search_path/d' "$XDG_STATE_HOME/inbox/db/data/postgresql.conf"
 }
 
+is_locked() {
+    ! flock --nonblock "$1" true
+}
+
 # schema_of TABLE
 schema_of() {
     local_sql "SELECT relnamespace::regnamespace FROM pg_class WHERE oid = '$1'::regclass"
@@ -136,6 +140,7 @@ schema_of() {
     wait_until is_gone "$pid"
     run -1 inbox-db status
     start heir setpriv --reuid="$owner" sleep 1000
+    wait_until prints sleep cat "/proc/$(pid_of heir)/comm"
     sed -i "1s/.*/$(pid_of heir)/" "$XDG_STATE_HOME"/inbox/db/{data/postmaster.pid,.s.PGSQL.5432.lock}
     inbox-db start
     prints 17 local_sql "TABLE kept"
@@ -156,6 +161,7 @@ schema_of() {
     wait_until test -e stalling/half
     stop first KILL
     start second inbox-db start
+    wait_until is_locked "$XDG_STATE_HOME/inbox"
     rm hold
     finish second 120
     assert_equal "$status" 0
@@ -170,7 +176,7 @@ schema_of() {
     assert_output --regexp 'postgresql.conf" contains errors.*server.log'
 }
 
-@test "missing binaries and an unusable directory are exit 78, with the cure" {
+@test "missing binaries and an unusable directory are exit 78, with a hint" {
     INBOX_PG_BIN=$TEST_DIR run -78 inbox-db start
     assert_output --partial "no initdb"
     touch file
