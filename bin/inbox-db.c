@@ -12,21 +12,21 @@ enum command {
 };
 
 static const struct cli_command commands[] = {
-    [START] = {"start", "Start the server, making the database on first use"},
-    [STOP] = {"stop", "Stop the server; the data stays"},
-    [STATUS] = {"status", "Say whether it runs; exit 1 if not"},
-    [URL] = {"url", "Print its connection string"},
+    [START] = {"start", "Start the server, and create the database on first use"},
+    [STOP] = {"stop", "Stop the server and keep its data"},
+    [STATUS] = {"status", "Say whether the server is running, and exit 1 if it is not"},
+    [URL] = {"url", "Print the connection string"},
     {0},
 };
 
 static const struct cli_option options[] = {
-    {"start", 0, CLI_FLAG, 0, NULL, "With url: start the server first"},
+    {"start", 0, CLI_FLAG, 0, NULL, "With url, start the server first"},
     {0},
 };
 
 static const struct cli_tool tool = {
     .name = "inbox-db",
-    .summary = "a private local PostgreSQL",
+    .summary = "run a private local PostgreSQL for the inbox tools",
     .usage = "inbox-db start|stop|status\n"
              "inbox-db url [--start]\n",
     .examples = "export INBOX_DB=local    # every tool now uses it, and starts it on demand\n"
@@ -43,7 +43,7 @@ static bool check_usage(const struct cli *cli, bool start, GError **error)
         return error_set(error, INBOX_ERROR_USAGE, "%s takes no arguments",
                          commands[cli->command].name);
     if (start && cli->command != URL)
-        return error_set(error, INBOX_ERROR_USAGE, "--start goes with url");
+        return error_set(error, INBOX_ERROR_USAGE, "--start works only with the command url");
     return true;
 }
 

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define CURE "set XDG_STATE_HOME to another directory"
+#define HINT "set XDG_STATE_HOME to another directory"
 
 bool home_find(struct home *home, GError **error)
 {
@@ -21,11 +21,11 @@ bool home_find(struct home *home, GError **error)
     home->socket_path = g_build_filename(home->db_path, ".s.PGSQL." HOME_PORT, NULL);
     home->log_path = g_build_filename(home->path, "server.log", NULL);
     if (strlen(home->socket_path) >= sizeof((struct sockaddr_un){0}.sun_path))
-        return error_set(error, INBOX_ERROR_SETUP, "%s is too long a path for a socket: " CURE,
+        return error_set(error, INBOX_ERROR_SETUP, "the path %s is too long for a socket: " HINT,
                          home->socket_path);
     if (strchr(home->path, ','))
         return error_set(error, INBOX_ERROR_SETUP,
-                         "a connection string cannot name %s, because of its comma: " CURE,
+                         "the path %s has a comma, which a connection string cannot hold: " HINT,
                          home->path);
     return true;
 }
@@ -64,7 +64,7 @@ bool home_enter(struct home *home, GError **error)
                    flock(home->fd, LOCK_EX) == 0 && (db = open_db(home)) >= 0 && hand_over(db);
 
     if (!entered)
-        error_set(error, INBOX_ERROR_SETUP, "cannot use %s: %s; " CURE, home->db_path,
+        error_set(error, INBOX_ERROR_SETUP, "cannot use %s: %s; " HINT, home->db_path,
                   g_strerror(errno));
     if (db >= 0)
         close(db);

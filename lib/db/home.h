@@ -1,10 +1,11 @@
 /*
  * Where the private database lives:
  *
- *   STATE/inbox/            the user's alone; locked by the inbox-db that is at work
+ *   STATE/inbox/        private to the user; locked by the inbox-db that is running
  *     server.log
- *     db/                   the server's account's; locked for as long as any of its processes
- * lives .s.PGSQL.5432 data/
+ *     db/               owned by the server's account; locked while any server process lives
+ *       .s.PGSQL.5432
+ *       data/
  *
  * The server gets db/ as a descriptor, not by its path. So root's server, which must run under
  * another account, works below a home directory that this account cannot enter.

@@ -84,7 +84,7 @@ static bool make_cluster(struct launch *launch, GError **error)
                             unfinished,
                             NULL};
 
-    log_info("db_creating", "making a database in %s", launch->home->db_path);
+    log_info("db_creating", "creating a database in %s", launch->home->db_path);
     if (!run(launch, clear, error) || !run(launch, initdb, error) || !run(launch, configure, error))
         return false;
     if (renameat(launch->claim, "data.new", launch->claim, "data") != 0 ||

@@ -130,8 +130,8 @@ static bool refuse(struct store *store, GError **error)
 
     connection_close(store);
     return error_set(error, INBOX_ERROR_UNAVAILABLE, "cannot connect to the database: %s%s", why,
-                     nothing_set ? " (name one with --db or INBOX_DB; INBOX_DB=local makes a "
-                                   "private one)"
+                     nothing_set ? " (name a database with --db or INBOX_DB, or set "
+                                   "INBOX_DB=local for a private one)"
                                  : "");
 }
 

@@ -42,6 +42,6 @@ bool conninfo_check(const char *db, GError **error)
             "and @ as %%40");
     return is_readable(db) ||
            error_set(error, INBOX_ERROR_USAGE,
-                     "the database is not named as libpq expects: write "
+                     "the database's connection string is invalid: write "
                      "postgresql://USER@HOST/NAME, or 'host=HOST dbname=NAME', or local");
 }

@@ -1,4 +1,4 @@
-/* Learning that messages have ended: by a look, and by being woken where that is possible. */
+/* Learning that messages have ended: by a query, and by being woken where that is possible. */
 #pragma once
 
 #include "store/store.h"
@@ -14,7 +14,7 @@ bool store_is_standby(const struct store *store);
 
 /*
  * After store_connect(): ask to hear of the end of these messages, in the place of any others.
- * `is_sure` is set if each end will either be seen by a later look or be heard of, for as long as
+ * `is_sure` is set if each end will either be seen by a later query or be heard of, for as long as
  * store_listening_fd() has a descriptor. False if this session cannot be woken at all, as through a
  * pooler or on a standby. The store must not be listening for a worker.
  */

@@ -1,4 +1,4 @@
-/* Reading messages for operators, in pages of bounded size. lib/select/walk.h strings them up. */
+/* Reading messages for operators, in pages of bounded size. lib/select/walk.h chains them. */
 #pragma once
 
 #include "message/filter.h"

@@ -51,8 +51,8 @@ bool store_renew(struct store *store, const struct worker_identity *worker, stru
                  GError **error);
 
 /*
- * Give back whatever it holds, uncharged, and store the counts. No handler may be running. If it
- * `lost_messages` with their lease, that is counted, and the other workers are woken.
+ * Give back its messages, with no failure counted, and store the counts. No handler may be running.
+ * If it `lost_messages` with their lease, that is counted, and the other workers are woken.
  */
 bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
                  bool lost_messages, GError **error);

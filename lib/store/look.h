@@ -1,7 +1,7 @@
 /*
- * Looks are the statements in share/sql/looks. A role that may only read has no right to the
- * tables, so it runs each through a function of the schema, which 84-looks.sql makes from the
- * statement.
+ * A look is a statement of a read-only command, from share/sql/looks. A role that may only read has
+ * no right to the tables, so it runs each through a function of the schema, which 84-looks.sql
+ * makes from the statement.
  */
 #pragma once
 

@@ -11,7 +11,7 @@
 
 /* Declare it `g_auto(query_t) query = {.sql = ...};`, then add the parameters in order. */
 typedef struct query {
-    const char *sql; /* for a command that only looks, a file of share/sql/looks: see look.h */
+    const char *sql; /* for a read-only command, a file of share/sql/looks: see look.h */
     bool apart;    /* in query_run_all(): commit what came before, and begin another transaction */
     bool optional; /* it is `apart` and last: if it fails, what came before has still succeeded */
     bool indexed;  /* its transaction is planned on indexes, whatever the statistics say */

@@ -72,10 +72,11 @@ static bool refuse_role(const struct store *store, const char *why, GError **err
                      "%s: the tools must run as the role that owns the tables of the schema inbox, "
                      "or as a member of it%s",
                      why,
-                     store->reads_only ? "; to look, another role needs USAGE on the schema and "
-                                         "SELECT on inbox.messages, once the owner has run "
-                                         "inbox-ctl migrate"
-                                       : "");
+                     store->reads_only
+                         ? "; for read-only commands, another role needs USAGE on the "
+                           "schema and SELECT on inbox.messages, after the owner has "
+                           "run inbox-ctl migrate"
+                         : "");
 }
 
 static bool check_role(struct store *store, bool may_write, bool may_read, GError **error)
@@ -107,7 +108,7 @@ static bool read_installed(struct store *store, struct installed *installed, GEr
         return check_role(store, is_true(result, 4), is_true(result, 5), error);
     return error_set(error, INBOX_ERROR_SETUP,
                      "the database's schema is version %d, too new for these tools, which know "
-                     "version %d: upgrade them",
+                     "version %d: upgrade the tools",
                      installed->version, VERSION);
 }
 
@@ -126,7 +127,7 @@ static bool wait_for_tables(int tries, GError **error)
            error_set(error, INBOX_ERROR_UNAVAILABLE, "stopped before the schema was upgraded");
 }
 
-/* True if it is upgraded, or if it is worth another look and another try. */
+/* True if the schema was upgraded, or if the caller should read its version and try again. */
 static bool try_upgrade(struct store *store, const struct installed *from, int tries,
                         GError **error)
 {
@@ -167,8 +168,8 @@ bool schema_ensure(struct store *store, GError **error)
             return true;
         if (store->reads_only)
             return error_set(error, INBOX_ERROR_SETUP,
-                             "the database's schema is older than these tools, and a command that "
-                             "only looks does not upgrade it: stop the older tools, and run "
+                             "the database's schema is older than these tools, and a read-only "
+                             "command does not upgrade it: stop the older tools, and run "
                              "inbox-ctl migrate");
         if (!try_upgrade(store, &installed, tries, error))
             break;

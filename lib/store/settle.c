@@ -259,7 +259,8 @@ static bool parse_statement(struct store *store, const struct statement *stateme
     statement_query(&queries[0], statement, NULL);
     parsed = query_run_all(store, queries, G_N_ELEMENTS(queries), error) &&
              (PQnparams(queries[1].result) == 1 ||
-              error_set(error, INBOX_ERROR_DATA, "its only parameter is $1, the envelope"));
+              error_set(error, INBOX_ERROR_DATA,
+                        "the statement may use only the parameter $1, which is the envelope"));
     query_clear(&queries[0]);
     query_clear(&queries[1]);
     return parsed;

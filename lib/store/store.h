@@ -18,7 +18,7 @@ struct store;
 struct store *store_new(const char *db);
 
 /*
- * For commands that look. It never installs or upgrades the schema, and it accepts a standby, and a
+ * For read-only commands. It never installs or upgrades the schema, and it accepts a standby, and a
  * role that may only read.
  */
 struct store *store_new_reader(const char *db);
@@ -33,7 +33,7 @@ bool store_connect(struct store *store, GError **error);
 /* After store_connect(): false if a reader found no schema, so that there is nothing to show. */
 bool store_has_schema(const struct store *store);
 
-/* The server and database that it is connected to, for a note. The caller frees it. */
+/* The server and database that it is connected to, for a log message. The caller frees it. */
 char *store_describe(const struct store *store);
 
 /*
