@@ -1,10 +1,11 @@
 # Prometheus alert rules, for the metrics of inbox-serve or inbox-stat --prometheus.
-# Name this file under rule_files, and fit the limits to your work.
+# List this file under rule_files, and adjust the thresholds to your workload.
 groups:
   - name: inbox
     rules:
-      # The age goes on through retries, snoozes that carry an error, holds, limits and a held key.
-      # Raise both limits if your work may rightly take longer. A paused tenant has its own alert.
+      # A message's age keeps growing through retries, snoozes that carry an error, holds, limits
+      # and a blocked key. Raise both thresholds if your work may normally take longer. Paused
+      # inboxes and paused tenants are ignored here, since they have their own alerts.
       - alert: InboxBackingUp
         expr: >
           inbox_queue_oldest_unfinished_age_seconds > 300 and inbox_processor_state != 1
@@ -12,9 +13,11 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.inbox }} has work that does not end. inbox-stat says why."
+          summary: >-
+            Messages in {{ $labels.inbox }} are overdue and still unfinished.
+            Run inbox-stat to see why.
 
-      # Leave this one out for an inbox that only cron works on.
+      # Leave this alert out for an inbox whose workers are started only by cron.
       - alert: InboxHasNoWorker
         expr: >
           inbox_processor_workers == 0 and inbox_processor_state != 1
@@ -24,11 +27,11 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.inbox }} has ready messages and no inbox-process."
+          summary: "{{ $labels.inbox }} has ready messages, but no inbox-process is running."
 
-      # It also fires while an ingester runs but cannot read its source. It ends after a day, so
-      # that an ingester that was retired does not page for ever. Raise the lower limit if cron
-      # runs yours less often than every five minutes.
+      # This also fires while an ingester is running but cannot read its source. It ends after a
+      # day, so that a retired ingester does not page for ever. Raise the lower threshold if cron
+      # runs your ingester less often than every five minutes.
       - alert: InboxIngesterGone
         expr: inbox_ingress_last_seen_age_seconds > 300 < 86400
         for: 5m
@@ -50,27 +53,30 @@ groups:
         annotations:
           summary: "Messages of {{ $labels.inbox }} have waited an hour for a paused tenant."
 
-      # Other workers may keep up meanwhile, so that no other alert tells of a host that is cut off.
+      # A handler holds its worker when the trouble may be limited to that host. The other workers
+      # may keep up meanwhile, so this can be the only alert about a host that is cut off.
       - alert: InboxWorkerHeld
         expr: avg_over_time(inbox_processor_holds{scope="worker"}[15m]) > 0.5
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A worker of {{ $labels.inbox }} is held again and again. inbox-stat says why."
+          summary: >-
+            Handlers keep putting a worker of {{ $labels.inbox }} on hold.
+            Run inbox-stat to see why.
 
       - alert: InboxHasDeadLetters
         expr: inbox_queue_depth{state="dead"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.inbox }} has dead letters. inbox-dlq says why."
+          summary: "{{ $labels.inbox }} has dead letters. Run inbox-dlq to see why."
 
       - alert: InboxHandlersFailing
         expr: rate(inbox_processor_failed_total[10m]) > rate(inbox_processor_succeeded_total[10m])
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The handlers of {{ $labels.inbox }} fail more often than not."
+          summary: "The handlers of {{ $labels.inbox }} fail more often than they succeed."
 
       - alert: InboxLosingOutcomes
         expr: >
@@ -79,7 +85,9 @@ groups:
           + increase(inbox_processor_persist_failed_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.inbox }} lost leases or outcomes, so some handlers run twice."
+          summary: >-
+            Workers of {{ $labels.inbox }} lost their leases or could not record outcomes,
+            so some messages may be handled twice.
 
       - alert: InboxIngestFailing
         expr: >
@@ -89,16 +97,17 @@ groups:
         annotations:
           summary: "inbox-ingest could not store or acknowledge messages for {{ $labels.inbox }}."
 
-      # Anybody who finds the address can cause a refusal, so a stray one is let pass.
+      # Anybody who finds the address can cause a refusal, so one or two in an hour are ignored.
       - alert: InboxRefusingSignatures
         expr: increase(inbox_ingress_refused_signature_total[1h]) > 2.5
         labels: {severity: warning}
         annotations:
           summary: >-
-            Webhooks for {{ $labels.inbox }} are refused for their signatures.
+            Webhooks for {{ $labels.inbox }} are being refused for bad signatures.
             Check the secret and the host's clock. The log of inbox-ingest says which is wrong.
 
-      # The count is kept in the database, so after an outage this fires only once that is back.
+      # The count is kept in the database, so during a database outage this cannot fire.
+      # It fires once the database is back.
       - alert: InboxRefusingAsBusy
         expr: increase(inbox_ingress_refused_busy_total[15m]) > 0
         labels: {severity: warning}
@@ -107,28 +116,30 @@ groups:
             Webhooks for {{ $labels.inbox }} got 503, since they could not be stored in time.
             If their sender does not retry by itself, have it deliver them again.
 
-      # Conflicts that are dropped, as the inbox's setting on-conflict asks, are left out.
+      # Conflicts that are dropped, as with the setting on-conflict=drop, are not counted.
       - alert: InboxIdConflicts
         expr: >
           increase((inbox_ingress_conflict_total - inbox_ingress_conflict_dropped_total)[1h:1m]) > 0
         labels: {severity: warning}
         annotations:
           summary: >-
-            A publisher to {{ $labels.inbox }} gives one id to different messages.
-            inbox-dlq list --reason conflict shows the later ones.
+            A publisher to {{ $labels.inbox }} is giving the same id to different messages.
+            Run inbox-dlq list --reason conflict to see the later messages.
 
-      # The second part is for a standby, where the counter cannot move.
+      # The second condition is for a standby, where the counter cannot be written.
       - alert: InboxDepthsUnknown
         expr: >
           increase(inbox_diagnostics_unavailable_total[10m]) > 2
           or (inbox_processor_state unless last_over_time(inbox_processor_workers[10m]))
         labels: {severity: warning}
         annotations:
-          summary: "The depths of {{ $labels.inbox }} cannot be read, which blinds the other alerts."
+          summary: >-
+            The queue depths of {{ $labels.inbox }} cannot be read,
+            so the alerts that depend on them cannot fire.
 
       - alert: InboxMetricsMissing
         expr: absent(inbox_processor_state)
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "No inbox reports metrics. Is the database up, and inbox-serve?"
+          summary: "No inbox reports metrics. Check that the database and inbox-serve are up."
