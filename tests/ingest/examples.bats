@@ -8,12 +8,29 @@ examples_of() {
     sed -n '/^\.Sh EXAMPLES/,/^\.Sh /{/^\.Bd/,/^\.Ed/{/^\./d; s/\\e/\\/g; p}}' "$ROOT/man/$1"
 }
 
+@test "the commands that open inbox-ingest(1) print what it shows" {
+    sed -n '/^\.Sh DESCRIPTION/,/^\.Ss /{/^\.Bd/,/^\.Ed/{s/^\.Bd.*/```console/; s/^\.Ed/```/; p}}' \
+        "$ROOT/man/inbox-ingest.1" >opening
+    "$ROOT/tests/shipping/run-examples" opening
+    assert_equal "$(stored | xargs)" "evt_1 18"
+}
+
+@test "a repeated run stores its messages again only if their ids are random" {
+    for _ in 1 2; do
+        envelopes 1 1 | inbox-ingest -i own
+        echo '{"n":1}' | inbox-ingest -i path --raw --id-from .n
+        echo '{"n":1}' | inbox-ingest -i given --raw --id a
+        echo '{"n":1}' | inbox-ingest -i hash --raw --missing-id hash
+        echo '{"n":1}' | inbox-ingest -i random --raw --missing-id random
+    done
+    assert_equal "$(stored inbox | xargs)" "own path given hash random random"
+}
+
 @test "the examples of inbox-ingest(1) store what they say" {
     run -0 bash -eo pipefail <(examples_of inbox-ingest.1)
-    assert_line '{"id":"evt_1","outcome":"duplicate","inbox":"default","seq":1}'
-    assert_equal "$(stored 'inbox, key' | head -n 5 | xargs)" "default| default|c7 scans| scans| sns|"
-    assert_equal "$(stored 'inbox, id, body' | tail -n 1)" 'orders|17|{"order":17}'
-    assert_equal "$(stored 'inbox, id' | sed -n 6,8p | xargs)" "jobs|job-1 events|e1 events|e2"
+    assert_equal "$(stored 'inbox, id, key' | xargs)" "default|w1|c7 regions|north| regions|south| \
+jobs|job-1| events|e1| events|e2| default|evt_2| orders|17|"
+    assert_equal "$(stored body | tail -n 1)" '{"order":17}'
     assert prints "" inbox-dlq list -i orders
     assert [ ! -e one.json ]
 }
