@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The examples in the manual pages run.
+# shellcheck disable=SC2016
 
 load ingest
 
@@ -28,8 +29,10 @@ examples_of() {
 
 @test "the examples of inbox-ingest(1) store what they say" {
     run -0 bash -eo pipefail <(examples_of inbox-ingest.1)
-    assert_equal "$(stored 'inbox, id, key' | xargs)" "default|w1|c7 regions|north| regions|south| \
-jobs|job-1| events|e1| events|e2| default|evt_2| orders|17|"
+    # The purged dead letter keeps its row.
+    run stored 'inbox, id, key'
+    assert_equal "$(grep -v invalid- <<<"$output" | xargs)" "default|w1|c7 regions|north| \
+regions|south| jobs|job-1| events|e1| events|e2| default|evt_2| orders|17|"
     assert_equal "$(stored body | tail -n 1)" '{"order":17}'
     assert prints "" inbox-dlq list -i orders
     assert [ ! -e one.json ]
