@@ -7,7 +7,7 @@
 
 #define MAX_ADVISED_NAME 100
 
-/* A retry has the id and the body of the first try, so the id alone would lose it. */
+/* A Celery retry has the id and body of the first try, so by id alone it is a duplicate. */
 #define CELERY_ID_OPTIONS " --id-from header:id --id-from header:retries"
 #define CELERY_TYPE_OPTION " --type-from header:task"
 
@@ -80,16 +80,16 @@ static const char *cure_for_id(const struct settings *settings, enum input_fault
     bool is_bare = settings_reads_bare_payloads(settings);
 
     if (settings->format == FORMAT_LINES && !settings->each)
-        return "--id-from . makes each line its own id, --missing-id hash does so for long lines, "
-               "and --missing-id random stores equal lines too";
+        return "--id-from . makes each line its own id; use --missing-id hash if lines are long, "
+               "or --missing-id random to store equal lines too";
     if (fault == FAULT_NO_ID && is_bare)
-        return "take it from the payload with --id-from PATH, or use --missing-id hash; --id names "
-               "a single message";
+        return "take the id from the payload with --id-from PATH, or use --missing-id hash; for a "
+               "single message, use --id";
     if (fault == FAULT_NO_ID)
-        return "take it from the payload with --id-from PATH, or from a header with --id-from "
-               "header:NAME; --missing-id random stores every input";
+        return "take the id from the payload with --id-from PATH, or from a header with --id-from "
+               "header:NAME; or use --missing-id random to store every input as a new message";
     if (is_bare && !settings->each && decode_is_array(letter))
-        return "for a message from each element, use --each .";
+        return "to make a message of each element, use --each .";
     if (settings->each)
         return "check --id-from, whose path starts at each element of --each";
     if (headers_have(letter, QUARANTINE_CLAIMED_ID))
@@ -101,8 +101,8 @@ static const char *cure_for_id(const struct settings *settings, enum input_fault
 static const char *cure_for_array(const struct settings *settings, const struct message *letter)
 {
     if (settings_reads_bare_payloads(settings) && decode_is_array(letter))
-        return "for its own elements, use --each .; for an array in each of them, first pipe it "
-               "through jq -c '.[]'";
+        return "to make a message of each top-level element, use --each .; to split an array "
+               "inside each element, first pipe the input through jq -c '.[]'";
     return "check --each, whose path must lead to an array";
 }
 
@@ -113,15 +113,16 @@ static const char *usual_cure(const struct settings *settings, enum input_fault 
 
     switch (fault) {
     case FAULT_NOT_JSON:
-        return from_source ? "a source must print one JSON envelope on each line"
+        return from_source ? "a source must print one JSON envelope per line; see SOURCES in "
+                             "inbox-envelope(5)"
                            : "convert the input to JSON, or use --format lines for lines of text";
     case FAULT_NOT_TEXT:
         return "convert the input to UTF-8, as with iconv -f WINDOWS-1252 -t UTF-8";
     case FAULT_NOT_ENVELOPE:
-        return from_source
-                   ? "a source must print envelopes; for bare values, pipe it into inbox-ingest "
-                     "--raw"
-                   : "for bare values use --raw with --id-from PATH; for other envelopes, --format";
+        return from_source ? "a source must print envelopes; see SOURCES in inbox-envelope(5), or "
+                             "for bare payloads pipe it into inbox-ingest --raw"
+                           : "for bare payloads, use --raw with --id-from PATH; for another kind "
+                             "of envelope, use --format";
     case FAULT_NOT_OF_FORMAT:
         return "check --format";
     case FAULT_NO_ID:
@@ -162,20 +163,20 @@ char *advice_cure(const struct settings *settings, enum input_fault fault,
         return g_strdup("it looks like CloudEvents: use --format cloudevents");
     if (lacks_id(fault) && append_likely_id(options, settings, letter))
         return g_strdup_printf("%s: use%s",
-                               is_celery_task(letter) ? "it looks like a task of Celery"
+                               is_celery_task(letter) ? "it looks like a Celery task"
                                                       : "a header looks like its id",
                                options->str);
     return g_strdup(usual_cure(settings, fault, letter));
 }
 
-/* The options of this run, but for the one at fault. A letter has the defaults in it already. */
+/* This run's options, with the faulty one replaced. A dead letter already has the defaults. */
 static void append_options(GString *command, const struct settings *settings,
                            enum input_fault fault, const struct message *letter)
 {
     static const char *const policies[] = {NULL, "hash", "random"};
     g_autofree char *max_bytes = g_strdup_printf("%dMiB", (int)(MESSAGE_MAX_LINE / MIB));
 
-    /* Any other fault is that of an element, whose letter has been taken out of its array. */
+    /* With any other fault the dead letter holds a single element, so it needs no --each. */
     if (fault == FAULT_NO_ARRAY || fault == FAULT_TOO_LONG)
         append_option(command, "--each", fault == FAULT_NO_ARRAY ? "PATH" : settings->each);
     if (lacks_id(fault) && !lacks_format(settings, fault, letter) &&
@@ -222,7 +223,7 @@ static GString *start_command(const char *words, const struct settings *settings
 char *advice_pipeline(const struct settings *settings, enum input_fault fault,
                       const struct message *letter)
 {
-    /* What selects these letters. It may select others too, which then stay as they are. */
+    /* The --error pattern for each fault. Other dead letters that match it are left unchanged. */
     static const char *const errors[FAULTS] = {
         [FAULT_NOT_OF_FORMAT] = "not a *: ",
         [FAULT_NO_ID] = "no id",

@@ -1,15 +1,15 @@
-/* What to change so that an input which has become the invalid letter `letter` would be taken. */
+/* Advice on which option would make a quarantined input valid. `letter` is its dead letter. */
 #pragma once
 
 #include "ingest/fault.h"
 #include "ingest/settings.h"
 #include "message/message.h"
 
-/* In words. NULL if no option would help. The caller frees it. */
+/* The advice as text. NULL if no option would help. The caller frees it. */
 char *advice_cure(const struct settings *settings, enum input_fault fault,
                   const struct message *letter);
 
-/* A shell pipeline that ingests the letters with this fault again. Likewise. */
+/* A pipeline that ingests dead letters with this fault again, or NULL. The caller frees it. */
 char *advice_pipeline(const struct settings *settings, enum input_fault fault,
                       const struct message *letter);
 

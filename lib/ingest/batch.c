@@ -41,7 +41,7 @@ void batch_add_empty(struct batch *batch, const char *container_id)
 }
 
 /*
- * After a refusal: fail if the database refuses everything, which is an outage and no input's
+ * After a refusal: fail if the database refuses everything, which is an outage and not an input's
  * fault. Files and pipes need no check: their run reports each refusal, and can be repeated.
  */
 static bool check_no_outage(struct store *store, const struct settings *settings, GError **error)
@@ -74,7 +74,7 @@ static bool store_as_letter(struct batch *batch, struct store *store,
 
 /* Store the next `count` inputs, in their order. */
 static bool store_next(struct batch *batch, struct store *store, const struct settings *settings,
-                       size_t count, bool apart, GError **error)
+                       size_t count, bool is_split, GError **error)
 {
     struct arrival *next = batch_arrival(batch, batch->settled);
     g_autoptr(GError) failure = NULL;
@@ -85,15 +85,18 @@ static bool store_next(struct batch *batch, struct store *store, const struct se
     }
     if (!error_is(failure, INBOX_ERROR_DATA))
         return error_pass(error, &failure);
-    if (!apart && !check_no_outage(store, settings, error))
+    if (!is_split && !check_no_outage(store, settings, error))
         return false;
     /* An outage may have ended just before that check, so even a lone input gets a second try. */
     if (count == 1)
-        return apart ? store_as_letter(batch, store, settings, failure->message, error)
-                     : store_next(batch, store, settings, 1, true, error);
-    if (!apart) {
+        return is_split ? store_as_letter(batch, store, settings, failure->message, error)
+                        : store_next(batch, store, settings, 1, true, error);
+    if (!is_split) {
         batch->tally.counts[TALLY_BATCH_FALLBACK]++;
-        log_warn("batch_fallback", "storing a batch of %zu apart: %s", count, failure->message);
+        log_warn("batch_fallback",
+                 "the database rejected a batch of %zu, so it is being split to find the message "
+                 "at fault: %s",
+                 count, failure->message);
     }
     return store_next(batch, store, settings, count / 2, true, error) &&
            store_next(batch, store, settings, count - count / 2, true, error);

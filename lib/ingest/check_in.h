@@ -19,7 +19,7 @@ struct check_in_timer {
     bool is_owed;          /* one fell due, and stays so even if the source goes away */
 };
 
-/* A broker counts at once. Any other source may be a command typed by hand, and must last first. */
+/* A broker checks in at once. Another source may be a command typed by hand, so it waits first. */
 struct check_in_timer check_in_timer_new(bool is_broker);
 
 void check_in_timer_observe(struct check_in_timer *timer, enum source_activity activity);

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define GIVE_UP_MS 4000 /* on the database or stdout, of a run that is to end */
+#define GIVE_UP_MS 4000 /* how long a run that is to end waits for the database or stdout */
 #define PRINT_BYTES (64 * KIB)
 
 typedef bool store_step(struct commit *commit, GError **error);
@@ -107,8 +107,9 @@ static bool write_out(GString *text, GError **error)
     int failure = output_write(STDOUT_FILENO, span_of_string(text), &wait);
 
     g_string_truncate(text, 0);
-    return !failure || error_set(error, INBOX_ERROR_IO, "cannot write to stdout: %s",
-                                 failure == ETIMEDOUT ? "nothing reads it" : g_strerror(failure));
+    return !failure ||
+           error_set(error, INBOX_ERROR_IO, "cannot write to stdout: %s",
+                     failure == ETIMEDOUT ? "nothing is reading it" : g_strerror(failure));
 }
 
 static bool print(const struct batch *batch, enum printing printing, GError **error)

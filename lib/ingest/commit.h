@@ -1,4 +1,4 @@
-/* The slow end of a batch's way: the database, then stdout. It all blocks. */
+/* Writing a batch to the database, and then to stdout. Every function here blocks. */
 #pragma once
 
 #include "ingest/batch.h"

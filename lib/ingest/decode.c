@@ -146,7 +146,7 @@ static bool open_body(const struct decoder *decoder, GError **error)
     return true;
 }
 
-/* A source's own word that a delivery is no valid message. NULL if it says nothing of the kind. */
+/* The cause, if the source asked for the delivery to be quarantined. Otherwise NULL. */
 static const char *take_objection(const struct decoder *decoder, struct span line)
 {
     struct message *message = decoder->message;
@@ -278,7 +278,7 @@ static bool read_letter(const struct decoder *decoder, GError **error)
     struct message letter = *decoder->message;
     bool is_sound;
 
-    /* Of a source's objections, an option can lift only that to the length of a gzip body. */
+    /* The only objection that an option can overrule is that a gzip body was too long. */
     if (objection && (holds_input || !gzip_was_too_long(objection)))
         return error_set(error, INBOX_ERROR_DATA, "its source objected to it: %s", objection);
     if (objection && !open_compressed(decoder, error))

@@ -11,10 +11,10 @@ static bool stop_run(const struct early_stop *early_stop, struct origin origin, 
 {
     g_autofree char *last = quarantine_describe(origin, cause);
 
-    return error_set(
-        error, INBOX_ERROR_SETUP,
-        "the first %d inputs all fail for one cause (%s): %s; --keep-going quarantines them",
-        MAX_FAILURES, last, early_stop->cure ? early_stop->cure : "mend the input");
+    return error_set(error, INBOX_ERROR_SETUP,
+                     "the first %d inputs all failed in the same way (%s): %s; to quarantine them "
+                     "and go on, use --keep-going",
+                     MAX_FAILURES, last, early_stop->cure ? early_stop->cure : "fix the input");
 }
 
 bool early_stop_observe(struct early_stop *early_stop, const struct settings *settings,

@@ -231,7 +231,7 @@ bool extractor_apply(struct extractor *extractor, struct message *message, GStri
     struct extract_input in = {extractor->has_paths ? extractor_json_of(message) : span_of(""),
                                *message, arena, extractor->settings->format == FORMAT_LINES};
 
-    /* Its source vouched for the id that it came with, and for no other. */
+    /* on_conflict applies only to the id that the message came with. */
     message->drops_conflict &= !extractor->id_part_count;
     /* The id comes after the other members, so that a letter with no id can be selected by them. */
     return take_text(&extractor->type, &in, &message->type, error) &&

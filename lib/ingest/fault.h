@@ -1,4 +1,4 @@
-/* Why an input is no valid message: the errors of mapper_read(), by what would cure them. */
+/* Why an input is not a valid message: the errors of mapper_read(), grouped by their fix. */
 #pragma once
 
 #include "base/error.h"

@@ -22,9 +22,9 @@ struct file_reader {
     int fd;
     bool is_stream; /* what is read from it cannot be read again */
     bool sniffed;
-    bool ended;  /* no more is to be read */
-    bool is_cut; /* the run has stopped, and a stream may have had more to come */
-    bool sound;
+    bool ended;     /* no more is to be read */
+    bool is_cut;    /* the run has stopped, and a stream may have had more to come */
+    bool is_intact; /* it was neither rejected nor cut short */
     int64_t last_line;
     int64_t quota; /* once the run is stopping, the bytes still to read; before that, -1 */
 };
@@ -46,7 +46,8 @@ bool files_check(char *const *names, GError **error)
         if (is_stdin(*names))
             continue;
         if (g_uri_peek_scheme(*names) && strstr(*names, "://") && access(*names, F_OK) != 0)
-            return error_set(error, INBOX_ERROR_USAGE, "a broker's URL goes after --from");
+            return error_set(error, INBOX_ERROR_USAGE,
+                             "a URL is not a file: to consume from it, use --from URL");
         if (access(*names, R_OK) != 0)
             return cannot_read(*names, errno, error);
         if (g_file_test(*names, G_FILE_TEST_IS_DIR))
@@ -89,16 +90,16 @@ static int64_t bytes_waiting(int fd)
 
 static bool is_usable(struct file_reader *reader, struct span head)
 {
-    const char *verdict = NULL;
+    const char *problem = NULL;
 
     if (!reader->sniffed)
-        verdict = reader->framing == FRAMING_LINES ? sniff_text(head) : sniff(head);
+        problem = reader->framing == FRAMING_LINES ? sniff_text(head) : sniff(head);
     reader->sniffed = true;
-    if (verdict) {
-        log_error("not_json", "%s is %s (nothing of it was stored)", reader->name, verdict);
-        reader->sound = false;
+    if (problem) {
+        log_error("not_json", "%s is %s (nothing from it was stored)", reader->name, problem);
+        reader->is_intact = false;
     }
-    return !verdict;
+    return !problem;
 }
 
 static void read_chunk(struct file_reader *reader)
@@ -121,7 +122,7 @@ static void read_chunk(struct file_reader *reader)
     }
 }
 
-/* Take what was in the pipe when the stop came, for its writer believes it delivered. */
+/* Read what was in the pipe when the stop came, since its writer assumes it was delivered. */
 static void read_after_stop(struct file_reader *reader)
 {
     if (reader->quota < 0)
@@ -171,7 +172,7 @@ static void take_frame(struct file_reader *reader, const struct frame *frame)
         log_error("cut_short",
                   "%s:%" G_GINT64_FORMAT ": this array is never closed: is the file cut short?",
                   reader->name, frame->line);
-        reader->sound = false;
+        reader->is_intact = false;
     }
 }
 
@@ -216,7 +217,7 @@ static bool read_file(struct intake *intake, const struct settings *settings, co
         .framing = framing,
         /* Without O_NONBLOCK, a FIFO that has no writer yet would keep us from hearing a stop. */
         .fd = is_stdin(name) ? STDIN_FILENO : open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
-        .sound = true,
+        .is_intact = true,
         .quota = -1,
     };
 
@@ -231,16 +232,16 @@ static bool read_file(struct intake *intake, const struct settings *settings, co
     read_all(&reader);
     if (!is_stdin(name))
         close(reader.fd);
-    return reader.sound;
+    return reader.is_intact;
 }
 
 bool files_read(struct intake *intake, const struct settings *settings, char *const *names)
 {
-    bool sound = true;
+    bool all_intact = true;
 
     for (; *names && intake_state(intake) == INTAKE_OPEN; names++)
-        sound &= read_file(intake, settings, *names);
+        all_intact &= read_file(intake, settings, *names);
     if (*names && intake_state(intake) < INTAKE_AT_LIMIT)
         fail_as_unread(intake, *names, 0);
-    return sound;
+    return all_intact;
 }

@@ -7,7 +7,7 @@
 bool files_check(char *const *names, GError **error);
 
 /*
- * Give `intake` the values of each file, where "-" is stdin. False if a file was no JSON at all or
+ * Give `intake` the values of each file, where "-" is stdin. False if a file was not JSON at all or
  * was cut short, which is logged. Other failures go to intake_fail().
  */
 bool files_read(struct intake *intake, const struct settings *settings, char *const *names);

@@ -13,49 +13,57 @@
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct cli_option options[] = {
-    {"from", 0, CLI_TEXT, FIELD(url), "URL", "Receive webhooks, or consume a broker (INBOX_FROM)"},
+    {"from", 0, CLI_TEXT, FIELD(url), "URL",
+     "Receive webhooks or consume from a broker at this URL (or set INBOX_FROM)"},
     {"format", 0, CLI_CHOICE, FIELD(format), "envelope|raw|cloudevents|masstransit|lines",
-     "What each input is; with lines, each line of text is one payload (envelope)"},
-    {"raw", 0, CLI_FLAG, FIELD(raw), NULL, "Each JSON value is one payload: --format raw"},
+     "Read each input in this format; with lines, each line of text is one payload (default: "
+     "envelope)"},
+    {"raw", 0, CLI_FLAG, FIELD(raw), NULL,
+     "Read each JSON value as one payload; the same as --format raw"},
     {"each", 0, CLI_TEXT, FIELD(each), "PATH",
-     "Each element of the array at .events, or at . for a whole input, is one input"},
+     "Treat each element of the array at PATH as one input; use . for a top-level array"},
     {"id-from", 0, CLI_LIST, FIELD(id_from), "PATH",
-     "Take the id from .order.id, /order/id or header:NAME; repeat it to join several parts"},
-    {"type-from", 0, CLI_TEXT, FIELD(type_from), "PATH", "Take the type from a path or a header"},
-    {"tenant-from", 0, CLI_TEXT, FIELD(tenant_from), "PATH",
-     "Take the tenant from a path or a header"},
-    {"key-from", 0, CLI_TEXT, FIELD(key_from), "PATH",
-     "Take the ordering key from a path or a header"},
+     "Take the id from PATH, such as .order.id, /order/id or header:NAME; repeat the option to "
+     "join several parts"},
+    {"type-from", 0, CLI_TEXT, FIELD(type_from), "PATH", "Take the type from PATH"},
+    {"tenant-from", 0, CLI_TEXT, FIELD(tenant_from), "PATH", "Take the tenant from PATH"},
+    {"key-from", 0, CLI_TEXT, FIELD(key_from), "PATH", "Take the ordering key from PATH"},
     {"payload-from", 0, CLI_TEXT, FIELD(payload_from), "PATH",
-     "Keep only this part of the payload, or the JSON that a string there holds"},
+     "Store only this part of the payload; if it is a string that holds JSON, store that JSON"},
     {"missing-id", 0, CLI_CHOICE, FIELD(missing_id), "reject|hash|random",
-     "For a message with no id; hash makes equal payloads one message (reject)"},
-    {"id", 0, CLI_TEXT, FIELD(id), "ID", "The id of a single message that has none"},
-    {"type", 0, CLI_TEXT, FIELD(type), "NAME", "The type of messages that have none"},
-    {"tenant", 0, CLI_TEXT, FIELD(tenant), "NAME", "The tenant of messages that have none"},
-    {"key", 0, CLI_TEXT, FIELD(key), "KEY", "The ordering key of messages that have none"},
+     "Quarantine a message that has no id, or give it its payload's hash or a random id (default: "
+     "reject)"},
+    {"id", 0, CLI_TEXT, FIELD(id), "ID", "Give this id to a single message that has none"},
+    {"type", 0, CLI_TEXT, FIELD(type), "NAME", "Give this type to messages that have none"},
+    {"tenant", 0, CLI_TEXT, FIELD(tenant), "NAME", "Give this tenant to messages that have none"},
+    {"key", 0, CLI_TEXT, FIELD(key), "KEY", "Give this ordering key to messages that have none"},
     {"header", 0, CLI_LIST, FIELD(headers), "NAME=VALUE",
-     "A header for messages that have none of that name; it may be repeated"},
-    {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "The priority of messages that have none"},
-    {"delay", 0, CLI_DURATION, FIELD(delay_ms), "DURATION", "The delay of messages that have none"},
+     "Add this header to messages that lack it; the option may be repeated"},
+    {"priority", 0, CLI_INTEGER, FIELD(priority), "N",
+     "Give this priority to messages that have none"},
+    {"delay", 0, CLI_DURATION, FIELD(delay_ms), "DURATION",
+     "Give this delay to messages that have none"},
     {"ttl", 0, CLI_DURATION, FIELD(ttl_ms), "DURATION",
-     "Messages that have no expiry end as expired if they still wait after this long"},
+     "Expire a message that is still waiting after this long, unless it has its own expiry"},
     {"supersede", 0, CLI_FLAG, FIELD(supersede), NULL,
-     "Each message replaces the waiting ones of its key and type, unless it says otherwise"},
-    {"batch-size", 0, CLI_POSITIVE, FIELD(batch_size), "N", "Store when N are buffered (1000)"},
+     "Let each message replace the waiting messages of its key and type, unless its envelope says "
+     "otherwise"},
+    {"batch-size", 0, CLI_POSITIVE, FIELD(batch_size), "N",
+     "Store a batch when it has N inputs (default: 1000)"},
     {"batch-wait", 0, CLI_DURATION, FIELD(batch_wait_ms), "DURATION",
-     "Store a partial batch this long after its first message (0: as soon as input pauses)"},
+     "Store a partial batch this long after its first message (default: 0, as soon as input "
+     "pauses)"},
     {"max-bytes", 0, CLI_SIZE, FIELD(max_bytes), "SIZE",
-     "Refuse a longer input; quarantine it, if from a source (32MiB)"},
+     "Refuse a longer input, or quarantine it if it is from a source (default: 32MiB)"},
     {"print", 0, CLI_CHOICE, FIELD(print), "receipts|accepted",
-     "After the commit, print a receipt for each input, or each new envelope"},
+     "After the commit, print a receipt for each input, or the envelope of each new message"},
     {"limit", 0, CLI_POSITIVE, FIELD(limit), "N", "Stop after N inputs"},
     {"idle-exit", 0, CLI_DURATION, FIELD(idle_exit_ms), "DURATION",
-     "Stop after this long with no input"},
+     "Stop when no input has arrived for this long"},
     {"keep-going", 0, CLI_FLAG, FIELD(keep_going), NULL,
-     "Go on even if the first 100 inputs of files or stdin all fail for one cause"},
+     "Go on even if the first 100 inputs from files or stdin all fail in the same way"},
     {"dry-run", 0, CLI_FLAG, FIELD(dry_run), NULL,
-     "Print the envelopes that a file would give; store nothing"},
+     "Print the envelopes that the files would give, and store nothing"},
     {0},
 };
 
@@ -64,7 +72,10 @@ static const struct cli_tool tool = {
     .summary = "store messages once, and acknowledge them after the commit",
     .usage = "inbox-ingest [OPTIONS] [FILE...]\n"
              "inbox-ingest [OPTIONS] --from URL\n"
-             "inbox-ingest [OPTIONS] -- SOURCE [ARG...]\n",
+             "inbox-ingest [OPTIONS] -- SOURCE [ARG...]\n"
+             "\n"
+             "A SOURCE is a program that prints envelopes and reads a receipt for each.\n"
+             "See SOURCES and RECEIPTS in inbox-envelope(5).\n",
     .examples = "echo '{\"id\":\"evt_1\",\"payload\":{\"order\":17}}' | inbox-ingest\n"
                 "echo '{\"n\":1}' | inbox-ingest --raw --id job-1 --print receipts\n"
                 "ls *.pdf | inbox-ingest --format lines --id-from .\n"
@@ -86,9 +97,9 @@ static bool choose_input(const struct cli *cli, struct settings *settings, GErro
     const char *usual = g_getenv("INBOX_FROM");
 
     if (ways > 1)
-        return misuse(error, "give only one of files, --from and a source after --");
+        return misuse(error, "give only one kind of input: files, --from, or a source after --");
     if (cli->program && !*cli->program)
-        return misuse(error, "no source after --");
+        return misuse(error, "-- must be followed by the command of a source");
     settings->url_is_inherited = ways == 0 && usual && *usual && !settings->dry_run;
     if (settings->url_is_inherited)
         settings->url = usual;
@@ -99,7 +110,7 @@ static bool choose_input(const struct cli *cli, struct settings *settings, GErro
     if (settings->format == FORMAT_LINES && settings->from_source)
         return misuse(error, settings->url_is_inherited
                                  ? "--format lines is for files and stdin, and INBOX_FROM names a "
-                                   "source; name - to read stdin"
+                                   "source; give - as the file to read stdin"
                                  : "--format lines is for files and stdin, since a source prints "
                                    "envelopes; pipe the lines in");
     return true;
@@ -124,7 +135,7 @@ static bool complete_settings(const struct cli *cli, struct settings *settings, 
     if (settings->raw && cli_given(cli, "format") && settings->format != FORMAT_RAW)
         return misuse(error, "--raw and --format name different formats");
     if (settings->max_bytes < 1 || settings->max_bytes > MESSAGE_MAX_LINE)
-        return misuse(error, "--max-bytes is from 1 to 256MiB");
+        return misuse(error, "--max-bytes must be from 1 byte to 256MiB");
     if (cli_given(cli, "idle-exit") && settings->idle_exit_ms == 0)
         return misuse(error, "--idle-exit must be more than 0");
     if (cli_given(cli, "ttl") && settings->ttl_ms == 0)
@@ -142,20 +153,20 @@ static bool complete_settings(const struct cli *cli, struct settings *settings, 
     return check_names(settings, error) && choose_input(cli, settings, error);
 }
 
-/* These two return the exit status, unless they set `error`. */
+/* The next two functions return the exit status, unless they set `error`. */
 
 static int run_files(struct intake *intake, const struct settings *settings, char **operands,
                      GError **error)
 {
     char *const *names = *operands ? operands : (char *[]){"-", NULL};
-    bool sound;
+    bool all_read;
 
     if (!files_check(names, error))
         return EX_OK;
     intake_connect(intake);
-    sound = files_read(intake, settings, names);
+    all_read = files_read(intake, settings, names);
     intake_finish(intake, error);
-    return sound && !intake_had_bad_input(intake) ? EX_OK : EX_DATAERR;
+    return all_read && !intake_had_bad_input(intake) ? EX_OK : EX_DATAERR;
 }
 
 static int run_source(struct intake *intake, const struct settings *settings, char **program,
@@ -172,7 +183,7 @@ static int run_source(struct intake *intake, const struct settings *settings, ch
     supervisor_run(intake, settings, path, argv);
     stdin_guard_finish(&guard);
     intake_finish(intake, error);
-    /* A service that is told to stop has not failed because of a message that it once met. */
+    /* Bad input earlier in its life does not make a service fail when it is told to stop. */
     if (!settings->one_off && signals_stop_asked())
         return EX_OK;
     return intake_had_bad_input(intake) ? EX_DATAERR : EX_OK;

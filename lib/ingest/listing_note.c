@@ -10,7 +10,7 @@ static bool member_is(struct span object, const char *name, const char *token)
     return scan_member(object, name, &value) && span_is(value, token);
 }
 
-/* To ingest an invalid letter again is the usual way to mend it, and needs no warning. */
+/* Ingesting an invalid dead letter again is the usual way to fix it, and needs no warning. */
 static bool has_ended(struct span input, struct span state)
 {
     if (span_is(state, "\"dead\""))
@@ -24,7 +24,7 @@ static void say(struct listing_note *note, const struct settings *settings, cons
     note->is_said = true;
     log_warn("listing",
              "the input is a listing with %s: all its messages become ready in the inbox '%s', "
-             "except those whose ids are known there (%s)",
+             "except those whose ids it already has (%s)",
              contents, settings->inbox, hint);
 }
 
@@ -35,7 +35,7 @@ void listing_note_observe(struct listing_note *note, const struct settings *sett
 
     if (!message->inbox || note->is_said)
         return;
-    /* What several inboxes relay to one source is no listing. */
+    /* What several inboxes relay to one source is not a listing. */
     if (!scan_member(input, "state", &state) && settings->from_source)
         return;
     if (!note->first_inbox)

@@ -66,8 +66,8 @@ static char *digest(const struct message *message)
 }
 
 /*
- * Give the message the id of --id. Another message under it would be a conflict, which leaves the
- * exit status at 0 and may be dropped, so that one is bad input.
+ * Give the message the id of --id. A second, different message with that id is treated as bad
+ * input, because as a conflict it would leave the exit status at 0 and might be dropped.
  */
 static bool take_given_id(struct mapper *mapper, struct message *message, GError **error)
 {
@@ -115,7 +115,8 @@ static void warn_of_unknown(struct mapper *mapper)
             return;
         g_strlcpy(name, mapper->unknown->pdata[i], sizeof name);
         if (g_hash_table_add(mapper->warned, g_strdup(name)))
-            log_warn("unknown_member", "%s is no member of an envelope: kept in headers", name);
+            log_warn("unknown_member", "%s is not an envelope member, so it is kept in headers",
+                     name);
     }
 }
 
@@ -129,7 +130,7 @@ static void warn_if_keyless(struct mapper *mapper, const struct message *message
              message->id);
 }
 
-/* Apply the options. One that is too long gets them too, so that its letter has its id and type. */
+/* Apply the options, even to an input that is too long, so that its dead letter has id and type. */
 static bool finish(struct mapper *mapper, bool is_decoded, bool fits, GStringChunk *arena,
                    struct message *message, GError **error)
 {

@@ -21,7 +21,7 @@ char *quarantine_describe(struct origin origin, const char *cause)
     return g_utf8_make_valid(text, (gssize)MIN(strlen(text), MAX_CAUSE_BYTES));
 }
 
-/* A file may be read again. A delivery is acknowledged and gone, so none may hide another. */
+/* A file may be read twice, so its id is a hash. Each delivery needs a dead letter of its own. */
 static const char *make_id(struct span input, struct origin origin, GStringChunk *arena)
 {
     g_autofree char *unique =

@@ -1,4 +1,4 @@
-/* Making an `invalid` dead letter of what is no valid message. inbox-envelope(5) has its shape. */
+/* Making a dead letter of an invalid input. inbox-envelope(5) specifies its id and headers. */
 #pragma once
 
 #include "ingest/settings.h"

@@ -9,9 +9,10 @@ void report_refusal(struct ingest_report *report, struct origin origin, const ch
 {
     g_autofree char *note = quarantine_describe(origin, cause);
 
-    /* Nothing else is left of it, so this note is never withheld. */
+    /* This log message is the only record of the input, so it is never summarized. */
     log_warn("refused", "%s; %s", note,
-             report->settings->dry_run ? "it would be refused" : "refused");
+             report->settings->dry_run ? "it would be refused"
+                                       : "it was refused, and is not stored");
 }
 
 static struct log_subject subject_of(const struct ingest_report *report,
@@ -43,7 +44,7 @@ static void note_duplicate(const struct ingest_report *report, const struct arri
         note_known_id(report, arrival, origin, LOG_LEVEL_WARNING, "erased_id");
 }
 
-/* A run over files names the cure in its summary, which for a source may never come. */
+/* A run over files gives its advice in the summary, but a run with a source may never end. */
 static void note_quarantine(const struct ingest_report *report, const struct arrival *arrival,
                             enum input_fault fault)
 {
@@ -60,26 +61,27 @@ static void note_quarantine(const struct ingest_report *report, const struct arr
                                arrival->message.id);
     if (cure)
         g_string_append_printf(note, " (%s)", cure);
-    /* A dry run stores no dead letters, so its notes are the only record. */
+    /* A dry run stores no dead letters, so its log is the only record. */
     (settings->dry_run ? log_about : repeats_about)(subject_of(report, arrival), LOG_LEVEL_WARNING,
                                                     "quarantined", "%s", note->str);
 }
 
-/* A file can be read again, but a delivery is acknowledged and only its letter is left. */
+/* A file can be read again, but a delivery is acknowledged and only its dead letter is left. */
 static void show_pipeline(struct ingest_report *report, const struct arrival *arrival,
                           enum input_fault fault)
 {
     g_autofree char *pipeline = NULL;
 
-    /* A letter that was there already has the error of its first fault, which may be another. */
+    /* An existing dead letter keeps its first error, which the pipeline may not match. */
     if (!report->settings->from_source || report->has_shown_pipeline[fault] ||
         arrival->outcome != ARRIVAL_NEW)
         return;
     report->has_shown_pipeline[fault] = true;
     pipeline = advice_pipeline(report->settings, fault, &arrival->message);
     if (pipeline)
-        log_warn("ingest_again", "%sto ingest such letters again with the right options: %s",
-                 advice_needs_db(report->settings) ? "with the same --db as this run for DB, " : "",
+        log_warn("ingest_again", "%sto ingest these dead letters again with the right options: %s",
+                 advice_needs_db(report->settings) ? "DB stands for the same --db as this run; "
+                                                   : "",
                  pipeline);
 }
 

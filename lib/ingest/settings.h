@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The first three are in the order of their option's words. */
+/* The values of these three enums are in the order of their options' choices. */
 enum input_format {
     FORMAT_ENVELOPE,
     FORMAT_RAW,

@@ -11,7 +11,7 @@ static const char utf32[] = "UTF-32, not UTF-8: pipe it through iconv -f UTF-32 
 static const struct signature {
     const char *magic;
     size_t length;
-    const char *verdict;
+    const char *problem;
 } signatures[] = {
     {MAGIC("\x1f\x8b"), "compressed with gzip: pipe it through zcat"},
     {MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd: pipe it through zstdcat"},
@@ -64,27 +64,27 @@ static const char *sniff_signature(struct span head)
 
         if (head.length >= signature->length &&
             memcmp(head.data, signature->magic, signature->length) == 0)
-            return signature->verdict;
+            return signature->problem;
     }
     return sniff_unmarked_utf16(head);
 }
 
 const char *sniff_text(struct span head)
 {
-    const char *verdict = sniff_signature(head);
+    const char *problem = sniff_signature(head);
     struct span text = scan_trim(head);
 
-    if (!verdict && !memchr(head.data, '\n', head.length) && memchr(text.data, '\r', text.length))
+    if (!problem && !memchr(head.data, '\n', head.length) && memchr(text.data, '\r', text.length))
         return "text whose lines end in CR alone: pipe it through tr '\\r' '\\n'";
-    return verdict;
+    return problem;
 }
 
 const char *sniff(struct span head)
 {
-    const char *verdict = sniff_signature(head);
+    const char *problem = sniff_signature(head);
 
-    if (!verdict && is_table(head))
+    if (!problem && is_table(head))
         return "CSV or another table, not JSON: convert it, as with mlr --icsv --ojsonl cat, "
                "and use --raw; --format lines keeps each row as text";
-    return verdict;
+    return problem;
 }

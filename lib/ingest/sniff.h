@@ -1,9 +1,9 @@
-/* Files that are no JSON or no text at all, and would give a dead letter for each line. */
+/* Recognizing files that are not JSON or not text, and would give a dead letter for each line. */
 #pragma once
 
 #include "base/span.h"
 
-/* What a file that begins with `head` is, and the cure. NULL if it may be JSON. */
+/* What a file that begins with `head` is, and how to convert it. NULL if it may be JSON. */
 const char *sniff(struct span head);
 
 /* The same for a file that should be lines of text. */

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #define MAX_UNREAD_RECEIPTS (4 * MIB)
-#define DEAF_MS 5000      /* with that many unread, and none being read */
-#define LAST_WORD_MS 250  /* between the last receipt of a run and TERM */
+#define STALL_MS 5000     /* how long that many may stay unread before the source is stopped */
+#define TERM_DELAY_MS 250 /* between the last receipt of a run and TERM */
 #define SETTLING_MS 60000 /* for a source that is finishing, when nobody waits for us to stop */
 
 struct source_child {
@@ -34,7 +34,7 @@ struct source_child {
     bool stopped;         /* it was sent TERM */
     bool hurried;         /* and has only the grace period */
     int64_t stop_at_ms;
-    int64_t deaf_at_ms;
+    int64_t stalled_at_ms;
     size_t least_backlog;
 };
 
@@ -47,8 +47,8 @@ static void stop_at_refusal(struct source_child *source)
     g_autoptr(GError) error = NULL;
 
     error_set(&error, INBOX_ERROR_DATA,
-              "the source %s sent a message that cannot be stored in any form; neither it nor "
-              "those after it are acknowledged",
+              "the source %s sent a message that cannot be stored, even as a dead letter; neither "
+              "that message nor the later ones are acknowledged",
               source->name);
     intake_fail(source->intake, &error);
     source->no_receipts = true;
@@ -252,16 +252,16 @@ static bool is_behind(struct source_child *source)
     size_t backlog = writer_backlog(&source->receipts);
 
     if (backlog < MAX_UNREAD_RECEIPTS || !source->child || source->no_receipts) {
-        source->deaf_at_ms = NEVER;
+        source->stalled_at_ms = NEVER;
         return false;
     }
-    if (source->deaf_at_ms == NEVER || backlog < source->least_backlog)
-        source->deaf_at_ms = clock_ms() + DEAF_MS;
+    if (source->stalled_at_ms == NEVER || backlog < source->least_backlog)
+        source->stalled_at_ms = clock_ms() + STALL_MS;
     source->least_backlog = backlog;
-    if (clock_ms() >= source->deaf_at_ms) {
+    if (clock_ms() >= source->stalled_at_ms) {
         source->result.ending = has_read_a_receipt(source) ? SOURCE_STALLED : SOURCE_NEVER_READ;
         source->no_receipts = source->ignored = true;
-        source->deaf_at_ms = NEVER;
+        source->stalled_at_ms = NEVER;
     }
     return !source->no_receipts;
 }
@@ -274,7 +274,7 @@ static void finish_answering(struct source_child *source)
         return;
     source->answered = true;
     writer_finish(&source->receipts);
-    source->stop_at_ms = clock_ms() + (is_ignored(source) ? LAST_WORD_MS : SETTLING_MS);
+    source->stop_at_ms = clock_ms() + (is_ignored(source) ? TERM_DELAY_MS : SETTLING_MS);
 }
 
 static void stop_if_due(struct source_child *source)
@@ -292,7 +292,8 @@ static void stop_if_due(struct source_child *source)
 
 static int64_t next_deadline_ms(const struct source_child *source)
 {
-    return MIN(source->deaf_at_ms, source->stopped || !source->child ? NEVER : source->stop_at_ms);
+    return MIN(source->stalled_at_ms,
+               source->stopped || !source->child ? NEVER : source->stop_at_ms);
 }
 
 /* Serve it until it has exited and all that it printed is settled. */
@@ -321,19 +322,20 @@ static void serve_until_exit(struct source_child *source)
     }
 }
 
-/* Half a line is bad input from a source that ended well. One that died will send it again. */
+/* An unfinished last line is input if the source exited with 0. If it died, it will resend it. */
 static void judge_partial_line(struct source_child *source)
 {
     if (source->partial_line.length && source->result.status == 0) {
         source->no_receipts = true;
         take_line(source, source->partial_line);
     } else if (source->partial_line.length && !is_ignored(source)) {
-        log_warn("line_dropped", "the source %s ended in mid-line; that line was not stored",
+        log_warn("line_dropped",
+                 "the source %s died in the middle of a line; that line was not stored",
                  source->name);
     }
 }
 
-/* These are sure to say when they are ready, whether --from chose them or they follow --. */
+/* Our transports always say when they are ready, whether --from chose them or they follow --. */
 static bool is_our_transport(const struct source_child *source)
 {
     static const char *const names[] = {"inbox-amqp",       "inbox-http", "inbox-kafka",
@@ -365,7 +367,7 @@ bool source_child_run(struct intake *intake, const struct settings *settings,
         .fd = -1,
         .parts.outcome = RECEIPT_DUPLICATE,
         .stop_at_ms = NEVER,
-        .deaf_at_ms = NEVER,
+        .stalled_at_ms = NEVER,
     };
     bool started = spawn(&source, program->path, program->argv, error);
 

@@ -103,7 +103,7 @@ static bool lies_in(struct span part, struct span whole)
     return (uintptr_t)part.data - (uintptr_t)whole.data < whole.length;
 }
 
-/* False if `array` is none. */
+/* False if `array` is not an array. */
 static bool open_array(struct splitter *splitter, struct span array, enum next_input kind)
 {
     struct span text = splitter->reading.text;
@@ -154,8 +154,7 @@ static bool open_input(struct splitter *splitter)
            scan_value(splitter->reading.text, &json, NULL) && open_path(splitter, json, NEXT_INPUT);
 }
 
-/* What only holds an array is not expected to be a message, so that is not what is wrong with it.
- */
+/* A value that only wraps the array need not be a message, so its error is the missing array. */
 static bool lacks_only_the_array(const struct splitter *splitter, const GError *fault)
 {
     struct span json;
@@ -327,7 +326,7 @@ static void add_payload(struct splitter *splitter, struct batch *batch, GError *
     struct input_info info;
 
     arrival.message.id = element_id(splitter, batch->arena);
-    /* A source vouches for the id that the container came with, and for no other. */
+    /* on_conflict applies only to the id that the container came with. */
     arrival.message.drops_conflict = false;
     mapper_read_body(splitter->mapper, batch->arena, &arrival.message, fault);
     info = describe(&arrival.message, origin, *fault);

@@ -11,11 +11,11 @@
 /* The commands of a pipeline start together, so its writer may not have written yet. */
 #define WRITER_START_MS 1000
 
-/* The wait for a pipe that is likely meant to be read. A supervisor's stays empty, so it ends. */
+/* For a pipe that is likely meant to be read. It has a limit, as a supervisor's stays empty. */
 #define SLOW_WRITER_SECONDS 30
 
 /* At its end, stdin is always readable. Yet a FIFO can get a new writer, and a file can grow. */
-#define LOOK_AGAIN_MS 1000
+#define RECHECK_MS 1000
 
 /* What is typed while we are a background job is meant for the shell. */
 static bool is_for_another_job(void)
@@ -47,7 +47,7 @@ static bool check_empty(GError **error)
                      "read stdin, or redirect stdin from /dev/null to read the source");
 }
 
-static bool look(struct stdin_guard *guard)
+static bool check_stdin(struct stdin_guard *guard)
 {
     g_autoptr(GError) error = NULL;
 
@@ -71,7 +71,7 @@ static gboolean on_readable(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition con
 {
     struct stdin_guard *guard = data;
 
-    guard->watch = look(guard) ? g_timeout_add(LOOK_AGAIN_MS, watch, guard) : 0;
+    guard->watch = check_stdin(guard) ? g_timeout_add(RECHECK_MS, watch, guard) : 0;
     return G_SOURCE_REMOVE;
 }
 
@@ -97,9 +97,9 @@ static void wait_for_writer(const char *inbox)
     if (isatty(STDIN_FILENO) || !stays_silent(WRITER_START_MS) || !is_for_another_inbox(inbox))
         return;
     log_warn("stdin_open",
-             "INBOX_FROM will be read into %s, which is not the inbox of INBOX_NAME, unless data "
-             "reaches stdin within %d seconds; give - as the file to read stdin, or redirect "
-             "stdin from /dev/null to start at once",
+             "the source in INBOX_FROM will be read into the inbox '%s', which differs from "
+             "INBOX_NAME, unless data reaches stdin within %d seconds; give - as the file to read "
+             "stdin, or redirect stdin from /dev/null to start at once",
              inbox, SLOW_WRITER_SECONDS);
     stays_silent(SLOW_WRITER_SECONDS * 1000);
 }
@@ -118,6 +118,6 @@ bool stdin_guard_start(struct stdin_guard *guard, struct intake *intake, const c
 void stdin_guard_finish(struct stdin_guard *guard)
 {
     if (guard->watch)
-        look(guard);
+        check_stdin(guard);
     g_clear_handle_id(&guard->watch, g_source_remove);
 }

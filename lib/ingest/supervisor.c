@@ -7,14 +7,14 @@
 #include <sys/wait.h>
 #include <sysexits.h>
 
-#define HEALTHY_MS 10000 /* a failure after this long is not one in a row */
+#define HEALTHY_MS 10000 /* a process that runs this long resets the count of failures */
 #define ONE_OFF_FAILURES 5
 
 struct supervisor {
     struct intake *intake;
     const struct settings *settings;
     struct source_program program;
-    bool has_begun; /* one of its processes has */
+    bool has_begun; /* one of its processes was ready, or printed a message */
     int failures;   /* in a row */
 };
 
@@ -67,7 +67,8 @@ static void judge_unread_receipts(const struct supervisor *supervisor, enum sour
         note_restart(supervisor, "it stopped reading its receipts");
     else
         give_up(supervisor, INBOX_ERROR_SETUP, "does not read its receipts:",
-                "make it read or close its stdin, or pipe its output into inbox-ingest");
+                "make it read or close its stdin, or pipe its output into inbox-ingest (see "
+                "SOURCES in inbox-envelope(5))");
 }
 
 /* Run one process. False if the source has done its work; a failure ends the intake instead. */

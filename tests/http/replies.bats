@@ -92,7 +92,7 @@ due_in() {
     done
     deliver result=1 2>log
     prints 'hang-up:retrying garbage:retrying truncated:retrying endless-headers:retrying endless:done' fates
-    grep -q 'answer to endless is not kept' log
+    grep -q 'response to endless is not kept' log
     order slow 'await: "never"'
     deliver timeout=2s
     order slower 'await: "never"'
@@ -173,7 +173,7 @@ due_in() {
     prints 3 wc -l <app.out
 }
 
-@test "only the message that kills the transport is charged for it" {
+@test "a crash of the transport counts only against the message that caused it" {
     start_application
     for id in a b poison c; do
         order "$id" ''

@@ -118,7 +118,7 @@ nested() {
     stop ingest
     exec {deaf}>&-
     assert_equal "$status" 74
-    assert grep -q "nothing reads it" ingest.err
+    assert grep -q "nothing is reading it" ingest.err
 }
 
 @test "a reader that is slow gets all its output after a stop" {

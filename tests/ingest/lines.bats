@@ -77,5 +77,5 @@ texts() {
     run -64 inbox-ingest --format lines --id-from . -- ls
     assert_output --partial "pipe the lines in"
     INBOX_FROM=amqp://localhost run -64 inbox-ingest --format lines --id-from . <<<a
-    assert_output --partial "name - to read stdin"
+    assert_output --partial "give - as the file to read stdin"
 }

@@ -71,7 +71,7 @@ load ingest
 		{"id":"a","payload":1,"colour":"red","headers":{"h":1}}
 		{"id":"b","payload":1,"colour":"blue","type":null}
 	END
-    assert_output 'inbox-ingest: "colour" is no member of an envelope: kept in headers'
+    assert_output 'inbox-ingest: "colour" is not an envelope member, so it is kept in headers'
     assert prints $'{"h":1,"colour":"red"}\n{"colour":"blue"}' stored headers
 }
 

@@ -87,7 +87,7 @@ load ingest
     options=(--id-from header:id --id-from header:retries --type-from header:task)
     celery-tasks "$AMQP_URL"
     run -65 inbox-ingest --from "$AMQP_URL?queue=celery" --limit 4
-    assert_output --partial "Celery: use ${options[*]}"
+    assert_output --partial "a Celery task: use ${options[*]}"
     refute_output --partial hash
     follow_note <<<"$output"
 

@@ -68,7 +68,7 @@ static void hang_up(struct client *client)
     client_enter(client, CLIENT_CLOSED);
 }
 
-/* The library takes no answer in the middle of a body, so this one goes past it. */
+/* The library takes no answer in the middle of a body, so write this one to the socket. */
 void client_cut(struct client *client, unsigned status, enum refusal_reason reason, const char *why)
 {
     g_autofree char *answer = g_strdup_printf(
@@ -81,7 +81,7 @@ void client_cut(struct client *client, unsigned status, enum refusal_reason reas
     shutdown(client->fd, SHUT_WR);
     client_drop_body(client);
     client_enter(client, CLIENT_CUT);
-    /* One that had been turned away already has been counted, or is not to be. */
+    /* A request that already has an answer was counted then, if it should be. */
     if (!client->answer)
         client->all->refused(client->all->data, reason, why);
 }
@@ -98,7 +98,7 @@ bool client_admits_body(struct client *client, guint64 length)
     return false;
 }
 
-/* The one that has held the most for the longest, which a prompt or small one never has. */
+/* The client with the greatest product of body size and age, so fast or small ones are spared. */
 static struct client *costliest_client(const struct clients *all)
 {
     struct client *costliest = NULL;
@@ -131,7 +131,7 @@ void client_receive(struct client *client, struct span bytes)
     while (all->body_bytes > MAX(2 * all->max_body, LEAST_BODY_ROOM) &&
            (costliest = costliest_client(all)))
         client_cut(costliest, MHD_HTTP_SERVICE_UNAVAILABLE, REFUSED_BUSY,
-                   "too many large bodies are on their way at once");
+                   "too many large bodies are being received at once");
 }
 
 guint clients_count(const struct clients *all)
@@ -177,7 +177,8 @@ void clients_close_late(struct clients *all)
 
             next = next->next;
             if (is_late(client) && state == CLIENT_RECEIVING)
-                client_cut(client, MHD_HTTP_REQUEST_TIMEOUT, REFUSED_OTHER, "it came too slowly");
+                client_cut(client, MHD_HTTP_REQUEST_TIMEOUT, REFUSED_OTHER,
+                           "it arrived too slowly");
             else if (is_late(client))
                 hang_up(client);
         }

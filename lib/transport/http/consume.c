@@ -17,7 +17,7 @@
 #define FLUSH_MS 1000  /* whatever --batch-wait says */
 #define CHORES_MS 1000
 
-/* A request that has proved to be the sender's, until it is stored or given up. */
+/* An authenticated request, until it is stored or given up. */
 struct call {
     struct request *request; /* NULL once it is answered */
     int64_t arrived_ms;
@@ -35,7 +35,7 @@ struct receiver {
     bool takes_envelopes;
 
     /* Calls, oldest first. */
-    GQueue unprinted; /* for want of room */
+    GQueue unprinted; /* waiting for room under the prefetch */
     GQueue printed;
     GQueue overdue; /* printed, and answered with 503. They are stored all the same */
 
@@ -102,10 +102,10 @@ static void on_begun(void *data, struct request *request)
 {
     struct receiver *receiver = data;
     bool is_post = g_str_equal(request->method, MHD_HTTP_METHOD_POST);
-    bool only_looks = g_str_equal(request->method, MHD_HTTP_METHOD_GET) ||
-                      g_str_equal(request->method, MHD_HTTP_METHOD_HEAD);
+    bool is_get = g_str_equal(request->method, MHD_HTTP_METHOD_GET) ||
+                  g_str_equal(request->method, MHD_HTTP_METHOD_HEAD);
 
-    if (only_looks && g_str_equal(request->path, HEALTH_PATH))
+    if (is_get && g_str_equal(request->path, HEALTH_PATH))
         answer_health(receiver, request);
     else if (is_our_path(receiver, request->path) && is_post)
         verify(receiver, request);
@@ -113,7 +113,7 @@ static void on_begun(void *data, struct request *request)
         answer_text(request, MHD_HTTP_METHOD_NOT_ALLOWED, "a webhook must be a POST");
     else if (is_post)
         refuse(receiver, request, MHD_HTTP_NOT_FOUND, REFUSED_OTHER,
-               "it was posted to another path");
+               "it was posted to the wrong path");
     else
         answer_text(request, MHD_HTTP_NOT_FOUND, "there is nothing at this path");
 }
@@ -137,7 +137,7 @@ static bool print_envelopes(struct receiver *receiver, struct call *call)
 
     if (count > REQUEST_MAX_MESSAGES || lines->len > MESSAGE_MAX_LINE) {
         refuse(receiver, call->request, MHD_HTTP_CONTENT_TOO_LARGE, REFUSED_SIZE,
-               "it has more than 10,000 envelopes, or they pass 256 MiB");
+               "it has more than 10,000 envelopes, or they are longer than 256 MiB in all");
         return false;
     }
     call->receipts = g_string_new(NULL);
@@ -235,7 +235,7 @@ static void give_up_on_calls(struct receiver *receiver, int64_t after_ms)
                       source_is_ending(receiver->source) ? 0 : after_ms)) {
         struct call *call = pop_call(&receiver->unprinted);
 
-        refuse_as_busy(receiver, call->request, "nothing more can be stored for now");
+        refuse_as_busy(receiver, call->request, "the receiver cannot take more requests for now");
         free_call(call);
     }
 }
@@ -254,7 +254,7 @@ static void do_chores(struct receiver *receiver)
     if (clock_ms() >= receiver->chores_ms) {
         receiver->chores_ms = clock_ms() + CHORES_MS;
         keyring_refresh(&receiver->keyring);
-        g_main_context_iteration(NULL, false); /* for the notes that are summed up */
+        g_main_context_iteration(NULL, false); /* writes the summaries of repeated log messages */
         if (!source_is_backed_up(receiver->source))
             report_refusals(receiver);
     }
@@ -278,7 +278,7 @@ static bool step(void *state, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-/* It is first asked when the stop comes, which is how the server learns of that. */
+/* This is first called when a stop is asked for, so it also tells the server to stop listening. */
 static bool is_receiving(void *state)
 {
     struct receiver *receiver = state;
@@ -305,7 +305,8 @@ static bool read_url(struct receiver *receiver, const struct url *url, GError **
                          url->scheme);
     if (url->user)
         return error_set(error, INBOX_ERROR_USAGE,
-                         "a webhook's URL has no login: its secret is in INBOX_WEBHOOK_SECRET");
+                         "a webhook:// URL cannot have a user or password; put the secret in "
+                         "INBOX_WEBHOOK_SECRET");
     receiver->path = g_strconcat("/", url->path, NULL);
     if (g_str_has_suffix(receiver->path, "/"))
         receiver->path[strlen(receiver->path) - 1] = '\0';
@@ -323,11 +324,11 @@ static bool read_address(const struct receiver *receiver, const struct url *url,
     if (!url_split_host(url->hosts, host, port, NULL) || *port < 0 || !**host)
         return error_set(
             error, INBOX_ERROR_USAGE,
-            "the URL must have an address and a port, as webhook://127.0.0.1:8787/ has");
+            "the URL must have an address and a port, as in webhook://127.0.0.1:8787/");
     return receiver->sender.proof != PROOF_NONE || tcp_is_loopback(*host) ||
            error_set(error, INBOX_ERROR_USAGE,
-                     "verify=none would let anybody store messages, so it is only for loopback, "
-                     "which %s is not",
+                     "verify=none would let anybody store messages, so it is only for loopback "
+                     "addresses, and %s is not one",
                      *host);
 }
 

@@ -9,7 +9,7 @@
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define LEAST_SECRET 3 /* to hide anything shorter would garble every error */
-#define LEAST_TOKEN 8  /* a shorter value in the query is taken for no secret */
+#define LEAST_TOKEN 8  /* a shorter value in the query is not treated as a secret */
 
 static void add_secret(struct destination *destination, const char *text)
 {
@@ -46,9 +46,9 @@ static void read_query(struct destination *destination, const char *target)
     }
 }
 
-static bool check_authorities(const struct destination *destination, GError **error)
+static bool check_ca_file(const struct destination *destination, GError **error)
 {
-    return !destination->authorities || access(destination->authorities, R_OK) == 0 ||
+    return !destination->ca_file || access(destination->ca_file, R_OK) == 0 ||
            error_set(error, INBOX_ERROR_SETUP, "cannot read the URL's cacertfile: %s",
                      g_strerror(errno));
 }
@@ -68,7 +68,7 @@ static bool read_address(struct destination *destination, const struct url *url,
     return (*url->hosts && !strpbrk(url->hosts, "/?#@") &&
             curl_url_set(destination->address, CURLUPART_URL, text, 0) == CURLUE_OK) ||
            error_set(error, INBOX_ERROR_USAGE,
-                     "the URL's host or port is wrong, or it has a space, which is written %%20");
+                     "the URL has an invalid host or port, or a space (write a space as %%20)");
 }
 
 static bool read_dead_statuses(struct destination *destination, const struct url *url,
@@ -192,7 +192,7 @@ bool destination_init(struct destination *destination, const struct url *url, GE
                                              "format",  "headers_file", "cacertfile", NULL};
 
     *destination = (struct destination){
-        .authorities = url_text(url, "cacertfile"),
+        .ca_file = url_text(url, "cacertfile"),
         .jobs = 1,
         .timeout_ms = DEFAULT_TIMEOUT_MS,
         .headers = g_ptr_array_new_with_free_func(g_free),
@@ -204,7 +204,7 @@ bool destination_init(struct destination *destination, const struct url *url, GE
         !url_check_parameters(url, parameters, (const char *[]){NULL}, error) ||
         !read_dead_statuses(destination, url, error) || !read_limits(destination, url, error) ||
         !read_choices(destination, url, error) || !read_headers(destination, url, error) ||
-        !read_secret(destination, error) || !check_authorities(destination, error))
+        !read_secret(destination, error) || !check_ca_file(destination, error))
         return false;
     g_ptr_array_sort(destination->secrets, compare_lengths);
     return true;

@@ -19,7 +19,7 @@ struct destination {
     const char *name; /* for errors: its host and port, since a path or query may be secret */
     const char *user; /* NULL if there is no login */
     const char *password;
-    const char *authorities; /* a file of certificates; NULL for the system's */
+    const char *ca_file; /* a file of certificates; NULL for the system's */
     int64_t jobs;
     int64_t timeout_ms;
 

@@ -1,8 +1,8 @@
 /*
  * HTTP, both ways.
  *
- *   In:  listener ─▶ server ─▶ consume, which has signature check a request and webhook read it
- *   Out: publish, which has post make a request for the destination, and reply judge the answer
+ *   In:  listener.c, server.c and consume.c; signature.c checks a request, webhook.c reads it
+ *   Out: publish.c; post.c makes a request for the destination, and reply.c judges the answer
  */
 #pragma once
 

@@ -5,8 +5,8 @@
 #include "transport/http/request.h"
 
 /*
- * Append a line for each, and return how many. What is no envelope gets
- * one that asks for quarantine, so that each line gets one receipt. It stops when past the limit.
+ * Append one line for each envelope, and return how many. An invalid envelope gets a line that asks
+ * for quarantine, so that each line gets one receipt. It stops once past REQUEST_MAX_MESSAGES.
  */
 size_t envelopes_append(const struct request *request, const struct delivery_rules *rules,
                         GString *out);

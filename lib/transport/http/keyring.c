@@ -74,7 +74,7 @@ void keyring_refresh(struct keyring *keyring)
         return;
     }
     if (!keyring->is_stale)
-        log_warn("secret_unreadable", "%s; the secrets that it had before stay in use",
+        log_warn("secret_unreadable", "%s; the secrets that were last read stay in use",
                  error->message);
     keyring->is_stale = true;
     keyring_clear(&fresh);

@@ -17,7 +17,7 @@ struct keyring {
 bool keyring_init(struct keyring *keyring, const struct sender *sender, const struct url *url,
                   GError **error);
 
-/* Read the file again. If that fails, the keys stay as they are, and a note says so. */
+/* Read the file again. If that fails, the keys stay as they are, and a warning is logged. */
 void keyring_refresh(struct keyring *keyring);
 
 void keyring_clear(struct keyring *keyring);

@@ -42,9 +42,10 @@ static void on_ended(void *data, void *tag, const struct reply *reply, const GEr
     verdict = reply_judge(reply, &poster->destination, now_s(), parcel->arena);
     if (verdict.outcome == VERDICT_DONE && poster->destination.keeps_result &&
         reply->body.length > VERDICT_MAX_RESULT)
-        repeats_about(message_subject(&parcel->message), LOG_LEVEL_WARNING, "result_dropped",
-                      "the answer to %s is not kept, since it is longer than 64 KiB",
-                      parcel->message.id);
+        repeats_about(
+            message_subject(&parcel->message), LOG_LEVEL_WARNING, "result_dropped",
+            "the response to %s is not kept as its result, since it is longer than 64 KiB",
+            parcel->message.id);
     publisher_give_verdict(poster->publisher, parcel, verdict);
 }
 

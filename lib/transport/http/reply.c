@@ -21,7 +21,7 @@ int64_t reply_wait_ms(const char *retry_after, int64_t now_s)
             return -1;
         seconds = (double)(then_s - now_s);
     }
-    /* With no wait and no attempt spent, it would be sent again and again at full speed. */
+    /* A busy answer is not a failure, so with no wait the message would be resent at full speed. */
     return (int64_t)CLAMP(seconds * 1000, 1000, REPLY_LONGEST_WAIT_MS);
 }
 

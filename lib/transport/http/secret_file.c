@@ -24,7 +24,7 @@ static bool read_text(const char *path, char *text, const char *parameter, GErro
         return error_set(error, INBOX_ERROR_SETUP, "the URL's %s is longer than 64 KiB", parameter);
     return g_utf8_validate_len(text, length, NULL) ||
            error_set(error, INBOX_ERROR_SETUP,
-                     "the URL's %s is not UTF-8: save it so, or convert it with iconv", parameter);
+                     "the URL's %s is not UTF-8: convert it, for instance with iconv", parameter);
 }
 
 char **secret_file_read(const char *path, const char *parameter, GError **error)

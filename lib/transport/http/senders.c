@@ -97,7 +97,7 @@ static bool ask_for_verify(const char *given, GError **error)
         g_string_append_printf(names, "%s%s", i ? ", " : "", senders[i].name);
     return error_set(error, INBOX_ERROR_USAGE, "%s one of %s",
                      given ? "the URL's verify must be"
-                           : "the URL must say how requests are checked, with verify= and",
+                           : "the URL must say how to check requests: add verify= and",
                      names->str);
 }
 
@@ -114,7 +114,8 @@ static bool read_header(struct sender *sender, const struct url *url, GError **e
     const char *header = url_text(url, "header");
 
     if (header && !request_is_header_name(header))
-        return error_set(error, INBOX_ERROR_USAGE, "the URL's header must be a header's name");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "the URL's header parameter is not a valid header name");
     if (header && g_ascii_strcasecmp(header, "Authorization") != 0)
         sender->prefix = NULL;
     if (header)

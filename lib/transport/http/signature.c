@@ -22,7 +22,7 @@ static GBytes *decode_key(const char *base64)
     return text_decode_base64(&key) && key.length ? g_bytes_new(key.data, key.length) : NULL;
 }
 
-/* With no whsec_, some senders mean base64 all the same, and others the secret itself. */
+/* With no whsec_, some senders still mean base64, and others the secret itself. */
 bool signature_add_keys(GPtrArray *keys, const struct sender *sender, const char *secret,
                         GError **error)
 {
@@ -125,11 +125,12 @@ static bool check_time(const struct sender *sender, const struct request *reques
     while (digits < MIN(time->length, LONGEST_TIME) && g_ascii_isdigit(time->data[digits]))
         then_s = then_s * 10 + (time->data[digits++] - '0');
     if (!digits || digits < time->length)
-        return refuse(error, "it has no time in %s",
+        return refuse(error, "it has no valid timestamp in %s",
                       sender->time_prefix ? sender->proof_header[0] : sender->time_header[0]);
     return ABS(now_s - then_s) <= SIGNATURE_TOLERANCE_S ||
            refuse(
-               error, "its time is %" G_GINT64_FORMAT "s %s this host's clock, and %ds are allowed",
+               error,
+               "its timestamp is %" G_GINT64_FORMAT "s %s this host's clock, and the limit is %ds",
                ABS(now_s - then_s), then_s < now_s ? "behind" : "ahead of", SIGNATURE_TOLERANCE_S);
 }
 
@@ -176,5 +177,5 @@ bool signature_check(const struct sender *sender, const GPtrArray *keys,
         if (has_entry(sender, list, span_of_key(keys->pdata[i])))
             return true;
     }
-    return refuse(error, "its token is not the secret");
+    return refuse(error, "its token does not match the secret");
 }

@@ -93,8 +93,8 @@ static struct transfer *transfer_new(const struct destination *destination)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->problem);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
-    if (destination->authorities) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, destination->authorities);
+    if (destination->ca_file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, destination->ca_file);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
     return transfer;

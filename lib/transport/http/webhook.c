@@ -8,8 +8,8 @@
 #define FORM_TYPE "application/x-www-form-urlencoded"
 #define FORM_FIELD "payload="
 
-/* A shorter secret could be in any header by chance. */
-#define LEAST_SOUGHT 8
+/* A shorter secret could be part of a header by chance, so it must match the whole value. */
+#define MIN_SEARCHED_SECRET 8
 
 /* The text at a path of the body, in `arena`, or NULL. */
 static const char *text_at(struct span json, const char *const *path, GStringChunk *arena)
@@ -66,7 +66,7 @@ static bool holds_secret(struct span value, const GPtrArray *secrets)
     for (guint i = 0; i < secrets->len; i++) {
         struct span secret = span_of(secrets->pdata[i]);
 
-        if (secret.length >= LEAST_SOUGHT
+        if (secret.length >= MIN_SEARCHED_SECRET
                 ? memmem(value.data, value.length, secret.data, secret.length) != NULL
                 : text_is_secret(value, secret))
             return true;
@@ -136,7 +136,7 @@ static void read_headers(const struct sender *sender, const GPtrArray *secrets,
     }
 }
 
-/* Whether a sender with an id of its own would have meant something by this header. */
+/* Whether this header keeps its meaning for a sender that has ids of its own. */
 static bool is_senders_own(const struct sender *sender, const struct header *header,
                            const struct delivery_rules *rules, GStringChunk *arena)
 {
