@@ -54,7 +54,9 @@ allow_writes() {
     finish ingest
     assert_equal "$status" 64
     assert [ ! -e started ]
-    sleep 2 | inbox-ingest -i mail
+    # shellcheck disable=SC2094
+    wait_until grep -q "within 30 seconds" waiting | inbox-ingest -i mail 2>waiting
+    assert grep -q "within 30 seconds" waiting
     assert [ -e started ]
     read -r _ <feed.fifo
     run -0 inbox-ingest -i orders <feed.fifo

@@ -4,6 +4,13 @@
 
 load ingest
 
+# Make ./inbox-amqp, which runs its arguments. --idle-exit does not count the time that a source of
+# that name takes to start, which on a busy machine may be long.
+make_transport() {
+    printf '%s\n' '#!/bin/sh' 'exec "$@"' >inbox-amqp
+    chmod +x inbox-amqp
+}
+
 @test "a source gets a receipt for each line, in order, and none for a blank one" {
     { envelopes 1 3000 && printf '\n \r\n' && envelopes 1 1; } >in
     run -0 inbox-ingest -- replay in
@@ -110,8 +117,10 @@ load ingest
 }
 
 @test "--idle-exit does not count while a source is waiting, and counts once it is ready" {
-    run -0 inbox-ingest --idle-exit 1s -- sh -c '
-        echo "{\"event\":\"waiting\"}"; sleep 2; touch joined
+    make_transport
+    printf '{"event":"%s"}\n' ready waiting >lost
+    run -0 inbox-ingest --idle-exit 1s -- ./inbox-amqp sh -c '
+        cat lost; sleep 2; touch joined
         echo "{\"event\":\"ready\"}"; exec sleep 300'
     assert [ -e joined ]
     assert holds 0
@@ -185,14 +194,16 @@ load ingest
 
 @test "--idle-exit ends the run, with the partial batch acknowledged" {
     envelopes 1 2 >in
-    run -0 inbox-ingest --idle-exit 2s --batch-wait 1h -- replay in stay
+    make_transport
+    run -0 inbox-ingest --idle-exit 1s --batch-wait 1h -- ./inbox-amqp replay in stay
     assert prints "accepted accepted" outcomes receipts
 }
 
 @test "a source that waits for a slow store is not idle" {
     lock_store
-    start ingest inbox-ingest --idle-exit 1500ms -- sh -c 'echo "$0"; read -r _; echo "$1"' \
-        "$(envelopes 1 1)" "$(envelopes 2 2)"
+    make_transport
+    start ingest inbox-ingest --idle-exit 1500ms -- \
+        ./inbox-amqp sh -c 'echo "$0"; read -r _; echo "$1"' "$(envelopes 1 1)" "$(envelopes 2 2)"
     wait_until sql_is 1 "SELECT count(*) FROM pg_locks WHERE waitstart < now() - interval '2s'
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
     release_batches
@@ -202,7 +213,7 @@ load ingest
 
 @test "a source that lets its receipts pile up ends the run with 78" {
     run -78 inbox-ingest -- yes "{\"id\":\"$(repeated 1000 i)\",\"payload\":1}"
-    assert_output --partial "does not read its receipts"
+    assert_output --regexp "does not read its receipts.*SOURCES in inbox-envelope\(5\)"
 }
 
 @test "a source that closes stdin needs no receipts" {
@@ -234,7 +245,7 @@ load ingest
     wait_until is_gone "$(<pid)"
 }
 
-@test "a service names the cure for a delivery with no id while it runs" {
+@test "a service names the fix for a delivery with no id while it runs" {
     start ingest inbox-ingest -- sh -c 'echo "{\"payload\":1}"; cat >receipts; exit'
     wait_until grep -q 'no id; quarantined as .*--id-from' ingest.err
 }
