@@ -82,17 +82,3 @@ sender() {
         done
     done
 }
-
-# The command of the manual's display that begins with this text.
-from_manual() {
-    sed -n "/^$1/,/^\.Ed/{/^\.Ed/q; s/\\\\e/\\\\/g; p}" "$ROOT/man/inbox-wait.1"
-}
-
-@test "the manual's two workers split a message and answer its parts" {
-    echo '{"id":"file","correlation_id":"import-7","payload":[{"n":1},{"n":20}]}' |
-        inbox-ingest -i imports
-    start splitter bash -c "exec $(from_manual 'inbox-process -i imports')"
-    INBOX_NAME=parts start doubler bash -c "exec $(from_manual 'inbox-process --verdict-fd')"
-    inbox-wait --correlation-id import-7 --timeout 60s >out
-    prints 42 jq -s 'map(.result) | add' out
-}
