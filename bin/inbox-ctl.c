@@ -41,16 +41,16 @@ struct options {
 };
 
 static const struct cli_command commands[] = {
-    [PAUSE] = {"pause", "Start nothing more, and return once nothing is in flight"},
-    [RESUME] = {"resume", "Let the workers go on"},
-    [DRAIN] = {"drain", "Give what is due now one try, then pause"},
+    [PAUSE] = {"pause", "Start no more messages, and wait for those that are running"},
+    [RESUME] = {"resume", "End a pause or a drain"},
+    [DRAIN] = {"drain", "Give each message that is due now one attempt, then pause"},
     [WAKE] = {"wake", "Make retrying messages due now, and end holds"},
     [REPLAY] = {"replay", "Run finished messages again"},
-    [CANCEL] = {"cancel", "Make waiting or --running messages dead letters, and release keys"},
-    [ERASE] = {"erase", "Wipe messages in any state, all but their ids"},
-    [PRUNE] = {"prune", "Delete what finished long ago, once"},
-    [DROP] = {"drop", "Delete an inbox and all that it holds"},
-    [SET] = {"set", "Change an inbox's limits and retention, or a --tenant's limits"},
+    [CANCEL] = {"cancel", "Turn waiting messages into dead letters, and unblock their keys"},
+    [ERASE] = {"erase", "Delete the content of messages in any state (cannot be undone)"},
+    [PRUNE] = {"prune", "Delete old finished messages or their payloads (cannot be undone)"},
+    [DROP] = {"drop", "Delete an inbox with its messages and settings (cannot be undone)"},
+    [SET] = {"set", "Change the settings of an inbox, or with --tenant a tenant's limits"},
     [SETTINGS] = {"settings", "Print the settings of each inbox"},
     [MIGRATE] = {"migrate", "Install or upgrade the schema"},
     {0},
@@ -73,24 +73,27 @@ static const char *const allowed[] = {
 
 static const struct cli_option options[] = {
     {"timeout", 0, CLI_DURATION, FIELD(timeout_ms), "D",
-     "Wait for workers this long at most, then exit 1"},
-    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D", "With replay: spread them over this long"},
-    {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "With replay: give them this priority"},
+     "Wait for workers this long at most, then exit 1 (default: no limit)"},
+    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D",
+     "With replay: make the messages due evenly over this period"},
+    {"priority", 0, CLI_INTEGER, FIELD(priority), "N",
+     "With replay: give the messages this priority"},
     {"running", 0, CLI_FLAG, FIELD(running), NULL,
-     "With cancel: also stop the handlers that have them"},
+     "With cancel: also cancel leased messages, and stop their handlers"},
     {"force", 0, CLI_FLAG, FIELD(force), NULL,
-     "With drop: even if messages are unfinished or dead"},
+     "With drop: also delete unfinished messages and dead letters"},
     {"payloads", 0, CLI_TEXT, FIELD(payloads), "D",
-     "With prune: drop payloads this long after they finished, as in 7d"},
+     "With prune: delete the payloads of messages that finished more than this long ago, as in 7d"},
     {"ids", 0, CLI_TEXT, FIELD(ids), "D",
-     "With prune: forget ids this long after, which ends their de-duplication"},
-    {"print", 0, CLI_FLAG, FIELD(print), NULL, "With migrate: print the SQL, and run nothing"},
+     "With prune: delete messages that finished more than this long ago, so that their ids count "
+     "as new again"},
+    {"print", 0, CLI_FLAG, FIELD(print), NULL, "With migrate: print the SQL instead of running it"},
     {0},
 };
 
 static const struct cli_tool tool = {
     .name = "inbox-ctl",
-    .summary = "steer inboxes, and replay, cancel or delete their messages",
+    .summary = "pause and configure inboxes, and replay, cancel or delete messages",
     .usage = "inbox-ctl pause|drain [--timeout D]\n"
              "inbox-ctl resume\n"
              "inbox-ctl wake|replay|cancel|erase FILTER...    # or --all, or - for stdin\n"
@@ -174,7 +177,8 @@ static bool read_tenant(const struct cli *cli, const GPtrArray *tenants, const c
 {
     for (const struct cli_option *option = filter_options; option->name; option++) {
         if (cli_given(cli, option->name) && !g_str_equal(option->name, "tenant"))
-            return error_set(error, INBOX_ERROR_USAGE, "--%s does not go with set", option->name);
+            return error_set(error, INBOX_ERROR_USAGE, "--%s cannot be used with set",
+                             option->name);
     }
     for (guint i = 0; tenants && i < tenants->len; i++) {
         if (*tenant && !g_str_equal(*tenant, tenants->pdata[i]))
@@ -190,7 +194,8 @@ static bool set(const struct cli *cli, const struct selection *scope, GError **e
     const char *tenant = NULL;
 
     if (cli->program)
-        return error_set(error, INBOX_ERROR_USAGE, "set takes no --");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "set takes SETTING=VALUE arguments, without -- before them");
     if (scope->all_inboxes && cli_given(cli, "inbox"))
         return error_set(error, INBOX_ERROR_USAGE, "give --inbox or --all-inboxes, not both");
     return read_tenant(cli, scope->filter.tenants, &tenant, error) &&

@@ -26,20 +26,24 @@ struct settings {
 
 static const struct cli_command commands[] = {
     [LIST] = {"list", "Print dead letters as envelopes, with their errors"},
-    [SHOW] = {"show", "Show one message and its history, dead or not"},
-    [RETRY] = {"retry", "Run dead letters again, with a fresh budget of attempts"},
-    [PURGE] = {"purge", "Give dead letters up; their ids stay reserved"},
+    [SHOW] = {"show", "Show one message and its history, in any state"},
+    [RETRY] = {"retry", "Run dead letters again, with their count of failures reset"},
+    [PURGE] = {"purge", "Discard dead letters and keep their ids reserved (cannot be undone)"},
     {0},
 };
 
 static const struct cli_option options[] = {
-    {"json", 0, CLI_FLAG, FIELD(json), NULL, "Print the groups as JSON, with their ids"},
-    {"table", 0, CLI_FLAG, FIELD(table), NULL, "With list: print a table"},
-    {"replace", 0, CLI_FLAG, FIELD(replace), NULL, "With retry -: store the envelopes as edited"},
+    {"json", 0, CLI_FLAG, FIELD(json), NULL,
+     "Print the summary as JSON, with the id of each group"},
+    {"table", 0, CLI_FLAG, FIELD(table), NULL, "With list: print a table instead of envelopes"},
+    {"replace", 0, CLI_FLAG, FIELD(replace), NULL,
+     "With retry: replace each dead letter with its edited envelope on stdin"},
     {"exact-numbers", 0, CLI_FLAG, FIELD(exact_numbers), NULL,
-     "With --replace: store an edit that only rounds a number, too"},
-    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D", "With retry: spread them over this long"},
-    {"priority", 0, CLI_INTEGER, FIELD(priority), "N", "With retry: give them this priority"},
+     "With --replace: store numbers as they are on stdin, even if they look rounded"},
+    {"spread", 0, CLI_DURATION, FIELD(spread_ms), "D",
+     "With retry: make the messages due evenly over this period"},
+    {"priority", 0, CLI_INTEGER, FIELD(priority), "N",
+     "With retry: give the messages this priority"},
     {0},
 };
 
@@ -53,7 +57,7 @@ static const struct cli_tool tool = {
     .examples = "inbox-dlq --since 1h                 # what failed, and why?\n"
                 "inbox-dlq retry -i orders --all      # run them all again\n"
                 "inbox-dlq --json | jq -r '[.group, .count, .error] | @tsv'\n"
-                "inbox-dlq retry --group 5f0c2a9be1d47c36 --spread 30m --priority -1\n"
+                "inbox-dlq retry -i orders --group 782f80bf88074dc9 --spread 30m\n"
                 "inbox-dlq list --id evt_7 | jq -c '.payload.currency = \"EUR\"' |\n"
                 "    inbox-dlq retry --replace -\n",
     .commands = commands,

@@ -14,9 +14,9 @@ struct settings {
 
 static const struct cli_option options[] = {
     {"timeout", 0, CLI_DURATION, FIELD(timeout_ms), "D",
-     "Give up after this long, with exit 75; 0 looks once (default: never)"},
+     "Give up after this long and exit 75; 0 checks once (default: no limit)"},
     {"unfinished", 0, CLI_FLAG, FIELD(unfinished), NULL,
-     "Select only what has not ended yet; alone, all of that"},
+     "Select only messages that have not ended yet; needs no filter"},
     {0},
 };
 
@@ -33,7 +33,7 @@ static const struct cli_tool tool = {
                 "# Wait by a filter.\n"
                 "inbox-wait --id job-1 --timeout 30s\n"
                 "inbox-wait --correlation-id import-7   # all its parts, in any inbox\n"
-                "inbox-wait -i orders --unfinished      # all that waits or runs now\n",
+                "inbox-wait -i orders --unfinished      # all waiting or running messages\n",
     .uses_store = true,
 };
 
@@ -61,7 +61,7 @@ static bool prepare(const struct cli *cli, const struct settings *settings, stru
     if (!waiting->from_stdin && !settings->unfinished && !filter_is_given(filter))
         return error_set(error, INBOX_ERROR_USAGE,
                          "say what to wait for: - for the receipts or envelopes on stdin, a filter "
-                         "such as --id, or --unfinished for all that has not ended yet");
+                         "such as --id, or --unfinished for all messages that have not ended yet");
     waiting->filter = filter;
     waiting->inbox = inbox_of(cli, waiting);
     waiting->timeout_ms = settings->timeout_ms;

@@ -13,14 +13,16 @@ static bool await_inbox(struct store *store, const char *inbox, GArray *stopping
     while (store_count_stopping(store, inbox, stopping, &left, error)) {
         if (left == 0)
             return true;
-        log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT " to stop", inbox, left);
+        log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT
+                     " cancelled message%s to stop",
+                     inbox, left, left == 1 ? "" : "s");
         if (!poll_timer_wait(timer))
             return error_set(error, INBOX_ERROR_NOT_FOUND,
                              "timed out: workers of %s still hold %" G_GINT64_FORMAT
-                             " of the cancelled, which become dead letters when their handlers "
-                             "stop or their leases end",
+                             " of the cancelled messages, which become dead letters when their "
+                             "handlers stop or their leases end",
                              inbox, left);
-        /* For its reaping: the worker may have died. */
+        /* This also takes back expired leases, in case the worker has died. */
         if (!store_progress(store, inbox, &progress, error))
             break;
     }
@@ -51,7 +53,8 @@ bool cancel_run(struct selection *selection, const struct cli *cli, bool running
     int64_t too_late = 0;
 
     if (!running && timeout_ms >= 0)
-        return error_set(error, INBOX_ERROR_USAGE, "--timeout needs --running: nothing else waits");
+        return error_set(error, INBOX_ERROR_USAGE,
+                         "--timeout needs --running, since cancel does not wait without it");
     if (!running && states && g_ptr_array_find_with_equal_func(states, "leased", g_str_equal, NULL))
         return error_set(error, INBOX_ERROR_USAGE, "--state leased needs --running");
     if (!selection_open_change(selection, cli, change.kind, error))
@@ -62,7 +65,9 @@ bool cancel_run(struct selection *selection, const struct cli *cli, bool running
         !cancel_await(selection->store, selection->inbox, stopping, timeout_ms, &too_late, error))
         return false;
     if (too_late)
-        log_warn("too_late", "%" G_GINT64_FORMAT " finished before they could be stopped",
+        log_warn("too_late",
+                 "of the selected messages, %" G_GINT64_FORMAT
+                 " finished before they could be stopped",
                  too_late);
     return !outcome || error_pass(error, &outcome);
 }

@@ -7,7 +7,7 @@
 #include "select/apply.h"
 #include "store/status.h"
 
-/* How often it begins again because messages have arrived meanwhile. */
+/* The most passes that a drop makes while new messages keep arriving. */
 #define ROUNDS 5
 
 /* An ingester that reads a source checks in more often than this. */
@@ -18,7 +18,7 @@ static const struct retention keep_nothing = {.payloads_ms = -1, .ids_ms = 0};
 struct census {
     int64_t unfinished;
     int64_t dead;
-    bool has_users;
+    bool has_users; /* a worker or an ingester is running */
 };
 
 static bool take_census(struct store *store, const char *inbox, struct census *census,
@@ -47,7 +47,7 @@ static bool check_force(struct drop *drop, const struct census *census, GError *
     return !drop->is_in_use ||
            error_set(error, INBOX_ERROR_NOT_FOUND,
                      "%s has %" G_GINT64_FORMAT " unfinished and %" G_GINT64_FORMAT
-                     " dead, which would be lost; to drop it all the same, add --force",
+                     " dead messages, which would be lost; to drop it anyway, add --force",
                      drop->inbox, census->unfinished, census->dead);
 }
 
@@ -90,7 +90,7 @@ static bool delete_all(struct store *store, struct drop *drop, struct census cen
                           !poll_timer_wait(&timer);
         if (drop->is_in_use)
             return error_set(error, INBOX_ERROR_NOT_FOUND,
-                             "messages have arrived meanwhile; stop what sends them");
+                             "new messages arrived during the drop, so stop their senders first");
     }
     return false;
 }
@@ -109,8 +109,8 @@ bool drop_run(struct store *store, struct drop *drop, GError **error)
     if (!drop->dry_run && !delete_all(store, drop, census, error)) {
         g_prefix_error(
             error,
-            "%s is only partly dropped%s, and messages that it had may be gone, so drop it again: ",
-            drop->inbox, drop->force ? ", may stay paused until inbox-ctl resume" : "");
+            "%s is only partly dropped%s (some messages may be gone; run drop again to finish): ",
+            drop->inbox, drop->force ? " and may stay paused until inbox-ctl resume" : "");
         return false;
     }
     log_info(drop->dry_run ? "dry_run" : "dropped",

@@ -14,14 +14,16 @@ static bool await_erasure(struct store *store, const char *inbox, const struct p
     while (store_finish_erasing(store, inbox, &left, error)) {
         if (left == 0)
             return true;
-        log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT " erased", inbox, left);
+        log_progress("%s: waiting for the handlers of %" G_GINT64_FORMAT
+                     " erased message%s to stop",
+                     inbox, left, left == 1 ? "" : "s");
         if (!poll_timer_wait(timer))
             return error_set(error, INBOX_ERROR_NOT_FOUND,
                              "timed out: workers of %s still hold %" G_GINT64_FORMAT
-                             " of the erased, whose keys are kept until their handlers stop, or "
-                             "the next erase or prune",
+                             " of the erased messages; their keys stay stored until their handlers "
+                             "stop, or until the next erase or prune",
                              inbox, left);
-        /* For its reaping: the worker may have died. */
+        /* This also takes back expired leases, in case the worker has died. */
         if (!store_progress(store, inbox, &progress, error))
             break;
     }

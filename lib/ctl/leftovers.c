@@ -85,8 +85,9 @@ bool leftovers_report(const struct leftovers *leftovers, struct store *store, GE
 
     if (leftovers->matching_ids)
         log_warn("id_kept",
-                 "not erased: the id or tenant of %" G_GINT64_FORMAT " of these messages, which "
-                 "holds the text; an id stays reserved until inbox-ctl prune --ids deletes it",
+                 "the text of --contains is in the id or tenant of %" G_GINT64_FORMAT
+                 " of these messages; erase keeps ids and tenants, and inbox-ctl prune --ids "
+                 "deletes them",
                  leftovers->matching_ids);
     while (seqs->len && walk_next(&walk, &cause)) {
         for (guint i = 0; i < walk.page.listings->len; i++)

@@ -1,4 +1,4 @@
-/* Waiting for workers, by looking again and again. */
+/* The pace and the timeout of polling while a command waits for workers. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@ struct poll_timer {
 
 struct poll_timer poll_timer_begin(int64_t timeout_ms);
 
-/* Sleep until the next look. False when the time is up, or a stop is asked. */
+/* Sleep until the next poll. False when the time is up, or a signal asks the tool to stop. */
 bool poll_timer_wait(const struct poll_timer *timer);
 
 int64_t poll_timer_spent_ms(const struct poll_timer *timer);

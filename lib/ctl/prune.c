@@ -21,8 +21,8 @@ bool retention_parse(const char *payloads, const char *ids, struct retention *re
     if (!payloads && !ids)
         return error_set(
             error, INBOX_ERROR_USAGE,
-            "say what to prune, as in --payloads 7d --ids 90d; or have the workers do it "
-            "from now on, with inbox-ctl set -i NAME keep-payloads=7d keep-ids=90d");
+            "say what to prune, as in --payloads 7d --ids 90d; or have the workers prune "
+            "continuously, with inbox-ctl set -i NAME keep-payloads=7d keep-ids=90d");
     if (!parse_age("--payloads", payloads, &retention->payloads_ms, error) ||
         !parse_age("--ids", ids, &retention->ids_ms, error))
         return false;
@@ -31,7 +31,7 @@ bool retention_parse(const char *payloads, const char *ids, struct retention *re
                      "--ids is shorter than --payloads, but a payload cannot outlive its id");
 }
 
-/* What finished before this time goes. 0 if nothing does. */
+/* Messages that finished before this time are pruned. 0 means that none are. */
 static int64_t cutoff_us(int64_t now_us, int64_t age_ms)
 {
     return age_ms < 0 ? 0 : MAX(now_us - age_ms * 1000, 0);
@@ -95,8 +95,8 @@ bool prune_count(struct store *store, const char *inbox, const struct retention 
                             error))
             return false;
         log_info("dry_run",
-                 "%s: %" G_GINT64_FORMAT " would be deleted, and %" G_GINT64_FORMAT
-                 " more would lose their payloads",
+                 "%s: of the finished messages, %" G_GINT64_FORMAT
+                 " would be deleted, and %" G_GINT64_FORMAT " more would lose their payloads",
                  *name, ids, payloads);
         *count += ids + payloads;
     }

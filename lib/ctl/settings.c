@@ -127,12 +127,13 @@ static bool add_change(struct request *request, const char *word, GError **error
     json_auto_t *values = NULL;
 
     if (!setting)
-        return refuse(request, request->tenant ? "is no setting of a tenant" : "is no setting",
-                      word, error);
+        return refuse(request,
+                      request->tenant ? "is not a setting of a tenant" : "is not a setting", word,
+                      error);
     if (parts[1])
         values = g_str_equal(parts[1], CLEAR) ? json_pack("[nn]") : setting->kind->read(parts[1]);
     if (!values)
-        return refuse(request, "has no valid value", word, error);
+        return refuse(request, "has a missing or invalid value", word, error);
     /* An inbox has one way to be paused, which every tool shows and `resume` ends. */
     if (!request->tenant && setting->kind == &count && json_is_integer(json_array_get(values, 0)) &&
         json_integer_value(json_array_get(values, 0)) == 0)

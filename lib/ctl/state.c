@@ -10,13 +10,14 @@
 static bool give_up(const char *inbox, const struct progress *progress, GError **error)
 {
     if (progress->state == RUN_RUNNING)
-        return error_set(error, INBOX_ERROR_NOT_FOUND, "someone has resumed %s meanwhile", inbox);
+        return error_set(error, INBOX_ERROR_NOT_FOUND,
+                         "someone resumed %s while this command was waiting", inbox);
     if (progress->state == RUN_PAUSED)
         return error_set(error, INBOX_ERROR_NOT_FOUND,
                          "timed out: %s is paused, with %" G_GINT64_FORMAT " still in flight",
                          inbox, progress->leased);
     return error_set(error, INBOX_ERROR_NOT_FOUND,
-                     "timed out: %s goes on draining, with %" G_GINT64_FORMAT
+                     "timed out: %s is still draining, with %" G_GINT64_FORMAT
                      " in flight and %" G_GINT64_FORMAT " to start%s",
                      inbox, progress->leased, progress->due,
                      progress->workers ? "" : ", but no worker");

@@ -101,7 +101,8 @@ static bool choose_holds(const struct waking *waking, const struct walk *walk, G
     if (g_hash_table_contains(all, HOLD_SCOPE_INBOX) &&
         !g_hash_table_contains(holds, HOLD_SCOPE_INBOX))
         log_warn("still_held",
-                 "all of %s stays held, as another message asked; wake --all ends that hold too",
+                 "the inbox %s stays on hold, because a message that was not woken asked for the "
+                 "hold; wake --all ends it",
                  walk->inbox);
     return true;
 }
@@ -142,11 +143,8 @@ static bool report(const struct waking *waking, const struct selection *selectio
              "%" G_GINT64_FORMAT " message%s %swoken, and %" G_GINT64_FORMAT " hold%s %sended",
              waking->woken, waking->woken == 1 ? "" : "s", would_be, waking->holds_ended,
              waking->holds_ended == 1 ? "" : "s", would_be);
-    if (selection->foreign)
-        return error_set(error, INBOX_ERROR_NOT_FOUND,
-                         "left alone: %" G_GINT64_FORMAT " from stdin, of another inbox than '%s' "
-                         "(give --inbox or --all-inboxes)",
-                         selection->foreign, selection->inbox);
+    if (!selection_check_inbox(selection, error))
+        return false;
     if (waking->woken || waking->holds_ended || selection->dry_run || !has_names)
         return true;
     return error_set(error, INBOX_ERROR_NOT_FOUND, "nothing to wake: %s",

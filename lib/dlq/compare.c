@@ -30,7 +30,8 @@ static json_t *load(const GString *text)
 
 /*
  * A filter such as jq spells strings and numbers anew though it edits nothing, so values are
- * compared, with numbers as doubles. Of JSON that has no such value, as 1e400, nothing is said.
+ * compared, with numbers as doubles. JSON that a double cannot hold, such as 1e400, is not
+ * compared.
  */
 static bool differ(const struct message *one, const struct message *other)
 {
@@ -54,7 +55,7 @@ static void compare_letter(struct comparison *run, const struct listing *letter)
     log_about(message_subject(&letter->message), LOG_LEVEL_WARNING, "edit_ignored",
               "stdin:%" G_GINT64_FORMAT
               ": '%s' differs from its dead letter, but without --replace "
-              "edits are ignored, and letters are retried as they are stored",
+              "edits are ignored, and dead letters are retried as they are stored",
               edit->reference.line, letter->message.id);
     run->warned = true;
 }

@@ -1,4 +1,4 @@
-/* Envelopes from stdin, kept in batches until they are set beside their letters. */
+/* Envelopes from stdin, kept in batches until they are matched with their dead letters. */
 #pragma once
 
 #include "select/command.h"
@@ -28,7 +28,7 @@ bool edits_add(struct edits *edits, struct span line, const struct reference *re
 
 bool edits_are_full(const struct edits *edits);
 
-/* A walk, with payloads, of those of their letters that the selection has. */
+/* A walk, with payloads, of the selected dead letters that the batch has edits for. */
 struct walk edits_walk(struct edits *edits, const struct selection *selection);
 
 /* The edit of a letter that the walk gave. */

@@ -4,7 +4,7 @@
 #include "message/envelope.h"
 #include "message/foreign.h"
 
-/* The headers that inbox-ingest gives an invalid letter. */
+/* The headers that inbox-ingest gives an invalid dead letter. */
 #define CLAIMED_ID "inbox-claimed-id"
 #define INPUT_FORMAT "inbox-input-format"
 #define OBJECTION "inbox-objection"
@@ -86,7 +86,7 @@ static foreign_parser *parser_of(const char *format)
     return g_strcmp0(format, "masstransit") == 0 ? foreign_parse_masstransit : NULL;
 }
 
-/* What was edited beside the input wins over the input, and that over what the letter had. */
+/* An edit to the envelope wins over the input, and the input wins over the dead letter. */
 static void merge(struct message *edited, const struct message *letter, struct message *input)
 {
     for (const struct message_field *field = message_fields; field->name; field++) {
@@ -119,7 +119,7 @@ static bool same_payload(const struct message *one, const struct message *other)
     return g_string_equal(first, second);
 }
 
-/* The payload is the input, mended, unless the operator has plainly put a body there instead. */
+/* The payload is the corrected input, unless the operator has plainly put a body there instead. */
 static bool unwrap(const struct message *letter, struct message *edited, foreign_parser *parse,
                    GStringChunk *arena, GError **error)
 {
@@ -154,8 +154,9 @@ static bool repair_invalid(const struct message *letter, struct message *edited,
         return false;
     if (!edited->id)
         edited->id = header(letter, CLAIMED_ID, arena);
-    return edited->id || error_set(error, INBOX_ERROR_DATA,
-                                   "it still has no id of its own: set one, as in .id = \"evt_7\"");
+    return edited->id ||
+           error_set(error, INBOX_ERROR_DATA,
+                     "the repaired message has no id of its own: set one, as in .id = \"evt_7\"");
 }
 
 bool repair_message(const struct listing *letter, struct message *edited, GStringChunk *arena,
@@ -174,7 +175,8 @@ bool repair_message(const struct listing *letter, struct message *edited, GStrin
     return listing_is_invalid(letter) ||
            (g_str_equal(edited->id, stored->id) &&
             g_strcmp0(edited->tenant, stored->tenant) == 0) ||
-           error_set(error, INBOX_ERROR_DATA,
-                     "the id and tenant of '%s' cannot change; only an invalid letter's can",
-                     stored->id);
+           error_set(
+               error, INBOX_ERROR_DATA,
+               "the id and tenant of '%s' cannot change; only those of an invalid dead letter can",
+               stored->id);
 }

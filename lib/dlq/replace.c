@@ -121,7 +121,9 @@ static bool keep_numbers(const struct replace_run *run, const struct edit *edit,
     if (run->exact_numbers ||
         repair_numbers(letter, edit->line, repair, run->edits->arena, rounding, error))
         return true;
-    g_prefix_error(error, "edit it with a tool that keeps numbers, and give --exact-numbers: ");
+    g_prefix_error(
+        error,
+        "ambiguous number (edit with a tool that preserves numbers, and give --exact-numbers): ");
     return false;
 }
 
@@ -200,7 +202,8 @@ static void warn_of_unknown(struct replace_run *run, const GPtrArray *names)
         const char *name = names->pdata[i];
 
         if (g_hash_table_add(run->warned, g_strdup(name)))
-            log_warn("unknown_member", "%.80s is no member of an envelope: kept in headers", name);
+            log_warn("unknown_member", "%.80s is not an envelope member, so it is kept in headers",
+                     name);
     }
 }
 
@@ -219,8 +222,8 @@ static void add_edit(struct replace_run *run, struct span line, const struct ref
     }
 }
 
-/* Plain jq begins so. Every later line would be refused too, and one note says it all. */
-static bool is_spread_out(const struct input *input, struct span line)
+/* The output of jq without -c. Every later line would be refused too, so one error is enough. */
+static bool is_pretty_printed(const struct input *input, struct span line)
 {
     return input->number == 1 && span_is(line, "{");
 }
@@ -237,7 +240,7 @@ static bool read_edits(struct replace_run *run, GError **error)
 
         if (input_next(&input, arena, &line, &reference, &cause))
             add_edit(run, line, &reference);
-        else if (error_is(cause, INBOX_ERROR_DATA) && !is_spread_out(&input, line))
+        else if (error_is(cause, INBOX_ERROR_DATA) && !is_pretty_printed(&input, line))
             refuse(run, cause);
         else
             return cause ? error_pass(error, &cause) : flush(run, error);
@@ -252,25 +255,31 @@ static bool report(const struct replace_run *run, GError **error)
     bool unfiltered = !filter_is_given(&run->selection->filter);
 
     if (run->rounded > MAX_LOGGED)
-        log_warn("numbers_kept", "and %" G_GINT64_FORMAT " more letters keep their stored numbers",
+        log_warn("numbers_kept",
+                 "and %" G_GINT64_FORMAT " more dead letters keep their stored numbers",
                  run->rounded - MAX_LOGGED);
     if (run->unqueued > MAX_LOGGED)
         log_warn("repair_conflict", "and %" G_GINT64_FORMAT " more repairs will not run",
                  run->unqueued - MAX_LOGGED);
     if (run->duplicates)
         log_warn("repair_duplicate",
-                 "purged as duplicates: %" G_GINT64_FORMAT " whose repaired id was known already",
-                 run->duplicates);
+                 "purged %" G_GINT64_FORMAT " %s: the inbox already has the repaired message",
+                 run->duplicates,
+                 run->duplicates == 1 ? "dead letter as a duplicate"
+                                      : "dead letters as duplicates");
     if (!selection_report(run->selection, change, error))
         return false;
     if (run->refused)
         return error_set(error, INBOX_ERROR_DATA,
-                         "refused, and left as they were: %" G_GINT64_FORMAT, run->refused);
-    /* An edit that is dropped in silence would be taken for made. */
+                         "refused %" G_GINT64_FORMAT " line%s of stdin, and changed nothing for %s",
+                         run->refused, run->refused == 1 ? "" : "s",
+                         run->refused == 1 ? "it" : "them");
+    /* Without this error, the user would assume that a dropped edit had been stored. */
     return !(run->missing && unfiltered) ||
-           error_set(error, INBOX_ERROR_NOT_FOUND,
-                     "not replaced: %" G_GINT64_FORMAT " from stdin that are no dead letters",
-                     run->missing);
+           error_set(error, INBOX_ERROR_NOT_FOUND, "did not replace %" G_GINT64_FORMAT " %s",
+                     run->missing,
+                     run->missing == 1 ? "message on stdin that is not a dead letter"
+                                       : "messages on stdin that are not dead letters");
 }
 
 bool replace_run(struct selection *selection, struct change *change, bool exact_numbers,

@@ -107,7 +107,8 @@ static void append_listing(GString *out, const struct listing *listing, int64_t 
     append_field(out, "reason", listing->reason);
     append_field(out, "claimed_id", listing->claimed_id);
     if (listing->holds_key)
-        append_field(out, "holds_key", "yes, until it is retried, purged or cancelled");
+        append_field(out, "holds_key",
+                     "yes, it blocks its key until it is retried, purged or cancelled");
     append_number(out, "attempt", message->attempt);
     if (message->priority)
         append_number(out, "priority", message->priority);

@@ -4,12 +4,12 @@
 #include "select/walk.h"
 #include "store/change.h"
 
-/* What whoever replays must be told. */
+/* The warning that comes with a replay. */
 #define CHANGE_REPLAY_NOTE                                                                         \
-    "sends and copies are still de-duplicated: one whose id its inbox knows does not run again "   \
-    "there, and is kept as a conflict if it differs"
+    "sends and copies are still de-duplicated: if the receiving inbox already has the id, the "    \
+    "message does not run there again, and is kept as a conflict if it differs"
 
-/* It is shown each page before that is changed, in a dry run too. */
+/* Called with each page before the page is changed, in a dry run too. */
 typedef bool change_observer(void *data, const struct walk *walk, GError **error);
 
 struct change {
@@ -22,7 +22,7 @@ struct change {
     GArray *stopping; /* for CHANGE_STOP, as in struct targets */
 
     int64_t changed;   /* so far, and after a failure too; in a dry run, how many would be */
-    int64_t invalid;   /* invalid letters that a retry left dead */
+    int64_t invalid;   /* invalid dead letters that a retry left dead */
     int64_t conflicts; /* conflicts that it left dead, since they were not asked for */
     int64_t stripped;  /* finished messages that a replay left, since their payloads are gone */
     int64_t running;   /* leased messages that a cancel left */

@@ -11,9 +11,10 @@
 #define ERROR_WIDTH 80
 
 const struct cli_option selection_options[] = {
-    {"all", 0, CLI_FLAG, FIELD(all), NULL, "Change all that it can, with no filter"},
-    {"all-inboxes", 0, CLI_FLAG, FIELD(all_inboxes), NULL, "Change every inbox, and not only one"},
-    {"dry-run", 'n', CLI_FLAG, FIELD(dry_run), NULL, "Print how many it would change"},
+    {"all", 0, CLI_FLAG, FIELD(all), NULL, "Select every message that the command applies to"},
+    {"all-inboxes", 0, CLI_FLAG, FIELD(all_inboxes), NULL, "Apply the command to every inbox"},
+    {"dry-run", 'n', CLI_FLAG, FIELD(dry_run), NULL,
+     "Print how many messages would be changed, and change nothing"},
     {0},
 };
 
@@ -27,13 +28,13 @@ static const struct wording {
     [CHANGE_REPLAY] = {"replay", "replayed", "message", "finished message that has its payload"},
     [CHANGE_PURGE] = {"purge", "purged", "dead letter", "dead letter"},
     [CHANGE_CANCEL] = {"cancel", "cancelled", "message",
-                       "waiting message, or dead letter that holds its key,"},
+                       "waiting message, or dead letter that blocks its key,"},
     [CHANGE_STOP] = {"cancel", "cancelled", "message",
-                     "unfinished message, or dead letter that holds its key,"},
+                     "unfinished message, or dead letter that blocks its key,"},
     [CHANGE_ERASE] = {"erase", "erased", "message", "message"},
 };
 
-/* Those that cli_parse() adds receive their values in the struct cli. */
+/* The common options, which cli_parse() adds, store their values in the struct cli. */
 static bool is_common(const struct cli *cli, const struct cli_group *group)
 {
     return group->values == cli;
@@ -49,8 +50,8 @@ bool command_allows(const struct cli *cli, const char *what, const char *allowed
         for (const struct cli_option *option = group->options; option->name; option++) {
             if (cli_given(cli, option->name) &&
                 !g_strv_contains(names, group->options == filter_options ? "FILTER" : option->name))
-                return error_set(error, INBOX_ERROR_USAGE, "--%s does not go with %s", option->name,
-                                 what);
+                return error_set(error, INBOX_ERROR_USAGE, "--%s cannot be used with %s",
+                                 option->name, what);
         }
     }
     if (g_strv_contains(names, "ID"))
@@ -207,6 +208,16 @@ bool selection_list(struct selection *selection, bool as_table, GError **error)
     return !cause || error_pass(error, &cause);
 }
 
+bool selection_check_inbox(const struct selection *selection, GError **error)
+{
+    return !selection->foreign ||
+           error_set(error, INBOX_ERROR_NOT_FOUND,
+                     "skipped %" G_GINT64_FORMAT
+                     " message%s on stdin from an inbox other than '%s' "
+                     "(give --inbox or --all-inboxes)",
+                     selection->foreign, selection->foreign == 1 ? "" : "s", selection->inbox);
+}
+
 bool selection_report(const struct selection *selection, const struct change *change,
                       GError **error)
 {
@@ -218,16 +229,13 @@ bool selection_report(const struct selection *selection, const struct change *ch
     log_info(change->dry_run ? "dry_run" : wording->event, "%" G_GINT64_FORMAT " %s%s %s%s",
              change->changed, wording->object, change->changed == 1 ? "" : "s",
              change->dry_run ? "would be " : "", wording->event);
-    if (selection->foreign)
-        return error_set(error, INBOX_ERROR_NOT_FOUND,
-                         "left alone: %" G_GINT64_FORMAT " from stdin, of another inbox than '%s' "
-                         "(give --inbox or --all-inboxes)",
-                         selection->foreign, selection->inbox);
+    if (!selection_check_inbox(selection, error))
+        return false;
     if (change->changed || change->dry_run || !named)
         return true;
     if (change->invalid || change->conflicts)
-        return error_set(error, INBOX_ERROR_NOT_FOUND, "nothing to retry but %s",
-                         change->invalid ? "invalid letters" : "conflicts");
+        return error_set(error, INBOX_ERROR_NOT_FOUND, "nothing to retry: only %s were selected",
+                         change->invalid ? "invalid dead letters" : "conflicts");
     return error_set(error, INBOX_ERROR_NOT_FOUND,
                      "nothing to %s: no such %s in %s%s (inbox-stat --messages finds a message)",
                      wording->verb, wording->candidate,
@@ -239,23 +247,25 @@ static void warn_of_skipped(const struct change *change)
 {
     if (change->invalid)
         log_warn("invalid_skipped",
-                 "left dead: %" G_GINT64_FORMAT " invalid, which need a repair and --replace",
-                 change->invalid);
+                 "skipped %" G_GINT64_FORMAT
+                 " invalid dead letter%s, which must be edited and retried with --replace",
+                 change->invalid, change->invalid == 1 ? "" : "s");
     if (change->conflicts)
         log_warn("conflict_skipped",
-                 "left dead: %" G_GINT64_FORMAT " conflict%s, which may repeat a message that has "
-                 "run; to retry one, give its own id or --reason conflict",
+                 "skipped %" G_GINT64_FORMAT
+                 " conflict%s, which may repeat a message that has already run; to retry one, give "
+                 "its own id or --reason conflict",
                  change->conflicts, change->conflicts == 1 ? "" : "s");
     if (change->stripped)
-        log_warn("payload_gone",
-                 "left as they are: %" G_GINT64_FORMAT
-                 " whose payloads were pruned, purged or erased",
-                 change->stripped);
+        log_warn("payload_gone", "skipped %" G_GINT64_FORMAT " %s pruned, purged or erased",
+                 change->stripped,
+                 change->stripped == 1 ? "message whose payload was"
+                                       : "messages whose payloads were");
     if (change->running)
         log_warn("running_skipped",
-                 "left with their workers: %" G_GINT64_FORMAT
-                 " leased; to stop them, add --running",
-                 change->running);
+                 "skipped %" G_GINT64_FORMAT
+                 " leased message%s; add --running to cancel leased messages too",
+                 change->running, change->running == 1 ? "" : "s");
 }
 
 bool selection_change(struct selection *selection, struct change *change, GError **error)
@@ -267,7 +277,8 @@ bool selection_change(struct selection *selection, struct change *change, GError
         return false;
     if (!change_apply(change, &walk, error)) {
         if (change->changed && !change->dry_run)
-            g_prefix_error(error, "stopped after %" G_GINT64_FORMAT ": ", change->changed);
+            g_prefix_error(error, "stopped after changing %" G_GINT64_FORMAT " message%s: ",
+                           change->changed, change->changed == 1 ? "" : "s");
         return false;
     }
     warn_of_skipped(change);

@@ -29,8 +29,7 @@ extern const struct cli_option selection_options[];
  */
 bool command_allows(const struct cli *cli, const char *what, const char *allowed, GError **error);
 
-/* Prepare to look at messages in `states`, of all inboxes unless one is named. It writes nothing.
- */
+/* Prepare to read messages in `states`, of all inboxes unless one is named. */
 bool selection_open(struct selection *selection, const struct cli *cli, unsigned states,
                     GError **error);
 
@@ -38,8 +37,7 @@ bool selection_open(struct selection *selection, const struct cli *cli, unsigned
 bool selection_open_change(struct selection *selection, const struct cli *cli,
                            enum change_kind kind, GError **error);
 
-/* The inbox that a command changes, or NULL with --all-inboxes. It must exist. A dry run only
- * reads. */
+/* Set the store, read-only in a dry run, and the inbox, which must exist (NULL for all). */
 bool selection_scope(struct selection *selection, const struct cli *cli, GError **error);
 
 /* Read the seqs on stdin, as named_read() does. `visit` may be NULL. */
@@ -51,10 +49,16 @@ bool selection_walk(struct selection *selection, struct walk *walk, GError **err
 /* Print the messages as envelopes, or as a table. */
 bool selection_list(struct selection *selection, bool as_table, GError **error);
 
-/* Make the change, and say what came of it. */
+/* Make the change, and report the outcome. */
 bool selection_change(struct selection *selection, struct change *change, GError **error);
 
-/* The last part of that: fail as not found if messages were named, and none or not all is ours. */
+/* Fail with INBOX_ERROR_NOT_FOUND if stdin had envelopes of another inbox. */
+bool selection_check_inbox(const struct selection *selection, GError **error);
+
+/*
+ * Report the count, as selection_change() does at its end. Fails as selection_check_inbox() does,
+ * or with INBOX_ERROR_NOT_FOUND if messages were named and none was changed.
+ */
 bool selection_report(const struct selection *selection, const struct change *change,
                       GError **error);
 

@@ -25,8 +25,8 @@ static bool check_line(const struct named *named, const struct reference *refere
 {
     if (named->irreversible && reference_is_bare(reference))
         return error_set(error, INBOX_ERROR_DATA,
-                         "a seq alone may mean a message of another database, and this change "
-                         "cannot be undone: keep the id too, as in jq -c '{seq, id}'");
+                         "the line has a seq but no id, so it may come from another database, and "
+                         "this change cannot be undone; keep the id too, as in jq -c '{seq, id}'");
     return reference_check(reference, stored, error);
 }
 

@@ -63,15 +63,15 @@ static bool read_time(const char *text, int64_t *us, GError **error)
 static bool read_seq(const char *text, int64_t *seq, GError **error)
 {
     if (!text)
-        return error_set(error, INBOX_ERROR_DATA,
-                         "no seq, which is the number that a listed envelope is selected by");
+        return error_set(
+            error, INBOX_ERROR_DATA,
+            "no seq; keep the seq member of the listed envelope, since it identifies the message");
     return g_ascii_string_to_signed(text, 10, 1, G_MAXINT64 - 1, seq, NULL) ||
            error_set(error, INBOX_ERROR_DATA,
                      "seq is '%.40s', and must be a whole number above 0, as it was listed", text);
 }
 
-/* The id and tenant in the receipt of a conflict or a bad input are not those of its dead letter.
- */
+/* A conflict's or bad input's receipt has the id and tenant of the input, not the dead letter. */
 static void forget_claims(struct span tokens[MEMBERS])
 {
     if (span_is(tokens[OUTCOME], "\"quarantined\"") || span_is(tokens[CONFLICT], "true"))

@@ -1,5 +1,4 @@
-/* A set of seqs, which are above 0. Where they lie close together, each takes a few bits. No I/O.
- */
+/* A set of seqs, which are above 0. Seqs that lie close together take a few bits each. No I/O. */
 #pragma once
 
 #include <glib.h>

@@ -140,12 +140,12 @@ static void explain_failures(const struct roster *roster, GString *note)
                                note->len ? "; " : "", counts->failed, counts->selected,
                                roster->first_failed, counts->failed > 1 ? ", among others" : "");
     if (counts->missing)
-        g_string_append_printf(
-            note,
-            "%s%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " not in the database (%s%s): never "
-            "stored there, or deleted by a prune or a drop before its end could be read",
-            note->len ? "; " : "", counts->missing, counts->selected, roster->first_missing,
-            counts->missing > 1 ? ", among others" : "");
+        g_string_append_printf(note,
+                               "%s%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                               " not in the database (%s%s): never stored, or deleted by a prune "
+                               "or a drop before the outcome could be read",
+                               note->len ? "; " : "", counts->missing, counts->selected,
+                               roster->first_missing, counts->missing > 1 ? ", among others" : "");
 }
 
 static void explain_timeout(const struct wait_state *state, GString *note)
@@ -163,7 +163,7 @@ static void explain_timeout(const struct wait_state *state, GString *note)
     if (state->feed->fd >= 0)
         g_string_append(note, "; stdin is still open");
     else if (state->feed->state != FEED_SPENT)
-        g_string_append(note, "; not all have been found yet");
+        g_string_append(note, "; not all messages have been found yet");
 }
 
 static char *explain(const struct wait_state *state)
@@ -188,12 +188,12 @@ static void sum_up(const struct wait_state *state)
 
     if (roster->pruned)
         log_warn("result_pruned",
-                 "%" G_GINT64_FORMAT
-                 " of those that are done had been pruned of payload and result",
+                 "pruning had already deleted the payload and result of %" G_GINT64_FORMAT
+                 " of the done messages",
                  roster->pruned);
     log_info("waited",
-             "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " done; looks: %" G_GINT64_FORMAT
-             ", on being woken: %" G_GINT64_FORMAT,
+             "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " done; database checks: %" G_GINT64_FORMAT
+             ", after a notification: %" G_GINT64_FORMAT,
              roster->counts.done, roster->counts.selected, state->lookout.looks,
              state->lookout.wakings);
 }
@@ -202,8 +202,8 @@ bool wait_prepare_filter(struct filter *filter, bool unfinished, GError **error)
 {
     if (unfinished && filter->correlation_ids)
         return error_set(error, INBOX_ERROR_USAGE,
-                         "--unfinished would miss the parts of a --correlation-id that end "
-                         "quickly; --since leaves out older ones");
+                         "--unfinished cannot be used with --correlation-id, since it would miss "
+                         "messages that end quickly; to leave out older messages, use --since");
     return filter_prepare(filter, unfinished ? UNFINISHED_STATES : FILTER_ANY_STATE, error);
 }
 

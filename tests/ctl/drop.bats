@@ -144,6 +144,6 @@ fill() {
          WHERE datname = current_database() AND wait_event = 'PgSleep'"
     finish drop
     assert_equal "$status" 1
-    assert grep -q 'only partly dropped.*have arrived meanwhile' drop.err
+    assert grep -q 'only partly dropped.*arrived during the drop' drop.err
     assert prints late ids inbox-stat --messages --state ready
 }

@@ -67,7 +67,7 @@ run_all() {
     put ready
     assert prints 0 inbox-ctl replay --all --dry-run
     run -0 inbox-ctl replay --all
-    assert_output --partial '3 whose payloads were pruned, purged or erased'
+    assert_output --partial 'skipped 3 messages whose payloads were pruned, purged or erased'
     for id in pruned dead ready; do
         run -1 inbox-ctl replay --id "$id"
         assert_output --partial 'no such finished message that has its payload'

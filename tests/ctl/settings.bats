@@ -74,7 +74,7 @@ revision() {
         assert_output --partial 'inbox-ctl pause'
     done
     run -64 inbox-ctl set --tenant acme tenant-rate=1/1s
-    assert_output --partial 'is no setting of a tenant: write concurrency=N, rate=N/DURATION'
+    assert_output --partial 'is not a setting of a tenant: write concurrency=N, rate=N/DURATION'
     run -64 inbox-ctl set rate=1/1s rate=1/2s
     run -64 inbox-ctl set --tenant a --tenant b concurrency=1
     run -64 inbox-ctl set --tenant $'\xff' concurrency=1

@@ -84,7 +84,7 @@ holds() {
     run -0 inbox-ctl wake --all --dry-run --verbose
     assert_line --partial '2 messages would be woken, and 4 holds would be ended'
     run -0 inbox-ctl wake --tenant a
-    assert_output --partial 'all of default stays held'
+    assert_output --partial 'the inbox default stays on hold'
     assert prints "inbox tenant:b worker:w" holds
     assert sql_is a "SELECT tenant FROM inbox.parked_tenant WHERE until <= now()"
     inbox-ctl cancel --all
@@ -154,7 +154,7 @@ holds() {
     run -64 inbox-ctl wake
     run -64 inbox-ctl wake --state dead
     run -1 inbox-ctl wake - < <(inbox-stat --messages --id m1)
-    assert_output --partial 'left alone: 1 from stdin'
+    assert_output --partial 'skipped 1 message on stdin'
     assert prints $'1\n0' figure .ready
     inbox-ctl wake --all --all-inboxes
     assert prints $'1500\n1500' figure .ready

@@ -73,7 +73,7 @@ load ../helpers/operator
     run -1 inbox-dlq retry --all
     assert_output --partial "no inbox 'default'; the inboxes are: mail, orders (give --inbox"
     run -1 eval 'inbox-dlq list --id a --id b | inbox-dlq retry -i orders -'
-    assert_output --partial "of another inbox"
+    assert_output --partial "from an inbox other than"
     assert prints "a c d" ids inbox-dlq list
     inbox-dlq retry --all --all-inboxes
     assert prints $'2\n2' figure .ready

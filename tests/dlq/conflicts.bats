@@ -35,11 +35,11 @@ letter() {
     reject
     run -0 inbox-dlq retry --all --dry-run
     assert_line 1
-    assert_line --partial "left dead: 3 conflicts"
+    assert_line --partial "skipped 3 conflicts"
     run -0 inbox-dlq retry --id a
     assert_output --partial "--reason conflict"
     run -1 inbox-dlq retry --id a
-    assert_output --partial "nothing to retry but conflicts"
+    assert_output --partial "nothing to retry: only conflicts"
     assert prints 1 payloads --state ready
     inbox-dlq retry --id a --id "$(letter 2)" 2>warned
     assert prints "1 2" payloads --state ready

@@ -19,7 +19,7 @@ load ../helpers/operator
     run -0 inbox-dlq show a
     refute_output --partial holds_key
     run -1 inbox-ctl cancel --id a
-    assert_output --partial "dead letter that holds its key"
+    assert_output --partial "dead letter that blocks its key"
 }
 
 @test "cancel passes over letters that hold no key, and a cancelled message holds none" {

@@ -62,6 +62,6 @@ stored() {
     reject
     run -0 repair '.type = "t"'
     assert_equal "${#lines[@]}" 21
-    assert_line --index 20 --partial "3 more letters"
+    assert_line --index 20 --partial "3 more dead letters"
     assert sql_is 23 "SELECT count(*) FROM inbox.messages WHERE payload::text = '1.50' AND type = 't'"
 }

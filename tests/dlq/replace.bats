@@ -46,7 +46,7 @@ quarantine() {
 @test "an edit of a message that is not dead is reported, and not made" {
     put a
     run -1 eval 'inbox-stat --messages | jq -c ".payload = 2" | inbox-dlq retry --replace -'
-    assert_output --partial "no dead letters"
+    assert_output --partial "not a dead letter"
     assert prints 1 message a .payload
 }
 
@@ -61,14 +61,14 @@ quarantine() {
     unlock
     finish repair
     assert_equal "$status" 1
-    assert grep -q "not replaced: 1" repair.err
+    assert grep -q "did not replace 1" repair.err
 }
 
 @test "a misspelt member goes to the headers, with one warning" {
     put_many 2
     reject
     run -0 repair '.paylod = 0'
-    assert_output 'inbox-dlq: "paylod" is no member of an envelope: kept in headers'
+    assert_output 'inbox-dlq: "paylod" is not an envelope member, so it is kept in headers'
     assert prints '{"paylod":0}' message m2 .headers
 }
 
@@ -144,12 +144,12 @@ quarantine() {
     put a
     quarantine '{"payload":1}'
     run -0 repair '.id = "a"'
-    assert_output --partial duplicates
+    assert_output --partial "purged 1 dead letter as a duplicate"
     assert prints '[1,0,1]' figure '[.ready, .dead, .counters.duplicate]'
     quarantine '{"payload":2}'
     run -0 repair '.id = "a"'
     assert_output --regexp "will not run: conflict: .* kept as a dead letter"
-    refute_output --partial duplicates
+    refute_output --regexp "as (a )?duplicate"
     assert prints $'["ready",1]\n["conflict",2]' message a '[.reason // .state, .payload]'
 }
 

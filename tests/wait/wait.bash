@@ -11,12 +11,13 @@ submit() {
     echo "{\"id\":\"$1\",\"payload\":1${2:+,$2}}" | inbox-ingest --print receipts "${@:3}"
 }
 
-# How many sessions have asked to be woken, and are asleep.
+# sleepers [SINCE]: how many sessions have asked to be woken, and fell asleep after that time.
 sleepers() {
     sql "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
          WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock'
            AND (classid, objid) = (inbox.waiter_lock()::oid, (-1)::oid)
-           AND state = 'idle' AND state_change < now() - interval '100 ms'"
+           AND state = 'idle' AND state_change < now() - interval '100 ms'
+           AND state_change > '${1:--infinity}'"
 }
 
 # waiter ARG...: start one, and return once it sleeps.
@@ -34,10 +35,10 @@ ends_with() {
     assert_equal "$status $(fates_in waiter.out)" "$1 $2"
 }
 
-# The same, and it was a notification that made it look.
+# The same, and it was a notification that made it check.
 is_woken_with() {
     ends_with "$@"
-    assert grep -q 'on being woken: [1-9]' waiter.err
+    assert grep -q 'after a notification: [1-9]' waiter.err
 }
 
 fates_in() {

@@ -67,7 +67,7 @@ notices_during() {
     answer '{}'
     is_woken_with 0 a:done
     finish other
-    assert grep -q 'on being woken: 1' other.err
+    assert grep -q 'after a notification: 1' other.err
 }
 
 @test "a commit that looked for waiters before there was one is not missed" {
@@ -131,8 +131,9 @@ notices_during() {
     kill -STOP "$(pid_of waiter)"
     reject
     inbox-dlq retry --id a
+    stopped_until=$(sql 'SELECT now()')
     kill -CONT "$(pid_of waiter)"
-    run -75 inbox-wait --id a --timeout 200ms
+    wait_until prints 1 sleepers "$stopped_until"
     answer '{result: 2}'
     ends_with 0 a:done
 }
@@ -163,7 +164,7 @@ notices_during() {
         inbox-ctl drop -i "$inbox" --force
         finish waiter
         assert_equal "$status" 1
-        assert grep -q 'on being woken: [1-9]' waiter.err
+        assert grep -q 'after a notification: [1-9]' waiter.err
         assert grep -qE 'removed \(erased\)|not in the database' waiter.err
     done
 }
@@ -176,7 +177,7 @@ notices_during() {
     inbox-ctl prune --payloads 0
     kill -CONT "$(pid_of waiter)"
     ends_with 0 a:done
-    assert grep -q 'pruned of payload and result' waiter.err
+    assert grep -q 'deleted the payload and result of 1' waiter.err
 
     put b
     waiter --id b
@@ -211,8 +212,13 @@ notices_during() {
     sql_on "$(pg_super_url copy)" "SELECT pg_wal_replay_pause()"
     submit a >receipt
     run -75 inbox-wait --db "$(pg_url copy)" --timeout 200ms - <receipt
-    assert_output --partial 'not all have been found yet'
+    assert_output --partial 'not all messages have been found yet'
+    since=$(sql 'SELECT now()')
     start waiter inbox-wait --db "$(pg_url copy)" - <receipt
+    # Its session has gone on asking for a while, so it has seen that the message is missing.
+    wait_until prints 1 sql_on "$(pg_super_url copy)" "SELECT count(*) FROM pg_stat_activity
+        WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+          AND backend_start > '$since' AND query_start > backend_start + interval '500 ms'"
     sql_on "$(pg_super_url copy)" "SELECT pg_wal_replay_resume()"
     answer '{}'
     ends_with 0 a:done
@@ -248,6 +254,7 @@ notices_during() {
     PATH=$PATH:/usr/sbin start pool unprivileged pgbouncer "$TEST_DIR/pool.ini"
     wait_until is_listening "$port"
     start waiter inbox-wait --db "postgresql://tester@127.0.0.1:$port/$TEST_ID" --id a
+    wait_until grep -q 'login attempt' pool.err
     run -75 inbox-wait --db "postgresql://tester@127.0.0.1:$port/$TEST_ID" --id a --timeout 300ms
     prints '' notices_during inbox-ctl cancel --id a
     ends_with 1 a:cancelled
