@@ -41,7 +41,7 @@ source_connection() {
         '{"id":"body","body_base64":"Iv8AIg=="}' '{"id":"after","body":"\"\\ud800\""}'
     run ingest 6
     sql_is $'before\nheader\nbody\nafter' "SELECT id FROM inbox.messages WHERE state = 'ready' ORDER BY seq"
-    sql_is 2 "SELECT count(*) FROM inbox.messages WHERE error LIKE '%id is no text%'"
+    sql_is 2 "SELECT count(*) FROM inbox.messages WHERE error LIKE '%id is not text%'"
     wait_until prints 0 broker_backlog
 }
 

@@ -135,7 +135,7 @@ asked_for() {
     put trouble 503
     accept_only NEW
     envelopes 2 | inbox-ingest -i outbox
-    wait_until grep -q 'm2 holds the worker.*no credentials' worker.err
+    wait_until grep -q 'm2 put the worker on hold.*no credentials' worker.err
     wait_until grep -q 'refused ReceiveMessage' flaky.out
     put key 'NEW 3600'
     rm trouble
