@@ -37,12 +37,12 @@ double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms)
     return draws->chance;
 }
 
-enum retry_step retry_decide(const struct retry_policy *policy, int64_t charges, int64_t immediate,
+enum retry_step retry_decide(const struct retry_policy *policy, int64_t failures, int64_t immediate,
                              bool asked_to_wait)
 {
-    if (immediate < policy->immediate_retries && charges < policy->max_attempts && !asked_to_wait)
+    if (immediate < policy->immediate_retries && failures < policy->max_attempts && !asked_to_wait)
         return RETRY_AT_ONCE;
-    return charges + 1 < policy->max_attempts ? RETRY_LATER : RETRY_NEVER;
+    return failures + 1 < policy->max_attempts ? RETRY_LATER : RETRY_NEVER;
 }
 
 size_t retry_split(size_t count, bool oldest_apart, size_t sizes[RETRY_MAX_PARTS])

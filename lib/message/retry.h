@@ -49,10 +49,10 @@ enum retry_step {
 };
 
 /*
- * A message failed by itself. `charges` and `immediate` are those it had before. A handler that
+ * A message failed by itself. `failures` and `immediate` are those it had before. A handler that
  * `asked_to_wait` is not run again at once, and neither is a message with no attempt left.
  */
-enum retry_step retry_decide(const struct retry_policy *policy, int64_t charges, int64_t immediate,
+enum retry_step retry_decide(const struct retry_policy *policy, int64_t failures, int64_t immediate,
                              bool asked_to_wait);
 
 #define RETRY_MAX_PARTS 3

@@ -136,7 +136,7 @@ static void read_messages(struct lease *lease, struct query *fetch, const char *
         row_message(&row, &leased->message);
         leased->message.inbox = inbox;
         leased->message.attempt = (int32_t)row_integer(&row) + 1;
-        leased->charges = (int32_t)row_integer(&row);
+        leased->failures = (int32_t)row_integer(&row);
         leased->suspicion = (int32_t)row_integer(&row);
         leased->cohort = row_integer(&row);
         leased->holds_in_vain = row_bool(&row);

@@ -71,7 +71,7 @@ struct lease_request {
 /* The columns of inbox.ticket say what these mean. */
 struct leased {
     struct message message;
-    int32_t charges;
+    int32_t failures; /* the column `charges` */
     int32_t suspicion;
     int64_t cohort;
     bool holds_in_vain; /* others have succeeded since it last asked for a hold */

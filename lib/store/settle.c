@@ -19,7 +19,7 @@ enum {
     SEQ,
     STEP,
     ATTEMPT,
-    CHARGES,
+    FAILURES,
     SUSPICION,
     COHORT,
     DELAY_MS,
@@ -56,7 +56,7 @@ static void add_setback(struct array *columns, const struct worker_identity *wor
     array_add_integer(&columns[SEQ], outcome->seq);
     array_add_text(&columns[STEP], step_names[outcome->step]);
     array_add_integer(&columns[ATTEMPT], outcome->attempt);
-    array_add_integer(&columns[CHARGES], outcome->charges);
+    array_add_integer(&columns[FAILURES], outcome->failures);
     array_add_integer(&columns[SUSPICION], outcome->suspicion);
     array_add_integer(&columns[COHORT], outcome->cohort);
     if (outcome->step == OUTCOME_RELEASE)

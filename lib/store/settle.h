@@ -24,7 +24,7 @@ struct outcome {
 
     /* Unless it is done: its new values, and the failure to add to its history, if any. */
     int32_t attempt;
-    int32_t charges;
+    int32_t failures;
     int32_t suspicion;
     int64_t cohort;
     int64_t delay_ms;

@@ -4,7 +4,7 @@
 
 load helpers
 
-# Any charge would make a dead letter.
+# Any failure that counted would make a dead letter.
 serve_strictly() {
     serve worker --max-attempts 1 --log-format json "$@"
     put_one first "${MEMBERS-}"

@@ -92,7 +92,7 @@ static void run_all(struct bench *bench)
     }
 }
 
-static void test_only_the_poison_is_charged(void)
+static void test_only_the_poison_fails(void)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
 
@@ -106,14 +106,14 @@ static void test_only_the_poison_is_charged(void)
         for (int seq = 1; seq <= count; seq++) {
             g_assert_cmpint(bench->last[seq].step, ==,
                             seq == poison ? OUTCOME_RETRY : OUTCOME_DONE);
-            g_assert_cmpint(bench->last[seq].charges, ==, seq == poison);
+            g_assert_cmpint(bench->last[seq].failures, ==, seq == poison);
         }
         g_assert_cmpint(bench->runs, <=, 1 + 2 * g_bit_storage((gulong)count));
         bench_free(bench);
     }
 }
 
-static void test_an_outage_charges_nobody(void)
+static void test_an_outage_counts_against_nobody(void)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
 
@@ -125,7 +125,7 @@ static void test_an_outage_charges_nobody(void)
         run_all(bench);
         for (int seq = 1; seq <= count; seq++) {
             g_assert_cmpint(bench->last[seq].step, ==, OUTCOME_RETRY);
-            g_assert_cmpint(bench->last[seq].charges, ==, 0);
+            g_assert_cmpint(bench->last[seq].failures, ==, 0);
             g_assert_cmpint(bench->last[seq].delay_ms, >, 0);
         }
         g_assert_cmpint(bench->runs, ==, 3);
@@ -133,7 +133,7 @@ static void test_an_outage_charges_nobody(void)
     }
 }
 
-static void test_retries_at_once_come_before_the_charge(void)
+static void test_retries_at_once_come_before_a_failure_counts(void)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
 
@@ -155,9 +155,9 @@ static void test_retries_at_once_come_before_the_charge(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/blame/only-the-poison-is-charged", test_only_the_poison_is_charged);
-    g_test_add_func("/blame/an-outage-charges-nobody", test_an_outage_charges_nobody);
-    g_test_add_func("/blame/retries-at-once-come-before-the-charge",
-                    test_retries_at_once_come_before_the_charge);
+    g_test_add_func("/blame/only-the-poison-fails", test_only_the_poison_fails);
+    g_test_add_func("/blame/an-outage-failures-nobody", test_an_outage_counts_against_nobody);
+    g_test_add_func("/blame/retries-at-once-come-before-a-failure-counts",
+                    test_retries_at_once_come_before_a_failure_counts);
     return g_test_run();
 }

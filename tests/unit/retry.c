@@ -88,20 +88,20 @@ static void test_failures_come_to_an_end(void)
     for (int round = 0; round < ROUNDS; round++) {
         struct retry_policy policy = random_policy(rand);
         bool waits = g_rand_boolean(rand);
-        int64_t runs_a_charge = waits ? 1 : policy.immediate_retries + 1;
-        int64_t charges = 0;
+        int64_t runs_per_failure = waits ? 1 : policy.immediate_retries + 1;
+        int64_t failures = 0;
         int64_t immediate = 0;
         int64_t runs = 1;
         enum retry_step step;
 
-        while ((step = retry_decide(&policy, charges, immediate, waits)) != RETRY_NEVER) {
-            charges += step == RETRY_LATER;
+        while ((step = retry_decide(&policy, failures, immediate, waits)) != RETRY_NEVER) {
+            failures += step == RETRY_LATER;
             immediate = step == RETRY_AT_ONCE ? immediate + 1 : 0;
             g_assert_cmpint(++runs, <, 1000);
         }
-        g_assert_cmpint(runs, ==, policy.max_attempts * runs_a_charge);
-        /* Another worker, with a greater budget, may have charged it past this one. */
-        g_assert_cmpint(retry_decide(&policy, charges + 5, 0, true), ==, RETRY_NEVER);
+        g_assert_cmpint(runs, ==, policy.max_attempts * runs_per_failure);
+        /* Another worker, with a greater budget, may have let it fail more often than this one. */
+        g_assert_cmpint(retry_decide(&policy, failures + 5, 0, true), ==, RETRY_NEVER);
     }
 }
 

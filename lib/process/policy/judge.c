@@ -26,7 +26,7 @@ static void decide(struct judge *judge, struct item *item, enum outcome_step ste
     outcome->step = step;
     outcome->sends = item->sends ? item->sends->arrivals : NULL;
     outcome->attempt = leased->message.attempt;
-    outcome->charges = leased->charges;
+    outcome->failures = leased->failures;
     item_push(&judge->decided, item);
 }
 
@@ -82,8 +82,8 @@ static void retry_at_once(struct judge *judge, struct item *item, const char *er
 
 static void schedule_retry(struct judge *judge, struct outcome *outcome, int64_t after_ms)
 {
-    outcome->charges++;
-    outcome->delay_ms = after_ms >= 0 ? after_ms : judge_delay_ms(judge, outcome->charges);
+    outcome->failures++;
+    outcome->delay_ms = after_ms >= 0 ? after_ms : judge_delay_ms(judge, outcome->failures);
     judge->retries++;
 }
 
@@ -94,13 +94,13 @@ static void retry_later(struct judge *judge, struct item *item, const char *erro
     schedule_retry(judge, &item->outcome, after_ms);
 }
 
-static void charge(struct judge *judge, struct item *item, const char *reason, const char *error,
-                   int64_t after_ms)
+static void count_failure(struct judge *judge, struct item *item, const char *reason,
+                          const char *error, int64_t after_ms)
 {
     const struct retry_policy *policy = &judge->options->retry;
     bool must_wait = after_ms > 0 || item->outcome.hold || !judge->turn->may_start;
 
-    switch (retry_decide(policy, item->leased->charges, item->immediate, must_wait)) {
+    switch (retry_decide(policy, item->leased->failures, item->immediate, must_wait)) {
     case RETRY_AT_ONCE:
         retry_at_once(judge, item, error);
         break;
@@ -115,7 +115,7 @@ static void charge(struct judge *judge, struct item *item, const char *reason, c
 
 void judge_failed(struct judge *judge, struct item *item, const char *reason, const char *error)
 {
-    charge(judge, item, reason, error, -1);
+    count_failure(judge, item, reason, error, -1);
 }
 
 static void snooze(struct judge *judge, struct item *item, const char *error, int64_t after_ms)
@@ -163,8 +163,8 @@ bool judge_verdict(struct judge *judge, struct item *item, const struct verdict 
         error = error ? error : "the handler asked for a hold";
     }
     if (verdict->outcome == VERDICT_RETRY || (verdict->hold && is_stubborn(judge, item))) {
-        charge(judge, item, "attempts", error ? error : "the handler asked for a retry",
-               verdict->after_ms);
+        count_failure(judge, item, "attempts", error ? error : "the handler asked for a retry",
+                      verdict->after_ms);
     } else if (verdict->outcome == VERDICT_DEAD) {
         judge_dead(judge, item, "rejected", error ? error : "the handler rejected it");
     } else if (verdict->outcome == VERDICT_SNOOZE) {
@@ -200,7 +200,7 @@ void judge_retract(struct judge *judge, struct item *item)
     judge->successes -= outcome->step == OUTCOME_DONE;
     judge->dead_letters -= outcome->step == OUTCOME_DEAD;
     judge->retries -= outcome->step == OUTCOME_RETRY &&
-                      (outcome->charges > item->leased->charges || outcome->suspicion > 0);
+                      (outcome->failures > item->leased->failures || outcome->suspicion > 0);
     g_free(outcome->error);
     g_free(outcome->result);
     *outcome = (struct outcome){outcome->seq, outcome->serial, OUTCOME_RELEASE, .keyed = true,

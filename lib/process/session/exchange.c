@@ -76,7 +76,7 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
                                     OUTCOME_RETRY,
                                     .keyed = item_message(item)->key,
                                     .attempt = outcome->attempt,
-                                    .charges = outcome->charges,
+                                    .failures = outcome->failures,
                                     .delay_ms = exchange->worker.lease_ms};
     }
     exchange->stranded |= is_followed;

@@ -66,7 +66,7 @@ BEGIN
     PERFORM inbox.issue(p_inbox, entries);
 END $$;
 
--- Give back one call's leases, or all, uncharged. If they were `p_unseen` they had no attempt.
+-- Give back one call's leases, or all, with no failure. If `p_unseen`, they had no attempt either.
 CREATE FUNCTION inbox.give_back(p_worker uuid, p_serial bigint, p_unseen boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

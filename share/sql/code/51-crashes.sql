@@ -4,7 +4,7 @@
 -- two in a row they are suspects, and are split into cohorts. A cohort runs beside ordinary messages,
 -- but a worker holds only one at a time, so each further death narrows the search. A suspect that is
 -- the last of its cohort after three deaths runs solo, on a worker that holds nothing else. Only a
--- message that a worker dies holding alone is charged.
+-- message that a worker dies holding alone has a failure counted.
 
 CREATE FUNCTION inbox.in_crash_cohort(crashes integer, cohort bigint) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort <> 0 $$;
@@ -45,7 +45,7 @@ LANGUAGE sql IMMUTABLE AS $$
         WINDOW part AS (PARTITION BY stage, nth * CASE WHEN total > 64 THEN 8 ELSE 2 END / total))
 $$;
 
--- A worker died holding this one message, so it is charged.
+-- A worker died holding this one message, so the failure counts against it.
 CREATE FUNCTION inbox.blame_crash(w inbox.worker, l inbox.lease) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
