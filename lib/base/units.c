@@ -99,17 +99,25 @@ char *duration_format(int64_t ms)
     return g_strdup_printf("%d%s%d%s", (int)(ms / size), unit->name, (int)lesser, unit[1].name);
 }
 
+static bool refuse_rate(const char *text, const char *fault, GError **error)
+{
+    return error_set(error, INBOX_ERROR_DATA, "'%.40s' has %s; write a rate such as 100/1s", text,
+                     fault);
+}
+
 bool start_rate_parse(const char *text, struct start_rate *rate, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, "/", 2);
     g_autofree char *period = NULL;
 
-    if (parts[0] && parts[1])
-        period = g_strconcat(g_ascii_isalpha(parts[1][0]) ? "1" : "", parts[1], NULL);
-    return (period && g_ascii_string_to_signed(parts[0], 10, 1, G_MAXINT32, &rate->starts, NULL) &&
-            duration_parse(period, &rate->period_ms, NULL) && rate->period_ms > 0) ||
-           error_set(error, INBOX_ERROR_DATA,
-                     "'%.40s' is not a count and a duration, such as 100/1s", text);
+    if (!parts[0] || !parts[1])
+        return refuse_rate(text, "no period", error);
+    if (!g_ascii_string_to_signed(parts[0], 10, 1, G_MAXINT32, &rate->starts, NULL))
+        return refuse_rate(text, "a count that is not a whole number from 1 to 2147483647", error);
+    period = g_strconcat(g_ascii_isalpha(parts[1][0]) ? "1" : "", parts[1], NULL);
+    if (!duration_parse(period, &rate->period_ms, NULL) || rate->period_ms <= 0)
+        return refuse_rate(text, "a period that is not a duration above 0", error);
+    return true;
 }
 
 bool size_parse(const char *text, int64_t *bytes, GError **error)

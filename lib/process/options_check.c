@@ -211,25 +211,13 @@ static bool read_dead_codes(struct process_options *options, GError **error)
     return true;
 }
 
-/* Which part is wrong, in a rate that start_rate_parse() has refused. */
-static const char *explain_bad_rate(const char *text)
-{
-    g_auto(GStrv) parts = g_strsplit(text, "/", 2);
-
-    if (!parts[0] || !parts[1])
-        return "has no period";
-    if (!g_ascii_string_to_signed(parts[0], 10, 1, G_MAXINT32, NULL, NULL))
-        return "has a count that is not a whole number from 1 to 2147483647";
-    return "has a period that is not a duration above 0";
-}
-
 static bool read_rate(struct process_options *options, GError **error)
 {
+    g_autoptr(GError) cause = NULL;
     struct start_rate rate;
 
-    if (!start_rate_parse(options->rate_text, &rate, NULL))
-        return refuse(error, "--rate: '%.40s' %s; write a rate such as 100/1s", options->rate_text,
-                      explain_bad_rate(options->rate_text));
+    if (!start_rate_parse(options->rate_text, &rate, &cause))
+        return refuse(error, "--rate: %s", cause->message);
     options->rate_limit = rate.starts;
     options->rate_period_ms = rate.period_ms;
     return true;
