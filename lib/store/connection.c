@@ -235,15 +235,14 @@ static const struct meaning {
     enum inbox_error code;
     bool of_server; /* it says nothing about the statement, and another connection may do better */
 } meanings[] = {
-    {"08", INBOX_ERROR_UNAVAILABLE, true},    {"57P", INBOX_ERROR_UNAVAILABLE, true},
-    {"25006", INBOX_ERROR_UNAVAILABLE, true}, {"25P", INBOX_ERROR_UNAVAILABLE, true},
-    {"53", INBOX_ERROR_UNAVAILABLE, true},    {"58", INBOX_ERROR_UNAVAILABLE, true},
-    {"40", INBOX_ERROR_UNAVAILABLE, false},   {"55P03", INBOX_ERROR_UNAVAILABLE, false},
-    {"57", INBOX_ERROR_UNAVAILABLE, false},   {"IB001", INBOX_ERROR_FENCED, false},
-    {"IB002", INBOX_ERROR_NOT_FOUND, false},  {"IB005", INBOX_ERROR_USAGE, false},
-    {"22", INBOX_ERROR_DATA, false},          {"23", INBOX_ERROR_DATA, false},
-    {"54", INBOX_ERROR_DATA, false},          {"P0", INBOX_ERROR_DATA, false},
-    {"", INBOX_ERROR_SETUP, false},
+    {"08", INBOX_ERROR_UNAVAILABLE, true},     {"57P", INBOX_ERROR_UNAVAILABLE, true},
+    {"25P", INBOX_ERROR_UNAVAILABLE, true},    {"53", INBOX_ERROR_UNAVAILABLE, true},
+    {"58", INBOX_ERROR_UNAVAILABLE, true},     {"40", INBOX_ERROR_UNAVAILABLE, false},
+    {"55P03", INBOX_ERROR_UNAVAILABLE, false}, {"57", INBOX_ERROR_UNAVAILABLE, false},
+    {"IB001", INBOX_ERROR_FENCED, false},      {"IB002", INBOX_ERROR_NOT_FOUND, false},
+    {"IB005", INBOX_ERROR_USAGE, false},       {"22", INBOX_ERROR_DATA, false},
+    {"23", INBOX_ERROR_DATA, false},           {"54", INBOX_ERROR_DATA, false},
+    {"P0", INBOX_ERROR_DATA, false},           {"", INBOX_ERROR_SETUP, false},
 };
 
 /*
@@ -288,6 +287,10 @@ bool connection_explain(struct store *store, const PGresult *result, bool foreig
         return give_up(store, "the connection was closed", error);
     if (is_passing_fault(result, foreign))
         return give_up(store, message, error);
+    if (g_str_equal(state, "25006")) {
+        connection_close(store); /* the next connection may reach a host that takes writes */
+        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the database is read-only: %s", message);
+    }
     while (!g_str_has_prefix(state, meaning->prefix))
         meaning++;
     if (meaning->of_server)

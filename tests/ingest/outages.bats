@@ -96,7 +96,7 @@ start_service() {
     super_sql 'SELECT pg_reload_conf()'
     wait_until sql_is on 'SHOW transaction_read_only'
     envelopes 2 2 | feed
-    wait_until grep -q "trying again" ingest.err
+    wait_until grep -q "the database is read-only: .*trying again" ingest.err
     assert prints accepted outcomes receipts
     pg_promote spare
     wait_until has_lines 2 receipts
