@@ -88,7 +88,7 @@ load console
 		click dialog "Replay"
 		wait text(".notice p") == "Replayed 1 message." && !$("[aria-label=Result]")
 		shell reject
-		wait text(".verdict").includes("It holds its key")
+		wait text(".verdict").includes("It blocks its key")
 		click "Release key"
 		click dialog "Release key"
 		wait text(".notice p") == "Released 1 key." && !find("main", "Release key")

@@ -20,7 +20,7 @@ visit() {
     visit <<-'END'
 		wait text(".verdict") == "60 inboxes: 1 is stuck, 2 need a look."
 		holds $$("td.name").slice(0, 4).map((td) => td.innerText) == "webhooks,orders,payouts,audit-ap"
-		holds text("tbody tr").includes("A dead letter holds its key") && text("tr:nth-child(3)").includes("Paused")
+		holds text("tbody tr").includes("A dead letter blocks its key") && text("tr:nth-child(3)").includes("Paused")
 		holds text("tr:nth-child(2) .condition") == "5,000 dead letters" && $$(".depth .stroke").length == 60
 		holds document.documentElement.scrollHeight < 4 * innerHeight
 		click .filter

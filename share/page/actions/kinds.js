@@ -77,7 +77,7 @@ export const PURGE = {
             "p",
             h("strong", "This cannot be undone."),
             " Payloads, headers and errors " +
-                "are deleted, and held keys go on. Each id stays reserved until it is pruned.",
+                "are deleted, and blocked keys go on. Each id stays reserved until it is pruned.",
         ),
     nothing: () => "No such dead letter is there now.",
 };

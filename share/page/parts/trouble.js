@@ -29,9 +29,9 @@ const CAUSES = {
     held_key: (status) => [
         status.blocked ? STUCK : FAILING,
         status.held_keys === 1
-            ? "A dead letter holds its key"
-            : `${number(status.held_keys)} keys are held`,
-        "No later message of a held key runs. Retry or purge its dead " +
+            ? "A dead letter blocks its key"
+            : `${number(status.held_keys)} keys are blocked`,
+        "No later message of a blocked key runs. Retry or purge its dead " +
             "letter, or open that and release the key.",
     ],
     held: () => [STUCK, "A handler holds the inbox"],

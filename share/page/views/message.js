@@ -77,7 +77,7 @@ function explanation(message) {
     return h(
         "p.verdict",
         REASONS[message.reason] ?? STATES[message.state],
-        message.holds_key && " It holds its key, so no later message of that key runs.",
+        message.holds_key && " It blocks its key, so no later message of that key runs.",
         !message.has_payload && message.state === "done" && " Its payload has been pruned.",
     );
 }
