@@ -1,6 +1,6 @@
 # Plain `make` only builds. The other targets are in share/make/.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= .build/default
 BIN ?= bin
 
@@ -85,6 +85,16 @@ $(BUILD)/libinbox.a: $(call objects,$(LIB_SOURCES)) $(BUILD)/embedded.o
 $(BUILD)/%.o: %.c | libraries $(BUILD)/embedded.h
 	@mkdir -p $(@D)
 	$(CC) $(INBOX_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# This file records the version of the last build, so that a new one reaches the objects that use it.
+ifneq ($(shell cat $(BUILD)/version 2>/dev/null),$(VERSION))
+.PHONY: $(BUILD)/version
+endif
+$(BUILD)/version:
+	@mkdir -p $(@D)
+	@echo '$(VERSION)' >$@
+
+$(call objects,$(shell grep -l INBOX_VERSION $(SOURCES))): $(BUILD)/version
 
 # Files that the programs carry inside them, as C strings.
 EMBEDDED := share/sql/code $(call files_under,share/page,%.html %.css %.js %.svg) \
