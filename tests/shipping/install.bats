@@ -61,11 +61,33 @@ assert_hardened() {
     assert_output --partial printf_chk
 }
 
+# The version of the changelog's first entry.
+latest_release() {
+    grep -m 1 -oP '^## \K.*' "$ROOT/share/CHANGELOG.md"
+}
+
+# assert_is_release PREFIX [SUFFIX]: the version, the changelog, and each page, named with SUFFIX.
+assert_is_release() {
+    local tool page
+    for tool in "$1"/bin/*; do
+        assert prints "${tool##*/} $(latest_release)" "$tool" --version
+    done
+    assert cmp "$ROOT/share/CHANGELOG.md" "$1/share/inbox/CHANGELOG.md"
+    for page in "$ROOT"/man/*; do
+        assert [ -s "$1/share/man/man${page##*.}/${page##*/}${2-}" ]
+    done
+}
+
 @test "tools installed from a clone run the main job, for root and for others" {
     clone_release
     make_checkout install PREFIX="$TEST_DIR/my prefix"
     prints "" git -C checkout status --porcelain
+    assert [ -s "dist/inbox-$(latest_release).tar.gz" ]
+    assert_is_release "$TEST_DIR/my prefix"
     assert_hardened "my prefix/bin/inbox-process"
+
+    make_checkout VERSION=9.9.9 bin/inbox-stat
+    assert prints 'inbox-stat 9.9.9' checkout/bin/inbox-stat --version
     assert_works_without_checkout "$TEST_DIR/my prefix/bin"
 }
 
@@ -93,6 +115,9 @@ assert_hardened() {
     lintian --allow-root --fail-on error dist/inbox_*.deb
     dpkg-deb --extract dist/inbox_*.deb root
     assert_equal "$(ls root/usr/bin)" "$(basename -s .c checkout/bin/*.c | sort)"
+    assert prints "$(latest_release)" dpkg-deb --field dist/inbox_*.deb Version
+    assert_regex "$(zcat root/usr/share/doc/inbox/changelog.gz)" "^inbox \($(latest_release)\) "
+    assert_is_release "$TEST_DIR/root/usr" .gz
     assert_hardened root/usr/bin/inbox-process
     assert_works_without_checkout "$TEST_DIR/root/usr/bin"
 }
