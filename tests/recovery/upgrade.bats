@@ -162,7 +162,56 @@ mine||t' "SELECT proname, 'search_path=pg_catalog, pg_temp' = ANY (proconfig),
     done
 }
 
-@test "an install that is cut off leaves nothing in the way of the next" {
+# installer COLUMNS: of the session of inbox-ctl in pg_stat_activity.
+installer() {
+    super_sql "SELECT $1 FROM pg_stat_activity a
+               WHERE datname = current_database() AND application_name = 'inbox-ctl'"
+}
+
+@test "an install that is cut off leaves nothing, and the next one installs everything" {
+    # inbox.settle is created after all the tables, and before the last of the functions.
+    super_sql <<-'SQL'
+		CREATE FUNCTION stall() RETURNS event_trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN
+		    PERFORM pg_advisory_xact_lock(1) FROM pg_event_trigger_ddl_commands()
+		    WHERE object_identity LIKE 'inbox.settle(%';
+		END $$;
+		CREATE EVENT TRIGGER stall ON ddl_command_end EXECUTE FUNCTION stall();
+	SQL
+    start locker sql 'SELECT pg_advisory_lock(1), pg_sleep(200)'
+    wait_until sql_is 1 "SELECT count(*) FROM pg_stat_activity
+                         WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    objects='SELECT (SELECT count(*) FROM pg_namespace WHERE nspname !~ $$^pg_$$),
+                    (SELECT count(*) FROM pg_class), (SELECT count(*) FROM pg_proc),
+                    (SELECT count(*) FROM pg_type)'
+    before=$(sql "$objects")
+
+    for victim in session tool; do
+        start install inbox-ctl migrate
+        wait_until prints advisory installer wait_event
+        # A transaction holds this lock on each table and index that it has created.
+        assert prints t installer "(SELECT count(*) > 20 FROM pg_locks l
+                                    WHERE l.pid = a.pid AND mode = 'AccessExclusiveLock')"
+        [[ $victim != tool ]] || stop install KILL
+        # The server need not notice that its client has gone while it waits for a lock.
+        installer 'pg_terminate_backend(pid, 30000)'
+        if [[ $victim == session ]]; then
+            finish install
+            assert_equal "$status" 69
+        fi
+        assert sql_is "$before" "$objects"
+    done
+
+    super_sql 'DROP EVENT TRIGGER stall; DROP FUNCTION stall'
+    put 1
+    drain -- true
+    assert_equal "$(fates)" m1:done
+    after_cut=$(sql "$objects")
+    sql 'SET client_min_messages = warning; DROP SCHEMA inbox CASCADE'
+    inbox-ctl migrate
+    assert sql_is "$after_cut" "$objects"
+}
+
+@test "an install that fails on a table in its way leaves nothing of its own" {
     sql 'CREATE SCHEMA inbox; CREATE TABLE inbox.tally ()'
     run -78 drain -- true
     sql_is tally "SELECT tablename FROM pg_tables WHERE schemaname = 'inbox'"
