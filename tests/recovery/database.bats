@@ -22,6 +22,7 @@ load ../process/helpers
 
 @test "a run whose --max-time ends while the database is out of reach exits 69" {
     use_postgres own
+    inbox-ctl migrate # so that the install takes none of the worker's time
     serve joined --max-time 5s -- each
     wait_until has_workers 1
     pg_crash own
@@ -101,7 +102,7 @@ load ../process/helpers
         use_way "$way"
         wait_until prints m1:done fates
         assert_equal "$(field m1 .attempt)" 2
-        grep -q 'lost the lease' "$way.err"
+        wait_until grep -q 'lost the lease' "$way.err"
     done
 }
 

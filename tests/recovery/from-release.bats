@@ -130,6 +130,7 @@ upgrades() {
     INBOX_NAME=slow old put_one slow
     wait_until has_lines 20 runs
     wait_until grep -q slow runs
+    INBOX_NAME=other old wait_until has_workers 1
 
     inbox-ctl migrate
     touch go

@@ -55,10 +55,7 @@ load ../process/helpers
         put 1
         serve first --lease 2s -- each '[[ $id != m1 ]] || {
             send "{\"inbox\":\"out\",\"id\":\"late\",\"payload\":0}"
-            await frozen; say; touch answered; await never; }'
-        wait_until has_lines 1 runs
-        kill -STOP "$(pid_of first)"
-        touch frozen
+            kill -STOP $PPID; say; touch answered; await never; }'
         wait_until test -e answered
         export FIRST
         FIRST=$(<processes)
@@ -75,12 +72,17 @@ load ../process/helpers
 
 @test "a worker frozen during its statement does not hide the message, or apply it twice" {
     sql 'CREATE TABLE effect (id text)'
-    apply="INSERT INTO effect SELECT \$1::json->>'id' FROM pg_sleep(0.5)"
+    apply="INSERT INTO effect SELECT \$1::json->>'id' FROM pg_advisory_xact_lock_shared(1)"
+    waiting_for() {
+        sql "SELECT $2 FROM pg_stat_activity WHERE wait_event = '$1' AND datname = current_database()"
+    }
     put 3
+    start locker sql 'SELECT pg_advisory_lock(1), pg_sleep(200)'
+    wait_until prints 1 waiting_for PgSleep 'count(*)'
     serve first --lease 2s --sql "$apply"
-    wait_until sql_is t "SELECT count(*) > 0 FROM pg_stat_activity
-                         WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    wait_until prints 1 waiting_for advisory 'count(*)'
     kill -STOP "$(pid_of first)"
+    waiting_for PgSleep 'pg_terminate_backend(pid)'
     serve second --sql "$apply"
     wait_until prints done=3 depths
     kill -CONT "$(pid_of first)"
@@ -105,9 +107,10 @@ load ../process/helpers
 
 @test "one death of a worker charges none of the several messages that it held" {
     put 4
-    serve first -j 4 --lease 1s --max-attempts 1 -- each 'await never'
+    serve first -j 4 --max-attempts 1 -- each 'await never'
     wait_until has_lines 4 runs
     stop first KILL
+    sql 'UPDATE inbox.worker SET expires_at = now()'
     serve second --max-attempts 1 -- each
     wait_until prints done=4 depths
 }
