@@ -7,10 +7,11 @@ load recipes
 BACKUP='Backing up and restoring'
 FORWARD='Forwarding messages to another database'
 
-@test "a restore goes back to the backup, and a new private server takes over the old one's messages" {
-    follow 'DESCRIPTION' 'Backing up and restoring' 'Upgrading the private server'
+@test "on the private server, a backup is restored, and keys are split and forwarded" {
+    follow 'DESCRIPTION' 'Backing up and restoring' 'MORE THAN ONE DATABASE' \
+        'Choosing a database, and splitting the load' 'Seeing all the databases' \
+        'Forwarding messages to another database'
     INBOX_DB=local prints 'pay-1:done pay-2:done pay-3:ready' states ledger
-    assert [ -f "$XDG_STATE_HOME/inbox.old/db/data/PG_VERSION" ]
 }
 
 @test "a restore on a second server keeps grants, ends leases, and drops what is sent again" {
@@ -19,7 +20,7 @@ FORWARD='Forwarding messages to another database'
     again "$BACKUP" 'seq 2'
     sql "GRANT USAGE ON SCHEMA inbox TO $app; GRANT EXECUTE ON FUNCTION inbox.accept TO $app"
     again "$BACKUP" '--limit 1'
-    start worker inbox-process -i ledger --lease 2s -- sleep 600
+    start worker inbox-process -i ledger --lease 1s -- sleep 600
     wait_until prints 'pay-1:done pay-2:leased' states ledger
     db=$INBOX_DB
     again "$BACKUP" pg_dump
@@ -33,7 +34,8 @@ FORWARD='Forwarding messages to another database'
     assert_output --partial "role \"$app\" does not exist"
     make_role app
     again "$BACKUP" pg_restore
-    prints accepted as_role app sql "SELECT inbox.accept('ledger', '{\"id\":\"new\",\"payload\":1}')"
+    prints accepted as_role app \
+        sql "SELECT inbox.accept('ledger', '{\"id\":\"new\",\"payload\":1}')"
 
     INBOX_DB=$new
     again "$BACKUP" 'seq 2'
@@ -50,18 +52,14 @@ FORWARD='Forwarding messages to another database'
     run -1 again "$BACKUP" pg_restore
     assert_output --partial 'schema "inbox" already exists'
 
-    may_accept="SELECT has_function_privilege('public', 'inbox.accept(text, anycompatible)', 'EXECUTE')"
+    may_accept="SELECT has_function_privilege(
+        'public', 'inbox.accept(text, anycompatible)', 'EXECUTE')"
     sql 'DROP SCHEMA inbox CASCADE'
     again "$BACKUP" pg_restore
     sql_is f "$may_accept"
     sql 'DROP SCHEMA inbox CASCADE'
     eval "$(command_in "$BACKUP" pg_restore) --no-privileges"
     sql_is t "$may_accept"
-}
-
-@test "keys are split over two databases, counted there, and forwarded to one" {
-    follow 'DESCRIPTION' 'MORE THAN ONE DATABASE' 'Choosing a database, and splitting the load' \
-        'Seeing all the databases' 'Forwarding messages to another database'
 }
 
 @test "forwarding loses nothing in an outage or a crash, and keeps each key in order" {

@@ -50,15 +50,10 @@ load recipes
     prints "" inbox-stat --messages
 }
 
-@test "Celery's tasks and a retry are a message each, from the sample and from Celery itself" {
+@test "a retry of a Celery task is a new message, and a repeated delivery is not" {
     follow 'Celery'
-    use_rabbitmq
-    "$ROOT/tests/ingest/celery-tasks" "$AMQP_URL"
-    eval "$(display 'Celery/2' | sed "s|amqp://localhost/|$AMQP_URL|") --limit 4"
-    run -0 again Celery inbox-process
-    assert_equal "$(jq -r '"\(.[1]) \(.[0] | split(" ")[1]) \(.[2])"' <<<"$output")" \
-        $'charge 0 [17]\nrefund 0 [17]\nemail 0 [17]\ncharge 1 [17]'
-    prints 0 queue_count celery
+    again Celery inbox-ingest
+    prints '5b1c 0:done 5b1c 1:done' states tasks
 }
 
 @test "Debezium's sample is read with and without a schema, and its tombstone is done" {

@@ -64,7 +64,8 @@ make_report() {
 
 # Put this test's database and programs in a crontab or a unit.
 fill_in() {
-    sed -e "s|postgresql://inbox@db.example/inbox|$INBOX_DB|" -e "s|^PATH=|&$TEST_DIR/clock:$BIN:|" \
+    sed -e "s|postgresql://inbox@db.example/inbox|$INBOX_DB|" \
+        -e "s|^PATH=|&$TEST_DIR/clock:$BIN:|" \
         -e "s|/usr/local/bin/report|$TEST_DIR/report|"
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bats file_tags=heavy
-# The recipes that need another PostgreSQL, Kafka or SQS, and all the recipes in one database.
+# The recipes that need another PostgreSQL or a foreign producer, and all of them in one database.
 # shellcheck disable=SC2016,SC2034,SC2154
 
 load recipes
@@ -34,6 +34,16 @@ find_versions() {
     inbox-dlq retry -i orders --all
     inbox-process -i orders --drain -- true
     prints 'done:done dead:done blocked:done later:scheduled new:done' states orders
+}
+
+@test "Celery's tasks and a retry come from Celery itself as a message each" {
+    use_rabbitmq
+    "$ROOT/tests/ingest/celery-tasks" "$AMQP_URL"
+    eval "$(display 'Celery/2' | sed "s|amqp://localhost/|$AMQP_URL|") --limit 4"
+    run -0 again Celery inbox-process
+    assert_equal "$(jq -r '"\(.[1]) \(.[0] | split(" ")[1]) \(.[2])"' <<<"$output")" \
+        $'charge 0 [17]\nrefund 0 [17]\nemail 0 [17]\ncharge 1 [17]'
+    prints 0 queue_count celery
 }
 
 @test "Debezium's records come from Kafka with their keys, and a tombstone is no failure" {
