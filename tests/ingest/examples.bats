@@ -10,9 +10,8 @@ examples_of() {
 }
 
 @test "the commands that open inbox-ingest(1) print what it shows" {
-    sed -n '/^\.Sh DESCRIPTION/,/^\.Ss /{/^\.Bd/,/^\.Ed/{s/^\.Bd.*/```console/; s/^\.Ed/```/; p}}' \
-        "$ROOT/man/inbox-ingest.1" >opening
-    "$ROOT/tests/shipping/run-examples" opening
+    "$ROOT/tests/shipping/displays" "$ROOT/man/inbox-ingest.1" DESCRIPTION |
+        "$ROOT/tests/shipping/run-examples" -
     assert_equal "$(stored | xargs)" "evt_1 18"
 }
 

@@ -36,17 +36,14 @@ handlers_work() {
 
 # Run each display of a page that begins with a prompt, by itself and on an empty schema.
 page_works() {
-    sed -e 's/\\&//g' -e "s/\\\\(aq/'/g" -e 's/\\-/-/g' -e 's/\\e/\\/g' "$ROOT/man/$1" | awk '
-        /^\.Bd -literal/ { first = 1; next }
-        first && /^\$ / { file = sprintf(".example%02d", ++count); print "```console" >file }
-        { first = 0 }
-        /^\.Ed/ && file { print "```" >file; file = "" }
-        file { print >file }'
-    for example in .example*; do
+    local displays=("$ROOT/tests/shipping/displays" "$ROOT/man/$1") name names
+    mapfile -t names < <("${displays[@]}" | sed -n 's/^session //p')
+    assert [ "${#names[@]}" -gt 0 ]
+    for name in "${names[@]}"; do
         sql 'SET client_min_messages = warning; DROP SCHEMA IF EXISTS inbox CASCADE'
         enter default
         unset INBOX_NAME
-        "$ROOT/tests/shipping/run-examples" "$example"
+        "${displays[@]}" "$name" | "$ROOT/tests/shipping/run-examples" -
     done
 }
 
@@ -56,4 +53,8 @@ page_works() {
 
 @test "the examples of inbox(7) print what it shows" {
     page_works inbox.7
+}
+
+@test "the examples of inbox-envelope(5) print what it shows" {
+    page_works inbox-envelope.5
 }

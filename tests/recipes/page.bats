@@ -8,7 +8,7 @@ untested() {
     local kind name
     grep -hv '^ *#' "$ROOT"/tests/recipes/*.bats | sed -z 's/\\\n//g' >tests.txt
     grep -E '^ +follow ' tests.txt >followed.txt
-    "$ROOT/tests/recipes/displays" "$1" | while read -r kind name; do
+    "$ROOT/tests/shipping/displays" "$1" | while read -r kind name; do
         if [[ $kind == session ]]; then
             grep -qF -e "'$name'" -e "'${name%/*}'" followed.txt || echo "$name"
         else
@@ -38,8 +38,8 @@ untested() {
 
 @test "a session that prints something else is caught, also after a command of several lines" {
     printf '%s\n' '.Sh A' '.Bd -literal' "\$ printf 'a" "    b\\en'" a c .Ed >wrong.7
-    "$ROOT/tests/recipes/displays" wrong.7 A >session
+    "$ROOT/tests/shipping/displays" wrong.7 A >session
     run -1 "$ROOT/tests/shipping/run-examples" - <session
     assert_output --partial $'should print:\na\nc\nbut printed:\na\n    b'
-    run -1 "$ROOT/tests/recipes/displays" wrong.7 B
+    run -1 "$ROOT/tests/shipping/displays" wrong.7 B
 }

@@ -78,7 +78,7 @@ find_versions() {
     # The parts of a recipe keep their order. Each recipe begins at a .Sh.
     mapfile -t headings < <(sed -n '/^\.Sh DESCRIPTION/,$p' "$PAGE" | grep '^\.S[hs] ' |
         tac -bs '.Sh ' | cut -c 5- |
-        grep -xFf <("$ROOT/tests/recipes/displays" "$PAGE" | sed -n 's|^session \(.*\)/.*|\1|p'))
+        grep -xFf <("$ROOT/tests/shipping/displays" "$PAGE" | sed -n 's|^session \(.*\)/.*|\1|p'))
     assert_equal "${headings[0]}, ${headings[-1]}" 'MORE THAN ONE DATABASE, DESCRIPTION'
     follow DESCRIPTION "${headings[@]}"
 }

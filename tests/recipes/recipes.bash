@@ -13,10 +13,10 @@ setup() {
     export no_proxy=127.0.0.1
 }
 
-# display NAME...: as recipes/displays prints them, with this test's ports.
+# display NAME...: as shipping/displays prints them, with this test's ports.
 display() {
     local text
-    text=$("$ROOT/tests/recipes/displays" "$PAGE" "$@") || return 1
+    text=$("$ROOT/tests/shipping/displays" "$PAGE" "$@") || return 1
     sed -e "s/\b8787\b/$RECEIVER_PORT/" -e "s/\b8788\b/$APP_PORT/" <<<"$text"
 }
 

@@ -1,12 +1,7 @@
-#!/usr/bin/python3
-"""displays PAGE [NAME...]: the literal displays of a manual page.
+"""The literal displays of a manual page.
 
 A display's name is its nearest heading, a slash, and its number under that heading. A session is a
-display that begins with the prompt `$ `.
-
-With no name, list every display as `session NAME` or `text NAME`. With names, print those displays
-as a reader sees them. A heading alone stands for all its sessions. shipping/run-examples runs
-sessions from stdin."""
+display that begins with the prompt `$ `."""
 
 import collections
 import re
@@ -27,6 +22,7 @@ def unescape(text):
 
 
 def read_displays(page):
+    """Each display in the text of a page, as a reader sees it."""
     heading, counts = "", collections.Counter()
     parts = r"^\.S[hs] ([^\n]*)|^\.Bd -literal[^\n]*\n(.*?)^\.Ed|^\.Dl ([^\n]*\n)"
     for new_heading, block, line in re.findall(parts, page, re.M | re.S):
@@ -35,17 +31,4 @@ def read_displays(page):
             continue
         counts[heading] += 1
         kind = "session" if block.startswith("$ ") else "text"
-        yield Display(heading, f"{heading}/{counts[heading]}", kind, block or line)
-
-
-with open(sys.argv[1], encoding="utf-8") as file:
-    displays = list(read_displays(file.read()))
-
-if len(sys.argv) == 2:
-    for display in displays:
-        print(display.kind, display.name)
-for name in sys.argv[2:]:
-    chosen = [d for d in displays if d.name == name or (d.heading, d.kind) == (name, "session")]
-    if not chosen:
-        sys.exit(f"{sys.argv[1]} has no display {name}")
-    print("".join(unescape(display.text) for display in chosen), end="")
+        yield Display(heading, f"{heading}/{counts[heading]}", kind, unescape(block or line))
