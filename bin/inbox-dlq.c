@@ -58,8 +58,8 @@ static const struct cli_tool tool = {
                 "inbox-dlq retry -i orders --all      # run them all again\n"
                 "inbox-dlq --json | jq -r '[.group, .count, .error] | @tsv'\n"
                 "inbox-dlq retry -i orders --group 782f80bf88074dc9 --spread 30m\n"
-                "inbox-dlq list --id evt_7 | jq -c '.payload.currency = \"EUR\"' |\n"
-                "    inbox-dlq retry --replace -\n",
+                "inbox-dlq list --id evt_7 --reason rejected |\n"
+                "    jq -c '.payload.currency = \"EUR\"' | inbox-dlq retry --replace -\n",
     .commands = commands,
     .uses_store = true,
 };

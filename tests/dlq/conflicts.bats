@@ -116,3 +116,12 @@ letter() {
     assert_output ""
     assert sql_is "1100|0" "SELECT count(*), count(payload) + count(headers) FROM inbox.messages"
 }
+
+@test "the repair in inbox-dlq(1) does not run the message's conflict too" {
+    export INBOX_NAME=orders
+    again evt_7 '{"currency":"euro","sent":1}'
+    again evt_7 '{"currency":"euro","sent":2}'
+    reject
+    "$ROOT/tests/shipping/displays" "$ROOT/man/inbox-dlq.1" REPAIR/1 | bash -eo pipefail
+    assert prints '{"currency":"EUR","sent":1}' inbox-process --drain -- jq -c .payload
+}
