@@ -175,15 +175,17 @@ bool launch_server(const struct home *home, int claim, GError **error)
 
 bool launch_explain(const struct home *home, GError **error)
 {
-    g_autoptr(GRegex) fatal = g_regex_new("(?s:.*)(?:FATAL|PANIC|initdb: error): +(.*)",
-                                          G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL);
+    g_autoptr(GRegex) fatal =
+        g_regex_new("(?s:.*)(?:FATAL|PANIC|initdb: error): +(.*)(?:\n.*DETAIL: +(.*)\\.)?",
+                    G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *log = NULL;
     g_autofree char *reason = NULL;
 
     if (g_file_get_contents(home->log_path, &log, NULL, NULL) &&
         g_regex_match(fatal, log, 0, &match))
-        reason = g_match_info_fetch(match, 1);
+        reason = g_match_info_expand_references(
+            match, g_match_info_get_match_count(match) > 2 ? "\\1: \\2" : "\\1", NULL);
     return error_set(error, INBOX_ERROR_SETUP, "PostgreSQL did not start: %s (see %s)",
                      reason ? reason : "it gave no reason", home->log_path);
 }

@@ -176,6 +176,14 @@ schema_of() {
     assert_output --regexp 'postgresql.conf" contains errors.*server.log'
 }
 
+@test "server programs of another major version are exit 78, with both versions" {
+    inbox-db start
+    inbox-db stop
+    echo 12 >"$XDG_STATE_HOME/inbox/db/data/PG_VERSION"
+    run -78 inbox-db start
+    assert_output --regexp 'incompatible.* version 12, .* version [0-9]+'
+}
+
 @test "missing binaries and an unusable directory are exit 78, with a hint" {
     INBOX_PG_BIN=$TEST_DIR run -78 inbox-db start
     assert_output --partial "no initdb"
