@@ -19,7 +19,8 @@ RELEASE := inbox-$(VERSION)
 
 install: all
 	install -D -m 755 -t '$(bindir)' $(PROGRAMS)
-	@$(foreach page,$(PAGES),install -D -m 644 man/$(page) '$(call page_path,$(page))' &&) true
+	@$(foreach page,$(PAGES),sed 's|/usr/local/share/inbox|$(PREFIX)/share/inbox|' man/$(page) | \
+		install -D -m 644 /dev/stdin '$(call page_path,$(page))' &&) true
 	@for tool in $(TOOLS); do \
 		install -D -m 644 completions/inbox.bash '$(bashdir)'/$$tool && \
 		install -D -m 644 completions/inbox.fish '$(fishdir)'/$$tool.fish || exit; \

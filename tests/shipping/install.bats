@@ -85,6 +85,7 @@ assert_is_release() {
     assert [ -s "dist/inbox-$(latest_release).tar.gz" ]
     assert_is_release "$TEST_DIR/my prefix"
     assert_hardened "my prefix/bin/inbox-process"
+    assert grep -qF "$TEST_DIR/my prefix/share/inbox/examples" "my prefix/share/man/man7/inbox-recipes.7"
 
     make_checkout VERSION=9.9.9 bin/inbox-stat
     assert prints 'inbox-stat 9.9.9' checkout/bin/inbox-stat --version
