@@ -175,7 +175,7 @@ static bool pair_copies(struct pairing *pairing, GError **error)
         if (value->other_token.data)
             return error_set(error, INBOX_ERROR_DATA,
                              "%.*s may be the stored %.*s or %.*s, rounded to a double, and its "
-                             "place does not tell which",
+                             "position does not show which",
                              width(number->token), number->token.data, width(value->token),
                              value->token.data, width(value->other_token), value->other_token.data);
         if (!has_digits_of(number->token, value))

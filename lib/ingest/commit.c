@@ -67,7 +67,7 @@ static bool run_with_retries(struct commit *commit, store_step *step)
 
         if (step(commit, &failure)) {
             if (failures > 1)
-                log_warn("store_back", "the database is back");
+                log_warn("store_back", "the database is reachable again");
             return true;
         }
         is_ending = commit->settings->one_off || is_stopping(commit);

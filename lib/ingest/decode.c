@@ -212,7 +212,7 @@ static bool fail_as_batch(const struct message *batch, GError **error)
         bytes += sizeof *batch + header_bytes + event.length;
         if (bytes > MESSAGE_MAX_LINE)
             return error_set(error, INBOX_ERROR_DATA,
-                             "the batch's events, each with the headers, pass %d MiB",
+                             "the batch's events, each with a copy of the headers, exceed %d MiB",
                              (int)(MESSAGE_MAX_LINE / MIB));
     }
     error_set(error, INBOX_ERROR_DATA, "it is a batch of CloudEvents");
@@ -230,8 +230,8 @@ static bool check_one_id(const struct decoder *decoder, const char *inner_id, fo
 
     return !claimed_id || decoder->settings->id_from || g_strcmp0(claimed_id, inner_id) == 0 ||
            error_set(error, INBOX_ERROR_DATA,
-                     "its body has another id than it was delivered with; to take the body's, "
-                     "use --id-from %s",
+                     "the id in its body differs from the id of its delivery; to take the id "
+                     "from the body, use --id-from %s",
                      parse == foreign_parse_masstransit ? "header:messageId"
                                                         : "header:source --id-from header:id");
 }

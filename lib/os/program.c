@@ -88,11 +88,11 @@ static bool check_not_empty(const char *path, GError **error)
 static const char *why_missing(const char *name)
 {
     if (!strchr(name, '/'))
-        return access(name, F_OK) == 0 ? "not on PATH (put ./ before a file in this folder)"
+        return access(name, F_OK) == 0 ? "not on PATH (put ./ before a file in this directory)"
                                        : "not found on PATH";
     if (access(name, F_OK) != 0)
         return g_strerror(errno);
-    return g_file_test(name, G_FILE_TEST_IS_DIR) ? "it is a folder"
+    return g_file_test(name, G_FILE_TEST_IS_DIR) ? "it is a directory"
                                                  : "it is not executable (try chmod +x)";
 }
 

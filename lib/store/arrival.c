@@ -11,12 +11,13 @@ char *arrival_explain(const struct arrival *arrival)
                                "one, which has the same id",
                                id);
     if (arrival->outcome == ARRIVAL_CONFLICT_DROPPED)
-        return g_strdup_printf("conflict: a different message has the id %s; that one stands, and "
-                               "this one is dropped, as was asked",
-                               id);
+        return g_strdup_printf(
+            "conflict: a different message has the id %s; the earlier message is unchanged, and "
+            "the new one is dropped, because the inbox or the envelope asks for that",
+            id);
     return g_strdup_printf(
-        "conflict: a different message has the id %s; that one stands, and this one is kept as a "
-        "dead letter (to see it: inbox-dlq list -i %s --reason conflict --id %s; to drop such "
-        "messages: inbox-ctl set -i %s on-conflict=drop)",
+        "conflict: a different message has the id %s; the earlier message is unchanged, and the "
+        "new one is kept as a dead letter (to see it: inbox-dlq list -i %s --reason conflict --id "
+        "%s; to drop such messages: inbox-ctl set -i %s on-conflict=drop)",
         id, inbox, id, inbox);
 }

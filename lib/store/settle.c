@@ -183,7 +183,8 @@ static void note_sends(const struct arrival *sends, size_t count, enum arrival_o
     note = arrival_explain(first);
     if (others)
         log_about(message_subject(&first->message), level, event,
-                  "a message for %s: %s; so too %zu more", first->message.inbox, note, others);
+                  "a message for %s: %s; the same applies to %zu more", first->message.inbox, note,
+                  others);
     else
         log_about(message_subject(&first->message), level, event, "a message for %s: %s",
                   first->message.inbox, note);

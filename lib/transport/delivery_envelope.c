@@ -153,7 +153,8 @@ static bool append_batch(struct delivery *delivery, struct span array, GString *
         if (delivery->most_events && *count > delivery->most_events)
             delivery_reject(delivery, "the batch has more than %zu events", delivery->most_events);
         else if (out->len - start > MAX_BATCH_OUTPUT)
-            delivery_reject(delivery, "the batch's events, each with the headers, pass %d MiB",
+            delivery_reject(delivery,
+                            "the batch's events, each with a copy of the headers, exceed %d MiB",
                             (int)(MAX_BATCH_OUTPUT / MIB));
         if (delivery->fault) {
             g_string_truncate(out, start);

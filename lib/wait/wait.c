@@ -68,7 +68,7 @@ static void note_outage(struct wait_state *state, GError *cause)
     if (cause && state->failures == 0)
         log_warn("database_unavailable", "%s; trying again", cause->message);
     else if (!cause && state->failures)
-        log_info("database_back", "the database answers again");
+        log_info("database_back", "the database is reachable again");
     state->failures = cause ? state->failures + 1 : 0;
     g_clear_error(&state->outage);
     state->outage = cause;

@@ -32,7 +32,7 @@ unrunnable() {
 
 @test "a handler without -- before it is refused with a hint" {
     refused "unexpected 'true': a handler comes after --" true
-    refused "-c; if it is the handler's, put -- before the handler" jq -c .payload
+    refused "-c; if the option is meant for the handler, put -- before the handler" jq -c .payload
 }
 
 @test "a size, a count or a duration of 0 is refused" {
@@ -108,7 +108,7 @@ unrunnable() {
     unrunnable 'cannot run ./missing: No such file' -- ./missing
     unrunnable 'cannot run no-handler: not found on PATH' -- no-handler
     unrunnable 'cannot run ./plain: it is not executable' -- ./plain
-    unrunnable "cannot run $TEST_DIR: it is a folder" -- "$TEST_DIR"
+    unrunnable "cannot run $TEST_DIR: it is a directory" -- "$TEST_DIR"
     unrunnable '--handlers missing: No such file' --handlers missing
     for option in before after use; do
         unrunnable "cannot run no-$option: not found on PATH" "--$option" "no-$option" -- true

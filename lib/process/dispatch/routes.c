@@ -61,7 +61,7 @@ bool routes_check(const struct routes *routes, GError **error)
         return error_set(error, INBOX_ERROR_SETUP, "--handlers %s: %s", routes->name,
                          g_strerror(errno));
     return g_file_test(routes->folder, G_FILE_TEST_IS_DIR) ||
-           error_set(error, INBOX_ERROR_SETUP, "--handlers %s: not a folder", routes->name);
+           error_set(error, INBOX_ERROR_SETUP, "--handlers %s: not a directory", routes->name);
 }
 
 static const char *look_up_message(struct routes *routes, const struct message *message)

@@ -63,7 +63,7 @@ void slot_keep_result(struct item *item, const struct verdict *verdict)
 static bool check_transport_exit(int code, GError **error)
 {
     if (code == EX_UNAVAILABLE)
-        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the URL of --to is out of reach");
+        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the URL of --to is unreachable");
     return (code != EX_USAGE && code != EX_CONFIG) ||
            error_set(error, code == EX_USAGE ? INBOX_ERROR_USAGE : INBOX_ERROR_SETUP,
                      "the transport cannot publish to the URL of --to");

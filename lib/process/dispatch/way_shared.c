@@ -75,7 +75,7 @@ static bool apply(struct process *process, const struct verdict *verdict, GError
     struct seat *seat = g_hash_table_lookup(process->seats, &verdict->seq);
 
     if (!seat || verdict->outcome == VERDICT_SEND)
-        return error_set(error, INBOX_ERROR_DATA, "it answers no message that the transport has");
+        return error_set(error, INBOX_ERROR_DATA, "its seq is not that of an unanswered message");
     g_hash_table_remove(process->seats, &verdict->seq);
     if (seat->is_called_off && verdict->outcome != VERDICT_DONE)
         report_failure(seat, &(struct failure){.kind = FAILURE_CANCELLED});

@@ -221,7 +221,7 @@ static void note_error(struct session *session, const GError *error)
     } else if (error && session_rights(session)->exchanges) {
         note_failure(session, error);
     } else if (!error && outage_end(&session->outage)) {
-        log_warn("database_recovered", "the database is in reach again");
+        log_warn("database_recovered", "the database is reachable again");
     }
 }
 
@@ -426,7 +426,7 @@ void session_give_up(struct session *session)
         return;
     store_interrupt(session->exchange.store);
     if (session->stock->held) {
-        error_set(&error, INBOX_ERROR_UNAVAILABLE, "stopped while the database was out of reach");
+        error_set(&error, INBOX_ERROR_UNAVAILABLE, "stopped while the database was unreachable");
         trouble_fail(&session->trouble, error);
     }
 }

@@ -77,8 +77,8 @@ export function groupButtons({ inbox, group, reason, type }) {
 export function retryAllButton(inbox, groups, areAll) {
     const about = () =>
         describe(
-            "Every letter that died of a failure. Cancelled and " +
-                "invalid letters, and conflicts, are left.",
+            "Every dead letter that failed. Cancelled messages, " +
+                "invalid inputs and conflicts are left.",
             inbox,
         );
     return actionButton(
