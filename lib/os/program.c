@@ -87,6 +87,8 @@ static bool check_not_empty(const char *path, GError **error)
 
 static const char *why_missing(const char *name)
 {
+    if (strchr(name, ' ') && access(name, F_OK) != 0)
+        return "no program has that name (if it is a command line, remove the quotes around it)";
     if (!strchr(name, '/'))
         return access(name, F_OK) == 0 ? "not on PATH (put ./ before a file in this directory)"
                                        : "not found on PATH";

@@ -237,10 +237,11 @@ bool selection_report(const struct selection *selection, const struct change *ch
         return error_set(error, INBOX_ERROR_NOT_FOUND, "nothing to retry: only %s were selected",
                          change->invalid ? "invalid dead letters" : "conflicts");
     return error_set(error, INBOX_ERROR_NOT_FOUND,
-                     "nothing to %s: no such %s in %s%s (inbox-stat --messages finds a message)",
+                     "nothing to %s: no such %s in %s%s (%sinbox-stat --messages finds a message)",
                      wording->verb, wording->candidate,
                      selection->inbox ? "the inbox " : "any inbox",
-                     selection->inbox ? selection->inbox : "");
+                     selection->inbox ? selection->inbox : "",
+                     selection->inbox ? "give --inbox if it is in another; " : "");
 }
 
 static void warn_of_skipped(const struct change *change)

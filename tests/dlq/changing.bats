@@ -159,3 +159,12 @@ load ../helpers/operator
     run -74 timeout 20 sh -c 'inbox-dlq purge - <&-'
     assert_output --partial "cannot read stdin"
 }
+
+@test "an id that is dead only in another inbox is not retried, and the error says what to add" {
+    put other
+    INBOX_NAME=orders put a
+    INBOX_NAME=orders reject
+    run -1 inbox-dlq retry --id a
+    assert_output --partial "no such dead letter in the inbox default (give --inbox if it is in another"
+    inbox-dlq retry --id a --inbox orders
+}

@@ -107,6 +107,8 @@ unrunnable() {
     touch plain
     unrunnable 'cannot run ./missing: No such file' -- ./missing
     unrunnable 'cannot run no-handler: not found on PATH' -- no-handler
+    unrunnable 'cannot run jq .payload: no program has that name (if it is a command line, remove' \
+        -- 'jq .payload'
     unrunnable 'cannot run ./plain: it is not executable' -- ./plain
     unrunnable "cannot run $TEST_DIR: it is a directory" -- "$TEST_DIR"
     unrunnable '--handlers missing: No such file' --handlers missing
