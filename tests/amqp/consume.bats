@@ -78,6 +78,7 @@ source_connection() {
         "SELECT id, payload FROM inbox.messages ORDER BY seq"
 }
 
+# bats test_tags=slow
 @test "a prefetch too small for the batch draws a warning, and no stall" {
     fill 20
     start ingest inbox-ingest --from "$BROKER_URL&prefetch=5" --batch-size 100 --batch-wait 1h
@@ -85,6 +86,7 @@ source_connection() {
     prints 1 grep -c 'prefetch of 5 cannot fill a batch of 100' ingest.err
 }
 
+# bats test_tags=slow
 @test "the connection outlives its heartbeat while the tables are locked, in little memory" {
     start ingest inbox-ingest --from "$BROKER_URL&heartbeat=2" --batch-size 2
     wait_until prints 1 queue_consumers orders
@@ -102,6 +104,7 @@ source_connection() {
     wait_until prints 0 broker_backlog
 }
 
+# bats test_tags=slow
 @test "after the broker closes the connection, old receipts acknowledge nothing new" {
     envelopes 3 | queue_publish orders
     consume source
@@ -116,6 +119,7 @@ source_connection() {
     wait_until prints 3 broker_backlog
 }
 
+# bats test_tags=slow
 @test "a consumer that the broker cancels subscribes again" {
     start ingest inbox-ingest --from "$BROKER_URL"
     wait_until prints 1 queue_consumers orders
@@ -126,6 +130,7 @@ source_connection() {
     wait_until prints 3 stored
 }
 
+# bats test_tags=slow
 @test "a broker that goes silent is noticed by its heartbeat" {
     broker_use_relay
     start ingest inbox-ingest --from "$BROKER_URL&heartbeat=1"
@@ -159,6 +164,7 @@ source_connection() {
     prints 1 stored
 }
 
+# bats test_tags=slow
 @test "a client certificate is shown to the broker, and a key with a passphrase is 78" {
     url="$AMQPS_URL?queue=orders&cacertfile=$AMQP_CA&certfile=${AMQP_CA%/*}/server.pem"
     openssl pkey -in "${AMQP_CA%/*}/server.key" -aes256 -passout pass:secret -out locked.key

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A URL with several hosts. Here they are ways to one broker; cluster.bats has a real cluster.
+# bats file_tags=slow
 
 export BROKER=amqp
 load ../transport/common

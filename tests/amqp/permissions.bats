@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The permissions that inbox-amqp(1) lists are enough, also where a passive declaration needs more.
+# bats file_tags=slow
 
 export BROKER=amqp
 load ../transport/common

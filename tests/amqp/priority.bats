@@ -16,6 +16,7 @@ with_priorities() {
     printf '%s\n' "$@" | jq -c '{id: tostring, priority: ., payload: 1}'
 }
 
+# bats test_tags=slow
 @test "a delivery's priority is the message's, and 0 leaves it to --priority" {
     send_with 0 application/json 1
     send_with 255 application/json 1

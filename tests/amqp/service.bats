@@ -25,6 +25,7 @@ is_published() {
     tail -n 1 publisher.out | grep -q '"done"' || { envelopes 1 >messages && false; }
 }
 
+# bats test_tags=slow
 @test "a source waits for a virtual host and a queue that are declared after it has started" {
     rabbit_api DELETE "vhosts/$AMQP_VHOST"
     start ingest inbox-ingest --from "$BROKER_URL"
@@ -53,6 +54,7 @@ is_published() {
     wait_until is_published
 }
 
+# bats test_tags=slow
 @test "a source outlasts a password that is refused for a while" {
     set_password right
     permit "$TEST_ID" '.*'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A stream queue is read from its first message, and then from where its reader stopped.
+# bats file_tags=slow
 
 export BROKER=amqp
 load ../transport/common

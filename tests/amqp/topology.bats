@@ -19,6 +19,7 @@ keys_of() {
     rabbit_api GET "bindings/$AMQP_VHOST/e/$1/q/orders" | jq -c 'map(.routing_key)'
 }
 
+# bats test_tags=slow
 @test "declare=1 creates and binds what is missing, and accepts what exists" {
     url="$AMQP_URL?queue=new&exchange=events&routing_key=order.#&declare=1"
     start ingest inbox-ingest --from "$url&queue_type=quorum"
@@ -31,6 +32,7 @@ keys_of() {
     inbox-ingest --from "$url" --limit 1
 }
 
+# bats test_tags=slow
 @test "with no key, a topic, fanout or headers exchange passes on everything" {
     exchange_declare spare fanout
     for type in topic fanout headers; do
@@ -70,6 +72,7 @@ keys_of() {
     prints '["#"]' keys_of events
 }
 
+# bats test_tags=slow
 @test "a quorum queue that we declare keeps a message that is returned again and again" {
     prepare 'queue=votes&queue_type=quorum'
     envelopes 1 | queue_publish votes

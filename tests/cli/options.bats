@@ -74,6 +74,7 @@ hides() {
     refute_output --partial hunter2
 }
 
+# bats test_tags=slow
 @test "ps shows no secret of a URL or a connection string, and shows the rest" {
     hides 'amqp://ada:a/b?c@d@host/v?routing_key=k' 'amqp://ada:*******@host/v?routing_key=k'
     hides 'kafka://h?sasl.password=a b&topic=t' 'kafka://h?sasl.password=***&topic=t'

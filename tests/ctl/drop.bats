@@ -31,6 +31,7 @@ fill() {
     sql "SELECT inbox.accept('$INBOX_NAME', '{\"id\":\"app\",\"key\":\"k\",\"payload\":1}')"
 }
 
+# bats test_tags=slow
 @test "no trace of the inbox is left, and its neighbour loses nothing" {
     INBOX_NAME=neighbour fill
     local before figures
@@ -74,6 +75,7 @@ fill() {
     assert prints 1 figure .ready
 }
 
+# bats test_tags=slow
 @test "an inbox that only applications have used goes, with more than one step of expiries" {
     inbox-ctl migrate
     sql "SELECT count(inbox.accept('app', json_build_object('id', n::text, 'payload', n, 'ttl', '1d')))
@@ -98,6 +100,7 @@ fill() {
     assert_equal "$(sort started | paste -sd ' ')" 'keyless m1 m2'
 }
 
+# bats test_tags=slow
 @test "an interrupted drop leaves a whole, paused inbox, and can be repeated" {
     put_many 2
     answer '{}'

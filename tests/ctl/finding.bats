@@ -8,6 +8,7 @@ base64_of() {
     printf %b "$1" | base64 -w 0
 }
 
+# bats test_tags=slow
 @test "--contains finds an address wherever it is stored, and erase takes what was listed" {
     put early-error
     answer '{error: "no mailbox ada@example.org", after: "0s"}' --limit 1
@@ -115,6 +116,7 @@ accepted_at() {
 }
 
 # See inbox.places: a scan for each match can hide live messages from every later search.
+# bats test_tags=slow
 @test "a search scans the indexes of sets once for a page, however scattered its matches are" {
     scans="SELECT sum(idx_scan) FROM pg_stat_user_indexes
            WHERE indexrelname IN ('ticket_seqs', 'finished_seqs')"

@@ -18,6 +18,7 @@ backdate() {
     sql "UPDATE inbox.finished SET done_at = done_at - interval '$1'"
 }
 
+# bats test_tags=slow
 @test "cancel makes waiting messages dead letters, and leaves the others" {
     put finished
     answer '{}'
@@ -54,6 +55,7 @@ backdate() {
     assert prints scheduled message a .state
 }
 
+# bats test_tags=slow
 @test "erase leaves nothing of a customer in any state, and a replay cannot bring it back" {
     private finished secret-1
     answer '{}'
@@ -110,6 +112,7 @@ backdate() {
     assert prints "a b" ids inbox-stat --messages --state removed
 }
 
+# bats test_tags=slow
 @test "a key's next message does not start beside an erased one that is still running" {
     private a secret-key
     private b secret-key
@@ -142,6 +145,7 @@ backdate() {
     assert prints 0 figure .done
 }
 
+# bats test_tags=slow
 @test "cancel, retry and erase beside busy workers leave each message in one place" {
     seq 3000 | jq -c '{id: "m\(.)", payload: ., type: "t\(. % 3)"} +
         if . % 2 == 0 then {key: "k\(. % 50)"} else {} end' >input
@@ -160,6 +164,7 @@ backdate() {
         "SELECT sum(inbox.size(seqs)), (SELECT count(*) FROM inbox.key) FROM inbox.finished"
 }
 
+# bats test_tags=slow
 @test "prune drops payloads first and ids later, so de-duplication outlives the data" {
     private old
     answer '{error: "secret"}' --max-attempts 1
@@ -195,6 +200,7 @@ backdate() {
     assert prints "" message purged .
 }
 
+# bats test_tags=slow
 @test "prune works in small steps, even on one large set, while ingest goes on" {
     put_many 9000
     answer '{}' --lease-size 9000
@@ -211,6 +217,7 @@ backdate() {
     assert sql_is 3000 "SELECT count(*) FROM inbox.message"
 }
 
+# bats test_tags=slow
 @test "prune, purge and erase take few large messages to a transaction" {
     for type in pruned purged erased; do
         for i in {1..10}; do

@@ -8,6 +8,7 @@ run_all() {
     inbox-process --drain -- jq -r '"\(.id):\(.attempt)"' | paste -sd ' '
 }
 
+# bats test_tags=slow
 @test "one day's messages run again under their ids, and lose their results" {
     put_many 4
     answer '{result: "old"}'
@@ -54,6 +55,7 @@ run_all() {
     assert prints '[null,null]' message first '[.expires_at, .supersede]'
 }
 
+# bats test_tags=slow
 @test "what is unfinished, dead or without its payload stays as it is, and that is said" {
     put pruned
     answer '{}'
@@ -105,6 +107,7 @@ run_all() {
     assert prints 1 figure .ready -i new
 }
 
+# bats test_tags=slow
 @test "a hold that it asked for before spends nothing of the fresh budget, nor of a retry's" {
     local revive
     put a

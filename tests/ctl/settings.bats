@@ -127,6 +127,7 @@ revision() {
     assert prints 0 figure .dead
 }
 
+# bats test_tags=slow
 @test "a dry run of prune counts what the real one changes, and changes nothing" {
     for age in 100 100 10 10 10 0; do
         put "m$((n += 1))"

@@ -4,6 +4,7 @@
 load ../helpers/common
 load ../helpers/operator
 
+# bats test_tags=slow
 @test "pause returns once nothing is in flight, and nothing starts until resume" {
     put_many 3
     hold worker --poll 10m
@@ -32,6 +33,7 @@ load ../helpers/operator
     touch go
 }
 
+# bats test_tags=slow
 @test "pause and drain wait for the handler of a message that was erased" {
     for command in pause drain; do
         rm -f started
@@ -103,6 +105,7 @@ load ../helpers/operator
     assert prints paused figure .state
 }
 
+# bats test_tags=slow
 @test "a drain says that it has no worker, and fails if someone resumes" {
     put a
     start drain inbox-ctl drain

@@ -71,6 +71,7 @@ holds() {
     assert sql_is 0 "SELECT count(snoozed_by) FROM inbox.ticket WHERE ready"
 }
 
+# bats test_tags=slow
 @test "a tenant's wake ends its hold alone, with or without messages, and --all ends every hold" {
     for tenant in a b c; do put "$tenant" "\"tenant\":\"$tenant\""; done
     snooze_all
@@ -109,6 +110,7 @@ holds() {
     run -1 inbox-ctl wake --id ready
 }
 
+# bats test_tags=slow
 @test "a waiting worker goes on as soon as a handler's hold is ended, whatever its scope" {
     start worker inbox-process --stream --verdict-fd 1 -- jq --unbuffered -c \
         '{seq} + if .attempt == 1 and .type then {hold: .type, after: "1h"} else {outcome: "done"} end'
@@ -144,6 +146,7 @@ holds() {
     assert_output retrying
 }
 
+# bats test_tags=slow
 @test "it needs a selection, and keeps to its inbox unless it is given all" {
     for INBOX_NAME in default other; do
         export INBOX_NAME

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The private database.
+# bats file_tags=slow
 
 load ../helpers/common
 

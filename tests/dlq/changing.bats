@@ -120,6 +120,7 @@ load ../helpers/operator
     assert sql_is t "SELECT count(DISTINCT xmin::text) >= 5 FROM inbox.ticket"
 }
 
+# bats test_tags=slow
 @test "two retries at once queue each letter once" {
     put_many 3000 '"key":"k&"'
     inbox-ctl cancel --all

@@ -28,6 +28,7 @@ letter() {
     assert prints "1 2" payloads --id a --state 'done'
 }
 
+# bats test_tags=slow
 @test "a retry takes a conflict only by its reason, by its own id or on stdin" {
     for payload in 1 2 3 4; do
         again a "$payload"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Dead letters that hold their keys.
+# bats file_tags=slow
 
 load ../helpers/common
 load ../helpers/operator

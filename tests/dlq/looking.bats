@@ -21,6 +21,7 @@ load ../helpers/operator
     assert prints "m1 m2 m3" ids inbox-dlq list --error '503 from billing for order * (*, *)'
 }
 
+# bats test_tags=slow
 @test "--json gives each group an id, by which --group selects exactly its letters" {
     put_many 3 '"type":"charge"'
     reject '503 from billing for \(.id)'
@@ -87,6 +88,7 @@ load ../helpers/operator
     assert_line --index 2 --regexp '^other +b +- +dead +cancelled +0 '
 }
 
+# bats test_tags=slow
 @test "a list longer than a page, in messages or in bytes, has each letter once and in order" {
     put_many 2500
     head -c 900000 /dev/zero | tr '\0' x >big
@@ -134,6 +136,7 @@ load ../helpers/operator
     run -1 inbox-dlq show evt_
 }
 
+# bats test_tags=slow
 @test "control characters in a message never reach a terminal raw" {
     nasty='\u001b[2J\u0007\r\u007f'$'\xc2\x9b\xe2\x80\xae'
     put "a$nasty" "\"type\":\"$nasty\",\"key\":\"$nasty\",\"payload\":[$(printf '\t')\"$nasty\"]"

@@ -22,6 +22,7 @@ DRY_RUNS=('inbox-dlq retry' 'inbox-dlq purge' 'inbox-ctl cancel' 'inbox-ctl eras
     assert sql_is 0 "SELECT count(*) FROM pg_namespace WHERE nspname = 'inbox'"
 }
 
+# bats test_tags=slow
 @test "looks and dry runs work on a standby" {
     use_postgres primary
     put a '"key":"k"'

@@ -14,6 +14,7 @@ quarantine() {
     run -65 inbox-ingest "${@:2}" <<<"$1"
 }
 
+# bats test_tags=slow
 @test "the handler gets the edited message, which keeps its history and its first payload" {
     put a '"type":"old","headers":{"h":1},"payload":{"currency":"XXX"}'
     reject
@@ -162,6 +163,7 @@ quarantine() {
     assert prints 2 figure .dead
 }
 
+# bats test_tags=slow
 @test "without --replace an edit is not made, and one warning says so" {
     put_many 700 '"type":"t"'
     inbox-ctl cancel --all
@@ -177,6 +179,7 @@ quarantine() {
     assert prints '["ready",1]' message m1 '[.state, .payload]'
 }
 
+# bats test_tags=slow
 @test "what jq only spells anew, or trims to a selection, is not taken for an edit" {
     put a '"version":2,"headers":{"b":1.0,"a":"\u00e9"},"visible_at":"2020-01-01T00:00:00.5Z",'"$(
         )"'"priority":3,"payload":{"z": 19.990,"a":12345678901234567890,"a":"\/\u0000"}'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Envelopes on stdin must be those of the messages that their seqs find.
+# bats file_tags=slow
 
 load ../helpers/common
 load ../helpers/operator

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The runner cannot be fooled into passing.
+# bats file_tags=slow
 
 load ../helpers/common
 
@@ -41,7 +42,6 @@ passed_in() {
     assert_equal "${lines[-1]}" "1 passed, 1 failed"
 }
 
-# bats test_tags=slow
 @test "each test is either quick or in the heavy suite, and a file that is named runs whole" {
     mkdir suite
     printf '%s\n' '@test a { true; }' '# bats test_tags=slow' '@test b { true; }' >suite/mixed.bats

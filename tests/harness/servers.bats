@@ -10,6 +10,7 @@ load ../helpers/common
     prints on super_sql "SHOW is_superuser"
 }
 
+# bats test_tags=slow
 @test "a private PostgreSQL keeps its commits through a crash, and its standby can take over" {
     use_postgres main
     sql "CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 7 AS n"
@@ -48,6 +49,7 @@ load ../helpers/common
         -verify_hostname localhost -verify_return_error </dev/null
 }
 
+# bats test_tags=slow
 @test "work is counted only on a server without autovacuum" {
     run -1 rows_read
     assert_output --partial 'call use_quiet_postgres'

@@ -38,6 +38,7 @@ EVENT='{"specversion":"1.0","source":"/shop","id":"€ 1","type":"placed","data"
     prints 0 counter conflict
 }
 
+# bats test_tags=slow
 @test "format=envelope answers with a receipt for each, however the envelopes are laid out" {
     receive 'verify=none&format=envelope'
     printf '{"id":"%s","tenant":"acme","payload":19.990}\n' a b a >lines

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What an application's answers, and its absence, lead to.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load http

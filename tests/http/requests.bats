@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The requests that a worker makes.
+# bats file_tags=slow
 # shellcheck disable=SC2030,SC2031
 
 load http

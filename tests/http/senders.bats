@@ -7,6 +7,7 @@ load http
 EVENT='{"id":"evt_1","type":"charge.paid",
   "data":{"object":{"customer":"cus_é","amount":19.990}}}'
 
+# bats test_tags=slow
 @test "standard: the library's signature is accepted, under Svix's names too, and nothing else" {
     receive verify=standard
     signed 200 standard msg_1 "$EVENT"
@@ -32,6 +33,7 @@ EVENT='{"id":"evt_1","type":"charge.paid",
     sql_is "evt_1|charge.paid|cus_é|${EVENT/$'\n'/ }" 'SELECT id, type, key, payload FROM inbox.messages'
 }
 
+# bats test_tags=slow
 @test "a signed time must be within five minutes, either way" {
     for sender in standard stripe; do
         PORT=$(free_port)
@@ -44,6 +46,7 @@ EVENT='{"id":"evt_1","type":"charge.paid",
     done
 }
 
+# bats test_tags=slow
 @test "github: JSON and its default form give the same message" {
     receive verify=github
     signed 200 github d-1 '{"zen":"a b+c"}' -H 'X-GitHub-Event: ping' -H 'Content-Type: application/json'
@@ -113,6 +116,7 @@ slack() {
     prints a messages .id
 }
 
+# bats test_tags=slow
 @test "only a signed id drops a conflict, and not one that --id-from has replaced" {
     receive verify=stripe
     signed 200 stripe - '{"id":"evt_1","pending_webhooks":2}'
@@ -143,6 +147,7 @@ slack() {
         messages '[.id, .type, .key, .priority, .state, .headers["ce-type"]]'
 }
 
+# bats test_tags=slow
 @test "standard: a CloudEvent is read under the signed id, but LiteBus's headers only if trusted" {
     event='{"specversion":"1.0","source":"/shop","id":"7","type":"placed","data":1}'
     receive verify=standard
@@ -173,6 +178,7 @@ slack() {
     refute grep -F "${SECRET#whsec_}" stored shown ./*.err answer
 }
 
+# bats test_tags=slow
 @test "secret_file takes any of its secrets, as people save them, and is read again" {
     printf '\357\273\277# the old one\r\n  old-secret \r\n\r\n#retired\r\nnew-secret' >secrets
     receive 'verify=github&secret_file=secrets'
@@ -197,6 +203,7 @@ refused() {
     refute_output --partial hunter2
 }
 
+# bats test_tags=slow
 @test "a receiver that could not be safe does not start, and says why" {
     at=webhook://127.0.0.1:$PORT/in
     refused 64 'verify= and one of standard, github' "$at"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A receiver under strain: its limits, the database's absence, and restarts.
+# bats file_tags=slow
 
 load http
 

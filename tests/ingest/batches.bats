@@ -26,6 +26,7 @@ stdin_position() {
     assert holds 2
 }
 
+# bats test_tags=slow
 @test "a partial batch is stored at its deadline, which later messages do not move" {
     install_schema
     start_fed inbox-ingest --batch-wait 1s --batch-size 1000000 --print receipts
@@ -110,6 +111,7 @@ stdin_position() {
     assert_equal "$status" 0
 }
 
+# bats test_tags=slow
 @test "eight ingesters that overlap store each message once, and wake a listening worker" {
     start worker inbox-process --poll 1h --stream --verdict-fd 1 -- \
         sh -c 'tee handled | jq -c --unbuffered "{seq}"'

@@ -41,6 +41,7 @@ seen() {
     assert prints "" seen "$since"
 }
 
+# bats test_tags=slow
 @test "check-ins go on only while the source is ready, and --idle-exit still ends the run" {
     envelopes 1 1 >in
     inbox-ingest -i lost --idle-exit 1h --from "sh://$READY"

@@ -118,6 +118,7 @@ members() {
     assert holds 7
 }
 
+# bats test_tags=slow
 @test "a gzip body that was too long comes back as the message that it would have been" {
     use_orders
     large=$(repeated 5000 x)
@@ -141,6 +142,7 @@ members() {
     assert_equal "$(members default)" "$(members direct)"
 }
 
+# bats test_tags=slow
 @test "a gzip letter stays a letter if its length hid another fault, or its id is in doubt" {
     use_orders
     large=$(repeated 5000 x)
@@ -181,6 +183,7 @@ members() {
     assert prints 'other|e' stored 'inbox, id'
 }
 
+# bats test_tags=slow
 @test "a header that became a member or an attribute is found under the name it was sent with" {
     use_orders
     jq -nc '{body: "1", headers: {"Message-Id": "m", retries: 2, "correlation-id": "c",
@@ -205,6 +208,7 @@ members() {
     assert prints 'm 2' stored
 }
 
+# bats test_tags=slow
 @test "a batch of CloudEvents that had no id is split when its letter is ingested again" {
     use_orders
     echo "[$(event 1 a), 7, $(event 2 b)]" |
@@ -222,6 +226,7 @@ members() {
     assert prints "duplicate quarantined duplicate quarantined" outcomes <<<"$output"
 }
 
+# bats test_tags=slow
 @test "a gzip batch that was too long is split by the note's pipeline" {
     use_orders
     echo "[$(event 1 "$(repeated 5000 x)"), $(event 2 b)]" |

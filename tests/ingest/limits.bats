@@ -38,6 +38,7 @@ nested() {
     assert is_running "$(pid_of ingest)"
 }
 
+# bats test_tags=slow
 @test "a long file takes no more memory than a short one" {
     payload=$(repeated 2000 x)
     seq -f "{\"id\":%g,\"payload\":\"$payload\"}" 100000 |
@@ -79,6 +80,7 @@ nested() {
     assert prints "5000|longer than --max-bytes (1024 bytes)" letters 'length(payload), error'
 }
 
+# bats test_tags=slow
 @test "a source's line past the hard limit ends the run; what follows is stored, with no receipt" {
     run -65 with_memory_limit 450 inbox-ingest -- \
         bash -c 'trap "" TERM
@@ -103,12 +105,14 @@ nested() {
     run -0 bash -c 'inbox-ingest in >&- 2>&-'
 }
 
+# bats test_tags=slow
 @test "a reader that leaves ends an endless run" {
     run -74 bash -c 'yes 1 | inbox-ingest --raw --missing-id random --print receipts | head -n 1
                      exit "${PIPESTATUS[1]}"'
     assert_output --partial "cannot write to stdout: Broken pipe"
 }
 
+# bats test_tags=slow
 @test "a reader that never reads cannot hold up a stop" {
     envelopes 1 5000 >in
     mkfifo deaf
@@ -121,6 +125,7 @@ nested() {
     assert grep -q "nothing is reading it" ingest.err
 }
 
+# bats test_tags=slow
 @test "a reader that is slow gets all its output after a stop" {
     jq -nc '{id: "a", payload: ("x" * 300000)}' >in
     mkfifo slow

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The database is down, or goes down.
+# bats file_tags=slow
 
 load ingest
 

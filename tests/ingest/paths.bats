@@ -82,6 +82,7 @@ load ingest
     refute_output --partial hash
 }
 
+# bats test_tags=slow
 @test "Celery's tasks and a retry are four messages, with the options that the note names" {
     use_rabbitmq
     options=(--id-from header:id --id-from header:retries --type-from header:task)

@@ -34,6 +34,7 @@ allow_writes() {
     assert [ ! -e started ]
 }
 
+# bats test_tags=slow
 @test "data that reaches stdin later stops it too" {
     envelopes 1 1 >in
     use_broker 'exec replay in stay'
@@ -45,6 +46,7 @@ allow_writes() {
     assert prints m1 stored
 }
 
+# bats test_tags=slow
 @test "a slow pipe into another inbox than INBOX_NAME's is waited for, until data or its end" {
     use_broker :
     export INBOX_NAME=orders
@@ -63,6 +65,7 @@ allow_writes() {
     assert_output ""
 }
 
+# bats test_tags=slow
 @test "a FIFO that gets a new writer is still watched" {
     use_broker 'exec sleep 300'
     mkfifo stdin
@@ -112,6 +115,7 @@ subprocess.run(sys.argv[1:], stdin=os.openpty()[1], check=True)' inbox-ingest --
     wait_until has_lines 2 starts
 }
 
+# bats test_tags=slow
 @test "no source is started while any table that a batch writes is closed to it" {
     install_schema
     for table in message ticket dead failure key blocked conflict_claim tally source_check_in; do
@@ -174,6 +178,7 @@ subprocess.run(sys.argv[1:], stdin=os.openpty()[1], check=True)' inbox-ingest --
     assert_equal "$status" 0
 }
 
+# bats test_tags=slow
 @test "an outage that begins while a batch is stored apart ends a one-off run with 69" {
     install_schema
     # The first probe passes, and so does the one after the first refusal.
@@ -235,6 +240,7 @@ subprocess.run(sys.argv[1:], stdin=os.openpty()[1], check=True)' inbox-ingest --
     assert holds 2
 }
 
+# bats test_tags=slow
 @test "a service starts a source again that has stopped reading its receipts" {
     run -0 inbox-ingest -- sh -c '[ -e hung ] && exit; touch hung; echo "$0"; read -r _; yes "$0"' \
         "{\"id\":\"$(repeated 1000 i)\",\"payload\":1}"

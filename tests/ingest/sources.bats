@@ -106,6 +106,7 @@ make_transport() {
     refute_output --partial "$first"
 }
 
+# bats test_tags=slow
 @test "--idle-exit waits for our transports to be ready, and times any other from its start" {
     printf '%s\n' '#!/bin/sh' 'sleep 1; touch "$0.joined"' \
         "echo '{\"event\":\"ready\"}'; exec sleep 300" >inbox-amqp
@@ -116,6 +117,7 @@ make_transport() {
     run -0 inbox-ingest --idle-exit 1ms -- ./inbox-mine
 }
 
+# bats test_tags=slow
 @test "--idle-exit does not count while a source is waiting, and counts once it is ready" {
     make_transport
     printf '{"event":"%s"}\n' ready waiting >lost
@@ -175,6 +177,7 @@ make_transport() {
     assert_equal "$status" 0
 }
 
+# bats test_tags=slow
 @test "a one-off run does not take a source that keeps failing for an idle one" {
     run -69 inbox-ingest --idle-exit 1m -- false
     assert_output --partial "failed 5 times in a row"
@@ -192,6 +195,7 @@ make_transport() {
     assert holds 5
 }
 
+# bats test_tags=slow
 @test "--idle-exit ends the run, with the partial batch acknowledged" {
     envelopes 1 2 >in
     make_transport
@@ -199,6 +203,7 @@ make_transport() {
     assert prints "accepted accepted" outcomes receipts
 }
 
+# bats test_tags=slow
 @test "a source that waits for a slow store is not idle" {
     lock_store
     make_transport
@@ -211,6 +216,7 @@ make_transport() {
     assert holds 2
 }
 
+# bats test_tags=slow
 @test "a source that lets its receipts pile up ends the run with 78" {
     run -78 inbox-ingest -- yes "{\"id\":\"$(repeated 1000 i)\",\"payload\":1}"
     assert_output --regexp "does not read its receipts.*SOURCES in inbox-envelope\(5\)"
@@ -230,6 +236,7 @@ make_transport() {
     assert holds 1
 }
 
+# bats test_tags=slow
 @test "a source that ignores TERM is killed" {
     start ingest inbox-ingest -- sh -c 'trap "" TERM; echo $$ >pid; exec sleep 300'
     wait_until test -s pid

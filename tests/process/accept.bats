@@ -77,6 +77,7 @@ repeat() {
     assert_equal "$(rows_of function)" ""
 }
 
+# bats test_tags=slow
 @test "inbox.accept and inbox-ingest agree on generated envelopes, and store the same" {
     "$BATS_TEST_DIRNAME/envelopes/generate" "${SEED:-1}" "${COUNT:-1500}" >generated
     inbox-ingest -i tool --keep-going --print receipts -- cat generated >printed 2>notes || true
@@ -146,6 +147,7 @@ repeat() {
     diff <(rows_of tool) <(rows_of function)
 }
 
+# bats test_tags=slow
 @test "an id that comes again while ready, leased, retrying, done and dead is one copy" {
     comes_again() {
         wait_until prints "$2" field "$1" .state

@@ -32,6 +32,7 @@ forced 1 m7"
     assert_output "size 3 m1 m2 m3"
 }
 
+# bats test_tags=slow
 @test "a partial batch runs at its time, which later messages never extend" {
     serve worker --batch-size 100000 --batch-wait 1s -- ./.report
     feed_until_run() {
@@ -61,6 +62,7 @@ forced 1 m7"
     assert_line --index 1 "$(field b .accepted_at)"
 }
 
+# bats test_tags=slow
 @test "leases are renewed while a batch fills" {
     put 2
     serve worker --batch-size 3 --batch-wait 5s --lease 2s -- each
@@ -71,6 +73,7 @@ forced 1 m7"
     assert [ ! -e stolen ]
 }
 
+# bats test_tags=slow
 @test "--group-by keeps a batch to one type, tenant or value in the payload" {
     for by in type tenant .shop.name /shop/name; do
         enter "by $by"

@@ -48,6 +48,7 @@ load helpers
     assert_equal "$(field m3 .reason)" rejected
 }
 
+# bats test_tags=slow
 @test "a timeout is blamed on the message that hangs" {
     for way in batch stream; do
         enter "$way"
@@ -63,6 +64,7 @@ load helpers
     assert_equal "$(depths)" "done=63 retrying=1"
 }
 
+# bats test_tags=slow
 @test "several poison messages are all found" {
     for way in batch stream; do
         enter "$way"
@@ -87,6 +89,7 @@ load helpers
     assert_equal "$(messages --state dead)" ""
 }
 
+# bats test_tags=slow
 @test "after an outage every message is done" {
     for way in batch stream; do
         enter "$way"

@@ -20,6 +20,7 @@ work() {
     serve "${JOB:-worker}" --lease 1h "$@"
 }
 
+# bats test_tags=slow
 @test "the handler is stopped in each way to run, and all else goes on with no failure" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -38,6 +39,7 @@ work() {
     done
 }
 
+# bats test_tags=slow
 @test "without --running a leased message is left, and the warning says what to add" {
     put_one stuck
     work -- ./.handler
@@ -49,6 +51,7 @@ work() {
     assert sql_is 1 'SELECT count(*) FROM inbox.lease WHERE cancelled IS NULL'
 }
 
+# bats test_tags=slow
 @test "another slot's handler is not disturbed, and a message that waits in the worker never starts" {
     put_one stuck1
     put_one stuck2
@@ -62,6 +65,7 @@ work() {
     assert_equal "$(field stuck3 .attempt)" 0
 }
 
+# bats test_tags=slow
 @test "a handler that ignores TERM is killed, and only then does its key go on" {
     put 2 '"key":"k"'
     work -j 2 -- bash -c 'if [[ $INBOX_MESSAGE_ID == m1 ]]; then
@@ -98,6 +102,7 @@ work() {
     done
 }
 
+# bats test_tags=slow
 @test "a statement ends on the server, and its effects are undone" {
     sql 'CREATE TABLE effect (n int)'
     put 1
@@ -111,6 +116,7 @@ work() {
     assert sql_is 0 'SELECT count(*) FROM effect'
 }
 
+# bats test_tags=slow
 @test "a cancel outlasts its command, and a worker that dies meanwhile" {
     for count in 1 2; do
         enter "single $count"
@@ -143,6 +149,7 @@ work() {
     assert_equal "$(fates)" m1:done
 }
 
+# bats test_tags=slow
 @test "erase stops handlers too, with a key or without" {
     put_one stuck1 '"key":"k"'
     put_one stuck2
@@ -156,6 +163,7 @@ work() {
     assert_equal "$(messages --reason erased | jq -r .id | paste -sd ' ')" 'stuck1 stuck2'
 }
 
+# bats test_tags=slow
 @test "under load, every message is caught, however it moves between tickets and leases" {
     put 600 '"key":"k&"'
     put_for t 600
@@ -169,6 +177,7 @@ work() {
                             WHERE reason = 'cancelled'"
 }
 
+# bats test_tags=slow
 @test "taking a key that spans several pages starts none of its messages" {
     local command
     for command in cancel 'cancel --running' erase; do

@@ -60,6 +60,7 @@ call() {
     assert_output accepted
 }
 
+# bats test_tags=slow
 @test "an upgrade changes no role's right to call it, also through a user's own function" {
     sql 'SET client_min_messages = warning; DROP SCHEMA inbox CASCADE'
     zcat "$ROOT/tests/recovery/schemas/1.sql.gz" | sql >/dev/null

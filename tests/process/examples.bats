@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The handlers in share/examples, and the examples of the manual.
+# bats file_tags=slow
 
 load helpers
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Messages that expire after they are leased.
+# bats file_tags=slow
 
 load helpers
 

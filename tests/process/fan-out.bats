@@ -3,6 +3,7 @@
 
 load helpers
 
+# bats test_tags=slow
 @test "each inbox gets one copy, in the order of its key, and its workers hear of it" {
     put 30 '"key":"k"'
     INBOX_NAME=mail serve worker --poll 1h -- jq -r .id

@@ -16,6 +16,7 @@ make_due() {
     sql 'UPDATE inbox.ticket SET due_at = now() WHERE due_at > now()'
 }
 
+# bats test_tags=slow
 @test "a hold of the inbox stops every worker, and spends no other message's attempt, in each way" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -81,6 +82,7 @@ make_due() {
     assert_equal "$(ran)" m1
 }
 
+# bats test_tags=slow
 @test "when a hold ends one other message goes first, and the rest follow once it has run" {
     for scope in inbox tenant worker; do
         enter "$scope"
@@ -101,6 +103,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "in an outage the messages take turns to go first, one for each hold, and none fails" {
     for scope in inbox tenant; do
         enter "$scope"
@@ -121,6 +124,7 @@ make_due() {
     wait_until prints done=1 depths
 }
 
+# bats test_tags=slow
 @test "a message that holds again after others have succeeded spends an attempt" {
     for scope in inbox tenant worker; do
         enter "$scope"
@@ -132,6 +136,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "other tenants' successes count against no message of a tenant that is still down" {
     put 2 '"tenant":"down"'
     serve worker --max-attempts 1 -- each "[[ \$id != m? ]] || $(hold tenant '"after":"20ms"')"
@@ -174,6 +179,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "if the worker that has the first message dies, another message goes first" {
     put 5
     drain -- each "$(hold inbox '"after":"1h"')"

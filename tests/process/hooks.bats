@@ -12,6 +12,7 @@ setup() {
     PATH=$TEST_DIR/.bin:$PATH
 }
 
+# bats test_tags=slow
 @test "hooks run around the handler in their order, each with the envelope" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -39,6 +40,7 @@ setup() {
     done
 }
 
+# bats test_tags=slow
 @test "a failing --before is a retry of that message alone, and nothing after it runs" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -51,6 +53,7 @@ setup() {
     done
 }
 
+# bats test_tags=slow
 @test "exit 99 of --before completes the message unhandled" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -62,6 +65,7 @@ setup() {
     done
 }
 
+# bats test_tags=slow
 @test "--after runs only on success, and before the message is settled" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -73,6 +77,7 @@ setup() {
     done
 }
 
+# bats test_tags=slow
 @test "a failing --after makes a dead letter, which sends nothing" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -102,6 +107,7 @@ setup() {
     assert_equal "$(fates)" m1:retrying
 }
 
+# bats test_tags=slow
 @test "a hook that is cancelled at shutdown has not failed" {
     for hook in --before --after; do
         enter "single $hook"
@@ -113,6 +119,7 @@ setup() {
     done
 }
 
+# bats test_tags=slow
 @test "--use wraps the handler, the first outermost, and verdicts pass through it" {
     for way in "${WAYS[@]}"; do
         enter "$way"

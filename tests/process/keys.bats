@@ -13,6 +13,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "12 messages of one key on two workers of 8 slots never run two at once" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -26,6 +27,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a waiting key holds up no other key, nor the same key of another tenant" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -45,6 +47,7 @@ load helpers
     assert_equal "$(ran)" "first first urgent"
 }
 
+# bats test_tags=slow
 @test "with --no-hold-key a key goes on past a dead letter, which joins the back when retried" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -57,6 +60,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a dead letter holds its key, and runs first when retried" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -71,6 +75,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a dead letter holds its key for any cause, and its warning says how to release it" {
     for cause in '--max-attempts 1 -- false' '--after false -- true' '--hold-key --dead-on 1 -- false' \
         '--max-attempts 1 --stream -- false' '--max-attempts 1 --sql SELECT(1/0),$1'; do
@@ -96,6 +101,7 @@ load helpers
     run -64 drain --handlers dir --hold-key --no-hold-key
 }
 
+# bats test_tags=slow
 @test "a message that kills its worker holds its key too" {
     put 2 '"key":"k"'
     run -137 inbox-process --lease 1s --max-attempts 1 -- sh -c 'kill -KILL $PPID'
@@ -111,6 +117,7 @@ load helpers
     assert_equal "$(ran)" "m1 m2"
 }
 
+# bats test_tags=slow
 @test "a message accepted while its predecessor settles is not stranded" {
     serve worker --stream -- each
     wait_until has_workers 1

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Leases: kept while work goes on, and worth nothing once lost.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load helpers

@@ -29,6 +29,7 @@ drain_thrice() {
     done
 }
 
+# bats test_tags=slow
 @test "concurrency holds over all workers in each way, and a drain waits for it" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -54,6 +55,7 @@ drain_thrice() {
     touch go
 }
 
+# bats test_tags=slow
 @test "a rate holds over all workers in each way" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -74,6 +76,7 @@ drain_thrice() {
     assert_equal "$(depths)" "done=5 ready=15"
 }
 
+# bats test_tags=slow
 @test "messages that wait in a stream's buffer count from when they begin" {
     inbox-ctl set rate=10/1s
     put 30
@@ -83,6 +86,7 @@ drain_thrice() {
     assert [ "$(most_within 1000)" -le 10 ]
 }
 
+# bats test_tags=slow
 @test "a rate counts starts, so messages that run for long do not keep others back" {
     inbox-ctl set rate=2/200ms
     put 8
@@ -91,6 +95,7 @@ drain_thrice() {
     touch go
 }
 
+# bats test_tags=slow
 @test "three workers, one of them killed, pass neither limit, and its share comes back" {
     inbox-ctl set concurrency=5 rate=20/1s
     put 120
@@ -107,6 +112,7 @@ drain_thrice() {
     assert sql_is 0 "SELECT count(*) FROM inbox.permit WHERE worker NOT IN (SELECT id FROM inbox.worker)"
 }
 
+# bats test_tags=slow
 @test "each tenant has the limits for tenants, or else its own" {
     inbox-ctl set tenant-concurrency=2 tenant-rate=10/500ms
     inbox-ctl set --tenant wide concurrency=4 rate=1000/1s
@@ -125,6 +131,7 @@ drain_thrice() {
     assert [ "$(most_within 500 slow)" -le 3 ]
 }
 
+# bats test_tags=slow
 @test "a worker of one tenant keeps to that tenant's limits" {
     inbox-ctl set --tenant a concurrency=2 rate=10/500ms
     put_for a 30
@@ -134,6 +141,7 @@ drain_thrice() {
     assert [ "$(most_within 500)" -le 10 ]
 }
 
+# bats test_tags=slow
 @test "workers of different tenants share the inbox's concurrency" {
     inbox-ctl set concurrency=1
     put_for a 2000
@@ -146,6 +154,7 @@ drain_thrice() {
     assert_equal "$(most_at_once)" 1
 }
 
+# bats test_tags=slow
 @test "a tenant at its limit keeps no other waiting, in each way" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -166,6 +175,7 @@ drain_thrice() {
     assert [ "$(count_lines runs)" -lt 15000 ]
 }
 
+# bats test_tags=slow
 @test "a drain skips a paused tenant, which goes on when its limit is cleared" {
     inbox-ctl set --tenant a concurrency=0
     put_for a 3
@@ -209,6 +219,7 @@ drain_thrice() {
     touch go
 }
 
+# bats test_tags=slow
 @test "a batch that a limit could never let fill runs smaller, without waiting" {
     for limit in concurrency=4 rate=4/100ms tenant-concurrency=4 tenant-rate=4/100ms; do
         enter "$limit"
@@ -231,6 +242,7 @@ drain_thrice() {
     assert_equal "$(cat sizes)" 5
 }
 
+# bats test_tags=slow
 @test "immediate retries count as starts, in each way" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -243,6 +255,7 @@ drain_thrice() {
     done
 }
 
+# bats test_tags=slow
 @test "the halves of a failed batch count as starts" {
     inbox-ctl set rate=8/400ms
     put 16
@@ -297,6 +310,7 @@ an_hour_passes() {
     assert_equal "$(tr '\t\n' ' |' <batches)" "m1 m2 m3 m4|m1 m2|m3 m4|m1|m2|"
 }
 
+# bats test_tags=slow
 @test "under a limit, a tenant's turn is a whole batch when batches are by tenant" {
     inbox-ctl set concurrency=10
     for tenant in {a..t}; do
@@ -306,6 +320,7 @@ an_hour_passes() {
     assert_equal "$(sort sizes | uniq -c | xargs)" "40 10"
 }
 
+# bats test_tags=slow
 @test "a drain does not wait for the rates of tenants whose messages have gone" {
     inbox-ctl set tenant-rate=1/1h
     put 500 '"tenant":"t&"'

@@ -32,6 +32,7 @@ c put the inbox on hold for 10s or more: down'
     assert prints 3 figure .counters.held
 }
 
+# bats test_tags=slow
 @test "a message that expires in the worker's hands is noted when verbose" {
     printf '%s\n' '{"id":"first","payload":1}' '{"id":"second","ttl":"8s","payload":1}' | inbox-ingest
     hold worker --verbose --lease-size 2
@@ -41,6 +42,7 @@ c put the inbox on hold for 10s or more: down'
     wait_until grep -q 'second has expired' worker.err
 }
 
+# bats test_tags=slow
 @test "an idle worker writes the sum when its time comes" {
     put_many 15
     start worker inbox-process --log-format json --stream --verdict-fd 1 -- \

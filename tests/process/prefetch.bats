@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A worker holds what it can soon run, and gives back what it cannot.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load helpers

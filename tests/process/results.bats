@@ -9,6 +9,7 @@ results() {
         FROM inbox.messages WHERE inbox = '$INBOX_NAME'"
 }
 
+# bats test_tags=slow
 @test "a result is kept token for token with done alone, in each way to run" {
     for way in "${WAYS[@]}"; do
         enter "$way"

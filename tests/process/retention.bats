@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # keep-payloads and keep-ids, which workers apply.
+# bats file_tags=slow
 
 load helpers
 

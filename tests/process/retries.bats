@@ -14,6 +14,7 @@ make_due() {
     sql "UPDATE inbox.ticket SET due_at = now()"
 }
 
+# bats test_tags=slow
 @test "a message that keeps failing is a dead letter after --max-attempts, with its history" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -72,6 +73,7 @@ make_due() {
     assert_equal "$(field m1 '.errors | length')" 4
 }
 
+# bats test_tags=slow
 @test "immediate retries come at once, each in a fresh process, before a durable one" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -83,6 +85,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "an immediate retry does not count toward --max-attempts" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -93,6 +96,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "an immediate retry that succeeds completes the message, and repeats no neighbour" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -117,6 +121,7 @@ make_due() {
     done
 }
 
+# bats test_tags=slow
 @test "failures change the exit status only with --fail-on" {
     for way in "${WAYS[@]}"; do
         enter "$way"

@@ -33,6 +33,7 @@ route() {
     assert_equal "$(sort <<<"$output")" $'a a1 a2 a3 a4\nb b1 b2 b3 b4'
 }
 
+# bats test_tags=slow
 @test "an unknown or missing type is a dead letter that can be retried once it has a handler" {
     for way in single batch; do
         enter "$way"

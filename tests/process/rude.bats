@@ -18,6 +18,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a handler need not read its input" {
     for way in single batch; do
         enter "$way"
@@ -29,6 +30,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a handler that neither reads nor exits meets its timeout" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -38,6 +40,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a handler may fill every pipe before it reads" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -48,6 +51,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a handler that closes every descriptor is still waited for" {
     for way in single batch; do
         enter "$way"
@@ -57,6 +61,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a stream handler that closes its input or its verdicts does not hang the worker" {
     for closing in '<&-' '3>&-'; do
         enter "closed $closing"
@@ -86,6 +91,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a handler that stops itself is killed at its timeout" {
     put 1
     drain --timeout 1500ms --grace 300ms --retry-delay 1h -- each 'kill -STOP $$'
@@ -99,6 +105,7 @@ await_heartbeats() {
     assert_equal "$(fates)" "m1:done m2:retrying m3:done m4:done"
 }
 
+# bats test_tags=slow
 @test "an endless line on stdout or stderr does not grow the worker, and heartbeats go on" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -115,6 +122,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "an endless verdict line fails the message, and names the limit" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -126,6 +134,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "endless verdicts do not grow the worker" {
     for way in single batch; do
         enter "$way"
@@ -137,6 +146,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "endless sends fail the message, and name the limit" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -174,6 +184,7 @@ await_heartbeats() {
     done
 }
 
+# bats test_tags=slow
 @test "a stdout whose reader has gone is exit 74, and ends a service too" {
     for way in "${WAYS[@]}"; do
         enter "$way"

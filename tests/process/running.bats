@@ -12,6 +12,7 @@ load helpers
     assert_equal "$(depths)" done=2
 }
 
+# bats test_tags=slow
 @test "--drain takes what comes due while it works, and leaves what is not due" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -22,6 +23,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "--drain never retakes what it snoozed, and the next run does" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -33,6 +35,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "--drain does not wait for another worker's messages" {
     put 1
     serve other -- each 'await go'
@@ -52,6 +55,7 @@ load helpers
     wait_until prints done=2 depths
 }
 
+# bats test_tags=slow
 @test "--one-pass respects the lease size, which is 100 unless given" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -63,6 +67,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "--limit starts that many messages, and the rest spend no attempt" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -74,6 +79,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "--max-time starts no more, and lets a running handler finish" {
     put 3
     timeout 60 inbox-process --max-time 2s --grace 0 -- each 'sleep 2.5'
@@ -84,6 +90,7 @@ load helpers
     timeout 30 inbox-process --max-time 200ms --poll 1h -- true
 }
 
+# bats test_tags=slow
 @test "NOTIFY beats a 60s poll" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -97,6 +104,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a delayed message and a retry run when due, without waiting for a poll" {
     put_one a '"delay":"500ms"'
     serve worker --poll 1h --lease 10m --retry-delay 300ms -- each '((attempt > 1)) || exit 1'
@@ -110,6 +118,7 @@ load helpers
     wait_until prints done=200 depths
 }
 
+# bats test_tags=slow
 @test "two tenants' workers never cross" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -131,6 +140,7 @@ load helpers
     assert_equal "$(ran)" mine
 }
 
+# bats test_tags=slow
 @test "a higher priority runs first among what is due" {
     for way in single stream; do
         enter "$way"
@@ -147,6 +157,7 @@ load helpers
     assert_equal "$(ran)" "$(seq -f m%g -s ' ' 11 20)"
 }
 
+# bats test_tags=slow
 @test "--rate starts no more than its number in its period" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -160,6 +171,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a stream's suspects run again although they are more than --rate allows at once" {
     put 12
     drain --stream --rate 2/100ms --lease-size 12 -- bash -c '
@@ -196,6 +208,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a handler that is cancelled at the end of the grace has not failed" {
     for way in "${WAYS[@]}"; do
         enter "$way"

@@ -15,6 +15,7 @@ put_keys() {
     seq "$1" | jq -c "{id: \"m\(.)\", key: \"k\(. % $2)\", payload: .}" | inbox-ingest
 }
 
+# bats test_tags=slow
 @test "a worker takes up to N of a key, and by default one" {
     put 6 '"key":"k"'
     serve plain --lease-size 100 -- each 'await go'
@@ -29,6 +30,7 @@ put_keys() {
     assert_equal "$(ran)" "m1 m2 m3 m4 m5 m6 late"
 }
 
+# bats test_tags=slow
 @test "the messages of a run start one after the other, on two workers of 8 slots" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -43,6 +45,7 @@ put_keys() {
     done
 }
 
+# bats test_tags=slow
 @test "any outcome but done ends a run, and the rest go back in order with no attempt spent" {
     for way in single stream; do
         for verdict in 'error":"no=retrying' 'outcome":"snooze=retrying' 'outcome":"dead=rejected'; do
@@ -86,6 +89,7 @@ put_keys() {
     sql_is 0 "SELECT count(*) FROM inbox.messages WHERE inbox = 'out'"
 }
 
+# bats test_tags=slow
 @test "a failed batch's halves run in order, and only the message at fault fails" {
     for jobs in 1 4; do
         enter "jobs $jobs"
@@ -122,6 +126,7 @@ put_keys() {
     wait_until prints "blocked=1 done=5 scheduled=1" depths
 }
 
+# bats test_tags=slow
 @test "after a crash a run repeats from its first unrecorded message, and nobody is blamed" {
     put 5 '"key":"k"'
     serve worker "${RUN[@]}" --lease 500ms -- each '[[ $id != m3 ]] || await never'
@@ -132,6 +137,7 @@ put_keys() {
     assert_equal "$(ran); $(counter failed)" "m1 m2 m3 m3 m4 m5; 0"
 }
 
+# bats test_tags=slow
 @test "a message in a run that kills its workers becomes the only dead letter" {
     put 6 '"key":"k"'
     for _ in {1..6}; do
@@ -157,6 +163,7 @@ put_keys() {
     assert_equal "$(fates); $(field m3 .attempt)" "m1:done m2:ready m3:blocked m4:blocked; 0"
 }
 
+# bats test_tags=slow
 @test "followers that are cancelled or erased never start, and the others keep their order" {
     for first in "done" failed; do
         enter "$first"
@@ -187,6 +194,7 @@ put_keys() {
     assert_equal "$(fates)" "other:ready new:blocked"
 }
 
+# bats test_tags=slow
 @test "under a limit a worker takes one message of a key" {
     inbox-ctl set concurrency=50
     put 3 '"key":"k"'
@@ -268,6 +276,7 @@ put_keys() {
     refute grep -x '"1"' counts # no batch had one message
 }
 
+# bats test_tags=slow
 @test "under random failures each key's messages succeed in order, in every way to run" {
     # A batch's handler stops a key at its first failure, as it must. It fails by verdict or by exit.
     local handler='

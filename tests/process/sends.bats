@@ -27,6 +27,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     assert_equal "$(field child '[.type, .tenant, .key, .priority, .state]')" '["t","acme","k",2,"done"]'
 }
 
+# bats test_tags=slow
 @test "nothing is sent before the message completes" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -40,6 +41,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
 }
 
+# bats test_tags=slow
 @test "an attempt that fails, dies, snoozes or is rejected sends nothing" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -57,6 +59,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
 }
 
+# bats test_tags=slow
 @test "a cancelled attempt sends nothing" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -68,6 +71,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
 }
 
+# bats test_tags=slow
 @test "an invalid send fails its message alone, and drops its other sends" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -83,6 +87,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
 }
 
+# bats test_tags=slow
 @test "a send of a known id is a duplicate, and the message completes" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -103,6 +108,7 @@ SEND_FOR_ALL='echo "{\"send\":{\"inbox\":\"out\",\"id\":\"sum.$id.$attempt\",\"p
     done
 }
 
+# bats test_tags=slow
 @test "no message completes when the store refuses its send" {
     put 2
     sql "ALTER TABLE inbox.message ADD CHECK (id <> 'm2.1')"

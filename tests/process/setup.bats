@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A handler, hook, middleware, transport or statement that cannot be run is no message's fault.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load helpers

@@ -91,6 +91,7 @@ load helpers
     assert_equal "$(field still .reason)" rejected
 }
 
+# bats test_tags=slow
 @test "the end of stderr is kept as the error, and all of it passes through" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -103,6 +104,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "the output of several handlers is never mixed within a line" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -130,12 +132,14 @@ load helpers
     wait_until prints done=7 depths
 }
 
+# bats test_tags=slow
 @test "a slow message holds up no other" {
     put 30
     serve worker -j 2 -- each '[[ $id != m1 ]] || await go'
     wait_until prints "done=29 leased=1" depths
 }
 
+# bats test_tags=slow
 @test "a timeout is TERM to the handler's whole group, and a retry" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -149,6 +153,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a handler that ignores TERM at its timeout is killed" {
     put 1
     drain --timeout 1500ms --grace 200ms --retry-delay 1h -- each 'trap "" TERM; sleep 100'

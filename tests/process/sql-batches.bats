@@ -79,6 +79,7 @@ sleepers() {
     assert [ "$(runs)" -le 205 ]
 }
 
+# bats test_tags=slow
 @test "the cost stays linear when all fail, or every other, in a run or at the commit" {
     sql 'CREATE TABLE parent (n int PRIMARY KEY);
          CREATE TABLE child (n int REFERENCES parent DEFERRABLE INITIALLY DEFERRED)'
@@ -129,6 +130,7 @@ sleepers() {
     each_once 10
 }
 
+# bats test_tags=slow
 @test "batches that deadlock cost no attempt" {
     sql 'CREATE TABLE account (n int, total int); INSERT INTO account VALUES (0, 0), (1, 0)'
     define 'UPDATE account SET total = total + 1 WHERE n = p / 2 % 2; PERFORM pg_sleep(0.5);'
@@ -139,6 +141,7 @@ sleepers() {
     assert [ "$(runs)" -gt 4 ]
 }
 
+# bats test_tags=slow
 @test "--timeout is for each run, and not for the batch" {
     define 'PERFORM pg_sleep(0.4);'
     put 8
@@ -147,6 +150,7 @@ sleepers() {
     assert_equal "$(depths) $(runs) $(transactions)" "done=8 8 1"
 }
 
+# bats test_tags=slow
 @test "--timeout fails the run that hangs, and no neighbour" {
     define 'PERFORM pg_sleep(100) WHERE p = 2;'
     put 3
@@ -170,6 +174,7 @@ sleepers() {
     assert_equal "$(effects) $(depths) $(counter failed)" "m1 m3 done=2 ready=1 0"
 }
 
+# bats test_tags=slow
 @test "a service's batch waits for the statement's table" {
     serve worker --max-attempts 1 --sql "INSERT INTO effect (id) VALUES (\$1->>'id')"
     wait_until has_workers 1
@@ -181,6 +186,7 @@ sleepers() {
     each_once 20
 }
 
+# bats test_tags=slow
 @test "a message that is cancelled or erased has no effect, and the others run again" {
     define "PERFORM pg_sleep(200) WHERE p = 2 AND e->>'attempt' = '1';"
     for command in 'cancel --running' erase; do
@@ -207,6 +213,7 @@ sleepers() {
     assert_equal "$status $(counter failed) $(depths) $(effects)" "0 0 ready=5 "
 }
 
+# bats test_tags=slow
 @test "a batch whose lease is lost does not commit" {
     define "PERFORM pg_sleep(5) WHERE p = 3 AND e->>'attempt' = '1';"
     put 5
@@ -221,6 +228,7 @@ sleepers() {
     each_once 5
 }
 
+# bats test_tags=slow
 @test "commits whose answers are lost repeat no effect, and fail no message" {
     define ''
     put 300
@@ -231,6 +239,7 @@ sleepers() {
     has_lines 5 proxy.out
 }
 
+# bats test_tags=slow
 @test "effects happen exactly once through kill -9" {
     define 'PERFORM pg_sleep(0.001);'
     put 2000

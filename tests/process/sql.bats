@@ -74,6 +74,7 @@ effects() {
     assert_equal "$(effects)|$(depths)" "|dead=1"
 }
 
+# bats test_tags=slow
 @test "a slow statement keeps its lease and runs once" {
     put 1
     serve worker --lease 2s --sql "$APPLY, pg_sleep(4)"
@@ -81,6 +82,7 @@ effects() {
     sql_is '1|m1' 'SELECT n, id FROM effect'
 }
 
+# bats test_tags=slow
 @test "--timeout fails a statement that hangs, and no neighbour" {
     put 3
     drain --timeout 1s --max-attempts 1 \
@@ -115,6 +117,7 @@ effects() {
     assert_equal "$(effects) $(depths)" "m1 m2 m3 done=3"
 }
 
+# bats test_tags=slow
 @test "effects happen exactly once through kill -9" {
     put 3000
     has_grown() {

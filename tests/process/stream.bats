@@ -27,6 +27,7 @@ setup() {
     assert_equal "$(count_lines processes) $(count_lines runs)" "3 300"
 }
 
+# bats test_tags=slow
 @test "envelopes keep coming, verdicts apply at once, and their order is free" {
     put 3
     serve worker -- bash -c 'for i in 1 2 3; do read -r "line$i"; done
@@ -71,12 +72,14 @@ setup() {
     assert_equal "$(depths)" done=25
 }
 
+# bats test_tags=slow
 @test "a message's clock runs only while it is the oldest unanswered" {
     put 30
     drain --timeout 2s -- each 'sleep 0.1'
     assert_equal "$(count_lines processes) $(count_lines runs)" "1 30"
 }
 
+# bats test_tags=slow
 @test "answers for later messages do not stop the oldest one's clock" {
     put 1
     serve worker --timeout 1s --max-attempts 1 -- each '[[ $id != m1 ]] || said=yes'
@@ -88,6 +91,7 @@ setup() {
     wait_until prints "dead=1 done=$later" depths
 }
 
+# bats test_tags=slow
 @test "a handler that has input and stays silent draws a warning about flushing" {
     put 1
     serve worker -- sh -c 'exec jq -c {seq} >&3'
@@ -100,12 +104,14 @@ setup() {
     assert_equal "$(depths)" done=3
 }
 
+# bats test_tags=slow
 @test "a handler that ignores the end of its input does not keep a drain from ending" {
     put 1
     drain --grace 200ms -- sh -c 'each; exec sleep 100'
     assert_equal "$(fates)" m1:done
 }
 
+# bats test_tags=slow
 @test "a message goes to a slot that is free, and not behind a slow one" {
     serve worker --stream -j 2 -- each '[[ $id != slow ]] || await go'
     put_one slow

@@ -113,6 +113,7 @@ start_collector() {
         "/v1/traces	application/json	billing"
 }
 
+# bats test_tags=slow
 @test "a collector that never answers holds up neither the work nor the exit" {
     start_collector silent
     serve worker --stream -- each
@@ -130,6 +131,7 @@ start_collector() {
     assert_equal "$(depths)" done=3
 }
 
+# bats test_tags=slow
 @test "a span has the kind of an error, and none of its text" {
     start_collector
     put_one stderr
@@ -143,6 +145,7 @@ start_collector() {
     refute grep 4111-x collector.out spans
 }
 
+# bats test_tags=slow
 @test "OTEL_TRACES_EXPORTER decides whether spans are posted" {
     start_collector
     for exporter in none NONE console 'console, otlp' otlp nonsense; do
@@ -170,6 +173,7 @@ samples() {
     assert_equal "$(xargs <flagged)" "$3"
 }
 
+# bats test_tags=slow
 @test "OTEL_TRACES_SAMPLER and its argument choose the spans" {
     samples '' '' "low1 high1 root"
     samples always_off '' ""
@@ -181,6 +185,7 @@ samples() {
     samples xray '' "low1 high1 root"
 }
 
+# bats test_tags=slow
 @test "an endpoint with no scheme gets its headers over TLS or not at all" {
     export OTEL_EXPORTER_OTLP_HEADERS=x-api-key=hunter2 OTEL_EXPORTER_OTLP_CERTIFICATE=ca.pem
     start_collector
@@ -197,6 +202,7 @@ samples() {
     assert_equal "$(jq -r '.headers["x-api-key"]' collector.out)" hunter2
 }
 
+# bats test_tags=slow
 @test "the collector's headers are on no command line" {
     start_collector silent
     put 1

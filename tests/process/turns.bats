@@ -8,6 +8,7 @@ place_of() {
     awk -v id="$1" '$1 == id { print NR; exit }' runs
 }
 
+# bats test_tags=slow
 @test "a small tenant's messages run among the first, behind a large one's backlog, in each way" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -29,6 +30,7 @@ place_of() {
     done
 }
 
+# bats test_tags=slow
 @test "the turn is kept from one run to the next, and messages with no tenant are one tenant" {
     put 3
     put_for a 3
@@ -41,6 +43,7 @@ place_of() {
     assert sql_is 0 'SELECT count(*) FROM inbox.turn'
 }
 
+# bats test_tags=slow
 @test "a message that arrives during a backlog gets the first free slot" {
     for tenant in a z; do
         enter "$tenant"
@@ -57,6 +60,7 @@ place_of() {
     done
 }
 
+# bats test_tags=slow
 @test "priority comes before turns, and an urgent tenant does not disturb the turns below it" {
     put_for a 3
     put_for b 3
@@ -98,6 +102,7 @@ place_of() {
     assert [ "$(place_of small3)" -lt 1500 ]
 }
 
+# bats test_tags=slow
 @test "a small tenant's retry is not kept waiting by many tickets that fell due before it" {
     put_for small 1 '"delay":"2h"'
     put_one none '"delay":"2h"'
@@ -109,6 +114,7 @@ place_of() {
     assert_equal "$(ran)" "none 1 small1"
 }
 
+# bats test_tags=slow
 @test "a small tenant's accept with a key is not kept waiting by a large one's" {
     inbox-ctl migrate
     sql "SELECT count(inbox.accept('default', json_build_object(

@@ -121,6 +121,7 @@ unrunnable() {
     assert_equal "$(fates)" m1:ready
 }
 
+# bats test_tags=slow
 @test "a script whose #! line ends in CRLF is exit 78, and costs no message an attempt" {
     for way in "${WAYS[@]}"; do
         enter "$way"

@@ -4,6 +4,7 @@
 
 load helpers
 
+# bats test_tags=slow
 @test "each outcome does what it says" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -36,6 +37,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a line with no seq, outcome, error or hold leaves it to the exit status" {
     for way in single batch; do
         enter "$way"
@@ -78,6 +80,7 @@ load helpers
     assert_equal "$(fates)" m1:retrying
 }
 
+# bats test_tags=slow
 @test "a snooze's error is kept in the history, and is no failure" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -116,6 +119,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "after sets the wait of a retry or a snooze" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -129,6 +133,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a snooze is no failure, however often it comes" {
     for way in "${WAYS[@]}"; do
         enter "$way"
@@ -140,6 +145,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "a line that is no verdict fails its message with the cause, whatever the exit status" {
     for way in "${WAYS[@]}"; do
         for bad in oops '{"seq":SEQ' '{"seq":SEQ,"outcome":"ok"}' '{"seq":SEQ,"after":"soon"}' \
@@ -153,6 +159,7 @@ load helpers
     done
 }
 
+# bats test_tags=slow
 @test "NUL, half a surrogate pair and byte 0xFF in an error settle, and harm no neighbour" {
     for way in "${WAYS[@]}"; do
         enter "$way"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Idle workers take turns to look for work, and none depends on another.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load helpers

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The recipes that back up, restore, and use several databases.
+# bats file_tags=slow
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
 load recipes

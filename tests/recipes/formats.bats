@@ -4,6 +4,7 @@
 
 load recipes
 
+# bats test_tags=slow
 @test "a file's name stays text, and a second run takes only new names" {
     recipe='FILES AS ARGUMENTS'
     follow 'FILES AS ARGUMENTS'
@@ -23,6 +24,7 @@ load recipes
     assert_regex "$(states scans)" '^\./two:ready lines\.scan:ready invalid-[0-9a-f]+:dead$'
 }
 
+# bats test_tags=slow
 @test "a batch of files fails only for the file at fault" {
     touch {a,b,c}.page
     again 'FILES AS ARGUMENTS' 'jq -Rsc'
@@ -31,6 +33,7 @@ load recipes
     prints ./b.page sql "SELECT id FROM inbox.messages WHERE state <> 'done'"
 }
 
+# bats test_tags=slow
 @test "a table can be imported again, and a changed row is kept as a conflict" {
     follow 'CSV AND GZIP'
     again 'CSV AND GZIP' DictReader
@@ -50,12 +53,14 @@ load recipes
     prints "" inbox-stat --messages
 }
 
+# bats test_tags=slow
 @test "a retry of a Celery task is a new message, and a repeated delivery is not" {
     follow 'Celery'
     again Celery inbox-ingest
     prints '5b1c 0:done 5b1c 1:done' states tasks
 }
 
+# bats test_tags=slow
 @test "Debezium's sample is read with and without a schema, and its tombstone is done" {
     follow 'Debezium'
     prints 'r1:done r2:done r3:done' states changes

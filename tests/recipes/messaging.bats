@@ -4,6 +4,7 @@
 
 load recipes
 
+# bats test_tags=slow
 @test "the gateway refuses a forged event, and keeps a real one while the application is down" {
     recipe='A WEBHOOK GATEWAY'
     follow 'A WEBHOOK GATEWAY'
@@ -28,6 +29,7 @@ load recipes
     assert [ ! -e ran ]
 }
 
+# bats test_tags=slow
 @test "the outbox publishes what was committed, and nothing of a transaction that failed" {
     follow 'DESCRIPTION' 'AN OUTBOX'
     db=$(inbox-db url)
@@ -48,6 +50,7 @@ load recipes
     prints 0 queue_count orders
 }
 
+# bats test_tags=slow
 @test "fan-out gives a late consumer the earlier messages, and the others no second copy" {
     follow 'FAN-OUT TO SEVERAL CONSUMERS'
     inbox-ctl replay -i signups --all
@@ -110,6 +113,7 @@ on_two_hosts() {
     prints 2027-01-31:done states nightly
 }
 
+# bats test_tags=slow
 @test "the crontab on two hosts runs one job for each day, which begins at 02:00 UTC" {
     make_report
     display 'With cron/1' | fill_in >crontab.txt
@@ -146,6 +150,7 @@ on_two_hosts() {
         '[Timer] OnCalendar=*:0/10  [Install] WantedBy=timers.target'
 }
 
+# bats test_tags=slow
 @test "a split that runs again makes no new parts" {
     follow 'SPLIT AND JOIN'
     inbox-ctl replay -i imports --all
@@ -165,6 +170,7 @@ on_two_hosts() {
     assert_equal "$status $(<join.out)" "0 42"
 }
 
+# bats test_tags=slow
 @test "the durable join waits for unfinished parts, and neither join adds up a failed job" {
     recipe='SPLIT AND JOIN'
     again "$recipe" 'inbox-ingest -i imports'
@@ -195,6 +201,7 @@ on_two_hosts() {
     prints 1 jq .attempt reply.json
 }
 
+# bats test_tags=slow
 @test "a burst of edits is one rebuild, which is due when the first edit was" {
     follow 'DEBOUNCE'
     sql_is 1 'SELECT count(DISTINCT visible_at) FROM inbox.messages'
@@ -218,6 +225,7 @@ on_two_hosts() {
     prints 5 grep -c ^sent sent
 }
 
+# bats test_tags=slow
 @test "a replay takes what finished after the deploy, and is safe to repeat during the pause" {
     recipe='REPLAY AFTER A BAD DEPLOY'
     follow 'REPLAY AFTER A BAD DEPLOY'

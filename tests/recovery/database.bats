@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A database that is down, crashes, fails over, goes silent or loses answers.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load ../process/helpers

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Only a heartbeat says how long a lease lasts, and only the latest word says whether to start.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load ../process/helpers

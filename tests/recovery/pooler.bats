@@ -26,6 +26,7 @@ setup() {
     export INBOX_DB=postgresql://tester@127.0.0.1:$port/$TEST_ID
 }
 
+# bats test_tags=slow
 @test "services find their work by polling, in every way to run" {
     sql 'CREATE TABLE effect (id text)'
     pass_to() {

@@ -38,6 +38,7 @@ lease_as() {
     sql "SELECT range_agg(r) FROM inbox.lease, unnest(seqs) r WHERE worker = $worker"
 }
 
+# bats test_tags=slow
 @test "after two, three and four kills in a row, the next worker still fills its slots" {
     for way in "${WAYS[@]}"; do
         enter "$way"

@@ -38,6 +38,7 @@ schema() {
     done
 }
 
+# bats test_tags=slow
 @test "work goes on from a dump of each version" {
     for dump in "${DUMPS[@]}"; do
         enter default
@@ -60,6 +61,7 @@ schema() {
     done
 }
 
+# bats test_tags=slow
 @test "an upgraded schema is the same as a fresh one, so no released migration has changed" {
     inbox-ctl migrate
     schema >fresh
@@ -144,6 +146,7 @@ mine||t' "SELECT proname, 'search_path=pg_catalog, pg_temp' = ANY (proconfig),
     assert_equal "$(fates)" m1:done
 }
 
+# bats test_tags=slow
 @test "tools that race to install the schema all succeed" {
     for _ in 1 2 3; do
         enter default
@@ -168,6 +171,7 @@ installer() {
                WHERE datname = current_database() AND application_name = 'inbox-ctl'"
 }
 
+# bats test_tags=slow
 @test "an install that is cut off leaves nothing, and the next one installs everything" {
     # inbox.settle is created after all the tables, and before the last of the functions.
     super_sql <<-'SQL'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Each check of the chaos run's webhook load can fail.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load ../helpers/common

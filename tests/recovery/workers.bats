@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Workers that are killed and frozen.
+# bats file_tags=slow
 # shellcheck disable=SC2016
 
 load ../process/helpers

@@ -40,6 +40,7 @@ has_caught_up() {
     ! grep -qE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$PORT") [0-9A-F:]+ 08 " /proc/net/tcp
 }
 
+# bats test_tags=slow
 @test "without a token, another user gets only /health and /metrics, over IPv4 and IPv6" {
     put a
     reject
@@ -52,6 +53,7 @@ has_caught_up() {
     done
 }
 
+# bats test_tags=slow
 @test "without a token, a proxy gets only /health and /metrics, even if it is the same user's" {
     put a
     reject

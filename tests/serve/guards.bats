@@ -80,6 +80,7 @@ PAUSE=/inboxes/default/processor/pause
     assert prints '["running",1]' figure '[.state, .dead]'
 }
 
+# bats test_tags=slow
 @test "a client that never finishes its request is cut off, and holds up no other" {
     serve
     # shellcheck disable=SC2016
@@ -100,6 +101,7 @@ PAUSE=/inboxes/default/processor/pause
     assert prints 120 jq -s 'map(.tenants[0].ready) | add' many*
 }
 
+# bats test_tags=slow
 @test "many clients paging through large messages keep it under 40 MB" {
     for i in {1..60}; do
         printf '{"id":"m%d","payload":"%0100000d"}\n' "$i" 0

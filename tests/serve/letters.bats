@@ -10,6 +10,7 @@ post() {
     ask 200 POST "$INBOX/$1" "${@:3}" >/dev/null && jq -cr "$2" body
 }
 
+# bats test_tags=slow
 @test "the groups are those of inbox-dlq, and the manual's retry takes exactly one" {
     put_many 3
     reject '503 from billing for \(.id)'
@@ -51,6 +52,7 @@ post() {
     assert prints "$before" message a 'del(.payload, .original_payload, .state)'
 }
 
+# bats test_tags=slow
 @test "a repair that is refused leaves the letter as it was" {
     put a
     put text '"payload_text":"t"'
@@ -91,6 +93,7 @@ post() {
     assert prints "$(jq .seq body)" jq .seq <(inbox-dlq list)
 }
 
+# bats test_tags=slow
 @test "wake makes retries due and ends holds, or only those that are named" {
     put a '"tenant":"acme"'
     put b '"tenant":"globex"'

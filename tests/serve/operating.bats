@@ -19,6 +19,7 @@ post() {
     ask 404 POST '/inboxes/typo/settings?keep-ids=1d'
 }
 
+# bats test_tags=slow
 @test "replay takes filters, a spread and a place to go on from" {
     put pruned
     answer '{}'
@@ -66,6 +67,7 @@ has_waiters() {
                  WHERE datname = current_database() AND locktype = 'advisory'"
 }
 
+# bats test_tags=slow
 @test "a wait answers when its messages have ended, in one inbox or in all" {
     put a '"correlation_id":"c"'
     INBOX_NAME=other put b '"correlation_id":"c"'

@@ -15,6 +15,7 @@ INBOX=/inboxes/default
     assert prints "$(inbox-stat --json)" ask 200 GET $INBOX/processor
 }
 
+# bats test_tags=slow
 @test "it outlasts its database: /health follows it, and the scrapes that failed are counted" {
     use_postgres private
     put a
@@ -46,6 +47,7 @@ INBOX=/inboxes/default
     assert prints '["paused",1]' jq -c '[.state, .done]' body
 }
 
+# bats test_tags=slow
 @test "drains that wait leave room for a resume, and do not hold up a stop" {
     serve
     for name in a b c d; do
@@ -75,6 +77,7 @@ INBOX=/inboxes/default
     done
 }
 
+# bats test_tags=slow
 @test "paging gives each message once, and bounds a page in count and in bytes" {
     put_many 250
     serve
@@ -148,6 +151,7 @@ INBOX=/inboxes/default
     refute grep -q default <(ask 200 GET /metrics)
 }
 
+# bats test_tags=slow
 @test "a wrong route, method or parameter is refused with its cause, and changes nothing" {
     put a
     reject
@@ -166,6 +170,7 @@ INBOX=/inboxes/default
     assert prints '["running",1]' figure '[.state, .dead]'
 }
 
+# bats test_tags=slow
 @test "every route refuses a parameter that it does not take" {
     put a
     serve
@@ -195,6 +200,7 @@ INBOX=/inboxes/default
     done
 }
 
+# bats test_tags=slow
 @test "a brief listing has no payload, and one that has no time still comes to an end" {
     put a '"tenant":"acme","key":"k","payload":"secret"'
     reject "$(printf 'long %.0s' {1..500})"
@@ -224,6 +230,7 @@ INBOX=/inboxes/default
     ask 404 GET /inboxes/nope/tenants
 }
 
+# bats test_tags=slow
 @test "the history is kept with nobody looking, and is there while the database is down" {
     use_postgres private
     put_many 3
@@ -234,6 +241,7 @@ INBOX=/inboxes/default
     assert prints '[]' get "/history?after=$((EPOCHSECONDS + 60))" '.inboxes[0].samples'
 }
 
+# bats test_tags=slow
 @test "each file of the console is served as it is, with its type" {
     serve
     while read -r file; do

@@ -51,18 +51,22 @@ completes_inboxes() {
     completes_from_tables bash
 }
 
+# bats test_tags=slow
 @test "zsh completes commands, options, choices, files and programs" {
     completes_from_tables zsh
 }
 
+# bats test_tags=slow
 @test "fish completes commands, options, choices, files and programs" {
     completes_from_tables fish
 }
 
+# bats test_tags=slow
 @test "bash completes inbox names, as text" {
     completes_inboxes bash
 }
 
+# bats test_tags=slow
 @test "zsh completes inbox names, as text" {
     completes_inboxes zsh
 }

@@ -139,6 +139,7 @@ compile() {
 	END
 }
 
+# bats test_tags=slow
 @test "work/ and policy/ do no I/O" {
     assert compgen -G "$ROOT/lib/process/work/*.c"
     assert compgen -G "$ROOT/lib/process/policy/*.c"

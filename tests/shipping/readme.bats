@@ -21,6 +21,7 @@ run_examples() {
     assert_line failed:
 }
 
+# bats test_tags=slow
 @test "the demo drops duplicates, retries, repairs, relays a webhook, and leaves nothing behind" {
     mkdir spy
     cat >spy/inbox-db <<-END

@@ -73,6 +73,7 @@ descendants() {
     grep -lsxzF "SUPERVISOR_SERVER_URL=unix://$TEST_DIR/socket" /proc/[0-9]*/environ || true
 }
 
+# bats test_tags=slow
 @test "overlapping runs of the crontab's jobs handle each message once, and print nothing" {
     prepare_orders 300
     # The jobs end by the clock, and leave what they did not reach to the next minute's.
@@ -105,6 +106,7 @@ descendants() {
     done
 }
 
+# bats test_tags=slow
 @test "supervisord does not give up on a worker whose handler is missing at the start" {
     prepare_orders 3
     mv handler deploying
@@ -118,6 +120,7 @@ descendants() {
     assert_each_handled_once 3
 }
 
+# bats test_tags=slow
 @test "under supervisord, stop and restart lose nothing and leave no process behind" {
     prepare_orders 500
     supervise 's/--grace 20s/--grace 2s/'
@@ -144,6 +147,7 @@ descendants() {
     assert_each_handled_once 700
 }
 
+# bats test_tags=slow
 @test "the gateway's units store a signed webhook, post it on once, and keep the secret" {
     prepare_hooks
     start receiver run_unit inbox-ingest hooks
@@ -165,6 +169,7 @@ descendants() {
     assert_output --partial "set INBOX_WEBHOOK_SECRET"
 }
 
+# bats test_tags=slow
 @test "under supervisord, the gateway posts each webhook on once across a restart" {
     prepare_hooks
     supervise '' supervisord-hooks.conf

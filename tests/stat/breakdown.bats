@@ -9,6 +9,7 @@ by() {
     inbox-stat --by "$1" --json "${@:3}" | jq -cr "$2"
 }
 
+# bats test_tags=slow
 @test "every state is counted for its tenant and its type, the most unfinished first" {
     put finished '"tenant":"gone","type":"gone"'
     answer '{}'
@@ -51,6 +52,7 @@ by() {
     done
 }
 
+# bats test_tags=slow
 @test "it reads no finished message" {
     use_quiet_postgres
     put_many 20000
@@ -63,6 +65,7 @@ by() {
     assert prints $((before + 1)) statistic "$fetched"
 }
 
+# bats test_tags=slow
 @test "names are harmless on a terminal, and a long one stays whole" {
     long=$(printf 'x%.0s' {1..70})
     put a '"tenant":"\u001b[2J\u009b\u202e","type":"\u001b]0;\u0007\u009b"'

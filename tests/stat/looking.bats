@@ -60,6 +60,7 @@ schemas() {
     assert prints 0 schemas
 }
 
+# bats test_tags=slow
 @test "they work on a standby, also after a scrape that failed and cannot be counted" {
     use_postgres primary
     put_many 2 '"key":"k"'

@@ -8,6 +8,7 @@ found() {
     ids inbox-stat --messages "$@"
 }
 
+# bats test_tags=slow
 @test "each filter selects, filters narrow each other, and a repeated one widens" {
     put a '"type":"t1","tenant":"acme","key":"k1","correlation_id":"c1"'
     put b '"type":"t1","key":"k2"'
@@ -111,6 +112,7 @@ found() {
     assert prints 1 figure .ready
 }
 
+# bats test_tags=slow
 @test "a search of large payloads reads each a few times at most" {
     for i in {1..300}; do
         printf '{"id":"m%d","payload":"%0500000d"}\n' "$i" 1
@@ -122,6 +124,7 @@ found() {
     assert [ "$(sql 'SELECT last_value FROM reads')" -lt 900 ]
 }
 
+# bats test_tags=slow
 @test "a search whose statements are slow does not make them longer" {
     put_many 2501 '"type":"t"'
     sql <<-'SQL'

@@ -66,6 +66,7 @@ refuse() {
     assert prints 1 metric ingress_ack_failed_after_accept_total
 }
 
+# bats test_tags=slow
 @test "an outage counts as a worker's loop errors, once it is over" {
     use_postgres private
     put a
@@ -90,6 +91,7 @@ refuse() {
     wait_until has_moved ingress_batch_flush_failed
 }
 
+# bats test_tags=slow
 @test "runs that have ended still count: passes, leases, outcomes and durations" {
     put_many 6
     answer '[{}, {error: "x", after: "1h"}, {outcome: "dead", error: "x"}][.payload % 3]'
@@ -160,6 +162,7 @@ refuse() {
     wait_until prints 1 metric processor_workers
 }
 
+# bats test_tags=slow
 @test "when the depths cannot be read, that is counted and the counters still come" {
     put a
     lock ticket

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A role with the grants that inbox(7) gives for reading.
+# bats file_tags=slow
 # shellcheck disable=SC2016,SC2030,SC2031
 
 load ../serve/serve

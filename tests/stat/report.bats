@@ -13,6 +13,7 @@ table() {
     inbox-stat | tr -s ' \n' ' '
 }
 
+# bats test_tags=slow
 @test "every state is counted, alike in JSON, in the table and in the view" {
     put finished
     answer '{}'
@@ -47,6 +48,7 @@ table() {
     assert_output --partial "the inboxes are: default"
 }
 
+# bats test_tags=slow
 @test "the tables fit 80 columns, whatever the names and numbers" {
     INBOX_NAME=$(printf '受信箱%.0s' {1..28})
     export INBOX_NAME
@@ -147,6 +149,7 @@ table() {
     assert prints '[1,[]]' figure '[.leased, .workers]'
 }
 
+# bats test_tags=slow
 @test "it names the transaction that holds back vacuum, even another role's" {
     use_postgres quiet
     put a
@@ -166,6 +169,7 @@ table() {
     done
 }
 
+# bats test_tags=slow
 @test "its cost cannot grow with finished messages, because it does not read them" {
     put_many 10
     answer '{}'

@@ -33,6 +33,7 @@ started() {
          VALUES ('default', '$1', $2, now() - interval '$3', now() + '1 day')"
 }
 
+# bats test_tags=slow
 @test "a limit that is used up is named, and then the workers are not blamed" {
     occupy
     inbox-ctl set concurrency=1
@@ -56,6 +57,7 @@ started() {
     assert prints "" metric limit_concurrency 'scope="tenant"'
 }
 
+# bats test_tags=slow
 @test "tenants at their limits are named, by their own values or the common ones" {
     occupy '"tenant":"a"'
     inbox-ctl set tenant-concurrency=1 tenant-rate=5/1h
@@ -136,6 +138,7 @@ started() {
     assert prints 0 metric processor_holds 'scope="worker"'
 }
 
+# bats test_tags=slow
 @test "many stopped tenants take a few lines, and add no series to the metrics" {
     put_many 40 '"tenant":"t&"'
     series=$(inbox-stat --prometheus | wc -l)
@@ -149,6 +152,7 @@ started() {
     assert prints 20 metric processor_holds 'scope="tenant"'
 }
 
+# bats test_tags=slow
 @test "a standby shows them, also beside an inbox that only an application has used" {
     use_postgres primary
     inbox-ctl set concurrency=1 tenant-concurrency=1 tenant-rate=1/1h

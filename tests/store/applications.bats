@@ -58,6 +58,7 @@ ingest_promptly() {
     assert_equal "$(ran)" "m1 m4 slow"
 }
 
+# bats test_tags=slow
 @test "transactions that accept the same keys in opposite orders do not deadlock" {
     for level in 'READ COMMITTED' 'REPEATABLE READ' SERIALIZABLE; do
         enter "$level"
@@ -74,6 +75,7 @@ ingest_promptly() {
     done
 }
 
+# bats test_tags=slow
 @test "a batch that waits for an application's id holds neither its keys nor its other ids" {
     put_one first '"key":"k"'
     open_with same
@@ -90,6 +92,7 @@ ingest_promptly() {
     assert_equal "$(depths)" done=5
 }
 
+# bats test_tags=slow
 @test "a batch waits for an application that has the same conflict open, and keeps it once" {
     echo '{"id":"a","payload":"first"}' | inbox-ingest
     open_with a
@@ -102,6 +105,7 @@ ingest_promptly() {
     assert_equal "$status $(depths) $(counter conflict)" "0 dead=1 ready=2 2"
 }
 
+# bats test_tags=slow
 @test "an open transaction that has folded the counters delays no other, and nothing is miscounted" {
     many() {
         # The inboxes take turns, so that each message writes a count of its own.
@@ -127,6 +131,7 @@ ingest_promptly() {
         "SELECT string_agg(id, ' ' ORDER BY done_at) FROM inbox.messages WHERE state = 'done'"
 }
 
+# bats test_tags=slow
 @test "applications, an ingester and workers that share ten keys keep each in order, with no deadlock" {
     cat >script <<-'END'
 		\set a random(0, 9)

@@ -18,6 +18,7 @@ accept_many() {
          FROM generate_series(1, $1) n" >/dev/null
 }
 
+# bats test_tags=slow
 @test "they are listed and counted as they will be once a worker has seen them, on a standby too" {
     use_postgres primary
     inbox-ctl migrate
@@ -113,6 +114,7 @@ accept_many() {
     assert_equal "$(fates)" "early:done behind:done late:ready keyless:ready"
 }
 
+# bats test_tags=slow
 @test "a lease that leaves some for the next says so, and takes an urgent one first" {
     accept_many 4500 "'k'"
     accept urgent '"key":"other","priority":1'
@@ -153,6 +155,7 @@ accept_many() {
     assert_equal "$(fates)" "free:leased a:ready"
 }
 
+# bats test_tags=slow
 @test "counting and listing them takes a few lookups each, whatever the statistics say" {
     # The pages of the table and of its indexes that have been read so far.
     pages() {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Messages that come one at a time while a snapshot is held, and the bookmark that a lease then keeps.
+# bats file_tags=slow
 
 load store
 

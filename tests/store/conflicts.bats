@@ -18,6 +18,7 @@ letters() {
     sql "SELECT count(*) FROM inbox.messages WHERE headers::text LIKE '%inbox-claimed-id%'"
 }
 
+# bats test_tags=slow
 @test "another payload, type or tenant-id header is a conflict, and nothing else is" {
     first='"type":"t","headers":{"tenant-id":"a"},"payload":{"note":"a b","q":"\\\" "}'
     assert prints accepted offer "{\"id\":\"1\",$first}"
@@ -105,6 +106,7 @@ letters() {
     assert sql_is $'ready||1\ndead|conflict|2' 'SELECT state, reason, payload FROM inbox.messages ORDER BY seq'
 }
 
+# bats test_tags=slow
 @test "the same conflict is the same letter, also once that is retried or purged" {
     again() {
         assert prints conflict offer '{"id":"a","payload":{ "n" : 2 }}'
@@ -148,6 +150,7 @@ letters() {
     assert prints 1 letters
 }
 
+# bats test_tags=slow
 @test "neither the first nor a later form of a repaired message is a conflict" {
     forms=('{"id":"a","type":"old","payload":1}' '{"id":"a","type":"new","payload":2}'
         '{"id":"a","type":"new","payload":3}')
@@ -183,6 +186,7 @@ letters() {
     assert prints 1 letters
 }
 
+# bats test_tags=slow
 @test "ingesters that race with different messages under the same ids keep each one once" {
     inbox-ctl migrate
     for n in 1 2 3; do

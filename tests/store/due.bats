@@ -25,6 +25,7 @@ assert_runs_in_order() {
     assert_equal "$(ran)" "$(xargs <<<"$*")"
 }
 
+# bats test_tags=slow
 @test "those of one second that fell due in order share a ticket, and one not yet due is left" {
     schedule 41 "CASE first_seq WHEN 41 THEN due_at ELSE $PAST + (first_seq - 1) * 50 * $MS END"
     mark

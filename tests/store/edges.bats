@@ -25,6 +25,7 @@ fail_once() {
          CREATE TRIGGER fail BEFORE INSERT ON inbox.$1 EXECUTE FUNCTION fail_$1()"
 }
 
+# bats test_tags=slow
 @test "after a cut-over by logical replication, every key goes on in its order" {
     use_postgres old wal_level=logical
     old=$INBOX_DB
@@ -46,6 +47,7 @@ fail_once() {
     assert_equal "$(awk '{ n = substr($1, 2) + 0; if (n < last[n % 5]) print; last[n % 5] = n }' runs)" ""
 }
 
+# bats test_tags=slow
 @test "sequences that are behind harm no entrance, counter or history" {
     put 3 '"key":"k"'
     drain --limit 2 -- sh -c 'echo early >&2; exit 1' 2>/dev/null
@@ -138,6 +140,7 @@ fail_once() {
     inbox-ctl migrate --db "${INBOX_DB/tester/$TEST_ID:a%2Fb%40c}?application_name=me@home"
 }
 
+# bats test_tags=slow
 @test "reading the view while the store grows hides no message from the tools" {
     finish_singly() {
         drain --limit "$1" --lease-size 1 --stream --verdict-fd 1 -- jq -c --unbuffered '{seq}'

@@ -21,6 +21,7 @@ comes_to() {
     expire >/dev/null && prints "$1" endings
 }
 
+# bats test_tags=slow
 @test "a message expires wherever it waits, keeps its payload, is counted, and lets its key go on" {
     put_one ready "$PAST"
     put_one scheduled "$PAST"',"delay":"1h"'
@@ -44,6 +45,7 @@ comes_to() {
     assert_equal "$(field ready .reason)" expired
 }
 
+# bats test_tags=slow
 @test "a worker ends what expires while it is retrying, or blocked behind a dead letter" {
     put_one letter '"key":"k"'
     drain -- each 'exit 65'
@@ -56,6 +58,7 @@ comes_to() {
     assert_equal "$(field retrying '[.attempt, (.errors | length)]')" "[1,1]"
 }
 
+# bats test_tags=slow
 @test "one that is leased is left to its worker, and is ended if it comes back" {
     put_one a '"ttl":"1h"'
     join_worker
@@ -130,6 +133,7 @@ comes_to() {
     assert_output --partial 'expirytime is a time with no zone'
 }
 
+# bats test_tags=slow
 @test "it ends so many at a time, and workers that do so together end each message once" {
     put 3000 "$PAST"
     seq 3000 | jq -c "{id: \"k\(.)\", key: \"\(. % 50)\", payload: 0, $PAST}" | inbox-ingest --batch-size 100
@@ -142,6 +146,7 @@ comes_to() {
                               (SELECT count(*) FROM inbox.ticket) FROM inbox.finished"
 }
 
+# bats test_tags=slow
 @test "it gives way to whoever keeps a key locked, and tries again" {
     put_one a "$PAST"',"key":"k"'
     session other
@@ -152,6 +157,7 @@ comes_to() {
     wait_until comes_to "a:expired b:expired"
 }
 
+# bats test_tags=slow
 @test "messages that finished in time are cleared without being read" {
     put 20000 '"ttl":"1h"'
     drain --to inbox:elsewhere

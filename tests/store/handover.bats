@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Handing a key over from one message to the next, in one transaction.
+# bats file_tags=slow
 
 load store
 

@@ -30,6 +30,7 @@ leased_by_tenant() {
              WHERE state = 'leased' GROUP BY tenant) counts"
 }
 
+# bats test_tags=slow
 @test "a lease reads about as much with 100,000 tenants as with ten" {
     use_way few
     spread 10 100
@@ -62,6 +63,7 @@ leased_by_tenant() {
     assert_equal "$(leased_by_tenant)" "50 50"
 }
 
+# bats test_tags=slow
 @test "a lease does not read every tenant that is at its rate, and each goes on in order" {
     inbox-ctl set tenant-rate=1/1h
     spread 3000 3
@@ -84,6 +86,7 @@ leased_by_tenant() {
     assert sql_is 0 'SELECT count(*) FROM inbox.parked_tenant'
 }
 
+# bats test_tags=slow
 @test "a lease does not read every priority of a paused tenant, and a drain does not wait for it" {
     inbox-ctl set --tenant t concurrency=0
     put 3000 '"tenant":"t","priority":&'
@@ -108,6 +111,7 @@ leased_by_tenant() {
     assert_equal "$(lease_all) $(ids_in leased)" "t m3000 other1 other2 other3"
 }
 
+# bats test_tags=slow
 @test "a drain waits for many tenants' rates, and ends when all is done" {
     inbox-ctl set tenant-rate=2/300ms
     spread 200 6

@@ -46,6 +46,7 @@ assert_leases_are_cheap() {
     assert_leases_are_cheap "low1 low2 low3 low4 low5 low6"
 }
 
+# bats test_tags=slow
 @test "a lease does not read the higher priorities that came after a drain began" {
     put_low
     sql "SELECT inbox.set_state('default', 'draining')"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What a read costs follows what it returns, and not how much else is stored.
+# bats file_tags=slow
 
 load ../helpers/common
 load store

@@ -61,6 +61,7 @@ many() {
     assert_equal "$(tallied accepted) $(tallied duplicate)" "103 100"
 }
 
+# bats test_tags=slow
 @test "a message costs the same however long its series already is" {
     early=$(buffers_of "$(many b 10)" "BEGIN; $(many a 1000)")
     late=$(buffers_of "$(many b 10)" "BEGIN; $(many a 15000)")
@@ -78,6 +79,7 @@ many() {
     assert_equal "$(tallied accepted)" 12
 }
 
+# bats test_tags=slow
 @test "a series is counted when it is prepared, and in a session that fires no triggers" {
     use_postgres own max_prepared_transactions=1
     inbox-ctl migrate

@@ -17,6 +17,7 @@ fail_all() {
     assert sql_is 600 'SELECT count(*) FROM inbox.failure'
 }
 
+# bats test_tags=slow
 @test "a flood of failures shares tickets, and is still spread out" {
     put 20000
     fail_all --retry-delay 1000s

@@ -12,6 +12,7 @@ setup() {
     inbox-ctl migrate
 }
 
+# bats test_tags=slow
 @test "it ends those of its inbox, tenant, key and type, and joins the back of the key" {
     INBOX_NAME=other put_one elsewhere "$KEY"
     put_one head "$KEY"
@@ -122,6 +123,7 @@ setup() {
     assert_equal "$(endings)" "a:ready b:ready"
 }
 
+# bats test_tags=slow
 @test "its cost does not grow with the line of other types that it joins" {
     store() {
         echo "SELECT inbox.store('default', inbox.batch_of(ids => '{$1}', keys => '{k}', types => '{$2}',
@@ -132,6 +134,7 @@ setup() {
     assert_equal "$(ids_in removed)" "m7 m8 m9"
 }
 
+# bats test_tags=slow
 @test "among writers and workers at once, each key's last message runs, and every other ends once" {
     serve worker -j 4 -- true
     for name in a b c; do

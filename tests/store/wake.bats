@@ -56,6 +56,7 @@ heard() {
     assert_equal "$(heard)" "default default"
 }
 
+# bats test_tags=slow
 @test "commits do not wait for one that is sending its NOTIFY" {
     standbys() {
         super_sql <<<"ALTER SYSTEM SET synchronous_standby_names = '$1'; SELECT pg_reload_conf();"
@@ -79,6 +80,7 @@ heard() {
     assert_regex "$(heard)" '^default'
 }
 
+# bats test_tags=slow
 @test "a transaction that has accepted messages can be prepared, and delays nobody while it is" {
     use_postgres own max_prepared_transactions=4
     listen

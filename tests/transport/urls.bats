@@ -36,6 +36,7 @@ setup() {
     refuses kafka "kafka://127.0.0.1:hunter?topic=t&group=g" 'USER:PASSWORD@HOST'
 }
 
+# bats test_tags=slow
 @test "a raw @ or # in a password, and an @ in a parameter, stand for themselves" {
     INBOX_ONE_OFF=1 run -69 inbox-amqp publish "amqp://me:hunter@hunter#hunter@$NOWHERE?queue=a@b" \
         <<<'{"seq":1,"id":"a","payload":1}'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Joining by a correlation id, and what waiting costs beside a long history.
+# bats file_tags=slow
 # shellcheck disable=SC2016,SC2154
 
 load wait

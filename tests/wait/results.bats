@@ -67,6 +67,7 @@ load wait
     run -1 inbox-wait --correlation-id a
 }
 
+# bats test_tags=slow
 @test "with no filter it says what to give, and --unfinished leaves out what has ended" {
     put old
     reject

@@ -13,6 +13,7 @@ notices_during() {
 	END
 }
 
+# bats test_tags=slow
 @test "it is woken when a message is done, or dead, and not by a retry" {
     put a
     waiter --id a
@@ -26,6 +27,7 @@ notices_during() {
     is_woken_with 1 b:rejected
 }
 
+# bats test_tags=slow
 @test "it is woken when a message is cancelled, erased, superseded or expired" {
     put cancelled
     waiter --id cancelled
@@ -148,6 +150,7 @@ notices_during() {
     prints 2 jq .result waiter.out
 }
 
+# bats test_tags=slow
 @test "it is woken when a running message is cancelled, and when the inbox is dropped" {
     put a
     hold worker
@@ -189,6 +192,7 @@ notices_during() {
     assert grep -q '1 of 1 not in the database (seq 2)' waiter.err
 }
 
+# bats test_tags=slow
 @test "it rides out a crash of the database, and is woken afterwards" {
     use_postgres own
     put a
@@ -205,6 +209,7 @@ notices_during() {
     is_woken_with 0 a:done
 }
 
+# bats test_tags=slow
 @test "on a standby it looks instead, and gives the standby time to get a new message" {
     use_postgres primary
     put first
