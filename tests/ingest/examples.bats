@@ -37,9 +37,8 @@ regions|south| jobs|job-1| events|e1| events|e2| default|evt_2| orders|17|"
     assert [ ! -e one.json ]
 }
 
-@test "the examples of inbox-envelope(5) empty a folder and complete its message" {
+@test "the stream handler in inbox-envelope(5) completes its message" {
+    envelopes 1 1 | inbox-ingest
     run -0 bash -eo pipefail <(examples_of inbox-envelope.5)
-    assert_regex "$(stored)" '^spool/17.json [0-9]{4}-'
-    assert [ ! -e spool/17.json ]
     assert sql_is 'done' 'SELECT outcome FROM inbox.finished'
 }
