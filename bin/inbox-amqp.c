@@ -7,7 +7,7 @@ static const char *const parameters[] = {
 
 static const struct transport transport = {
     .name = "inbox-amqp",
-    .summary = "Carry messages between RabbitMQ and an inbox",
+    .summary = "carry messages between RabbitMQ and an inbox",
     .examples = "inbox-ingest --from 'amqp://user:password@host/vhost?queue=orders'\n"
                 "inbox-process -i outbox --to 'amqps://user:password@host?exchange=events'\n"
                 "inbox-ingest --from 'amqp://user:password@node1,node2,node3:5673?queue=orders'\n",

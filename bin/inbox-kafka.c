@@ -3,7 +3,7 @@
 
 static const struct transport transport = {
     .name = "inbox-kafka",
-    .summary = "Carry messages between Kafka and an inbox",
+    .summary = "carry messages between Kafka and an inbox",
     .examples = "inbox-ingest --from 'kafka://one:9092,two:9092?topic=orders&group=billing'\n"
                 "inbox-process -i outbox --to 'kafka://user:password@host:9093?topic=events'\n"
                 "inbox-ingest --from 'kafka://host?topic=orders&group=billing&partitions=0-3'\n"

@@ -7,7 +7,7 @@ static const char *const parameters[] = {
 
 static const struct transport transport = {
     .name = "inbox-servicebus",
-    .summary = "Carry messages between Azure Service Bus, or any AMQP 1.0 broker, and an inbox",
+    .summary = "carry messages between Azure Service Bus, or any AMQP 1.0 broker, and an inbox",
     .examples = "export AZURE_SERVICEBUS_CONNECTION_STRING='Endpoint=sb://...'\n"
                 "inbox-ingest --from 'servicebus://?topic=orders&subscription=billing'\n"
                 "inbox-process -i outbox --to 'amqp1s://user:password@host?address=events'\n",

@@ -7,7 +7,7 @@ static const char *const parameters[] = {
 
 static const struct transport transport = {
     .name = "inbox-sqs",
-    .summary = "Carry messages between Amazon SQS and an inbox",
+    .summary = "carry messages between Amazon SQS and an inbox",
     .examples =
         "inbox-ingest --from 'sqs://orders?region=eu-west-1'\n"
         "inbox-process --to sqs://sqs.eu-west-1.amazonaws.com/123456789012/events.fifo\n"

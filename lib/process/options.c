@@ -4,7 +4,7 @@
 
 const struct cli_tool process_tool = {
     .name = "inbox-process",
-    .summary = "Lease due messages, run a handler on them, and record the outcomes.",
+    .summary = "run a handler on the messages of an inbox",
     .usage = "inbox-process [OPTIONS] -- HANDLER [ARG...]\n"
              "inbox-process [OPTIONS] --handlers DIR\n"
              "inbox-process [OPTIONS] --to URL\n"
