@@ -2,9 +2,10 @@
 -- applied in order, after the migrations, whenever CODE_REVISION in lib/store/schema.c is above the
 -- stored one.
 --
--- All of the old code is dropped first, but for what users may have granted or built on. That is
--- made with CREATE OR REPLACE: inbox.accept, the view inbox.messages, and the function that it calls.
--- The schema may hold users' own objects too, so ours are known by a list, which 90-end.sql writes.
+-- All of the old code is dropped first, except for the objects that users may have granted or built
+-- on: inbox.accept, the view inbox.messages, and inbox.ticket_state, which the view calls. Those
+-- are made with CREATE OR REPLACE. The schema may hold users' own objects too, so ours are listed
+-- in inbox.schema_version.code_objects, which 90-end.sql writes.
 DO $$
 DECLARE
     object text;

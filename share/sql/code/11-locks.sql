@@ -1,16 +1,17 @@
--- The keys of the advisory locks, together so that no two are the same. The install, which runs
--- before this code exists, takes the pair (1229865560, 0), and inbox.mend_sequence (1229865560, 1).
+-- The keys of the advisory locks, kept together so that no two are the same. Two more are written
+-- elsewhere: the install, which runs before this code exists, takes the pair (1229865560, 0), and
+-- inbox.mend_sequence takes (1229865560, 1).
 
--- Leasing shares this one, and a change of the inbox's state takes it for itself, so that no lease
--- begun before a pause can commit after it.
+-- A lease takes this lock in shared mode, and a change of the inbox's state takes it exclusively,
+-- so that a lease that began before a pause cannot commit after the pause.
 CREATE FUNCTION inbox.state_lock(p_inbox text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865560) $$;
 
--- A drain takes this one before it sets its cutoff.
+-- A drain takes this lock before it sets its cutoff. inbox.issue explains why.
 CREATE FUNCTION inbox.cutoff_lock(p_inbox text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865561) $$;
 
--- Under this one an inbox's limits are counted and then spent.
+-- This lock is held while the use of an inbox's limits is counted and then added to.
 CREATE FUNCTION inbox.limit_lock(p_inbox text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865562) $$;
 
@@ -18,6 +19,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865562) $$;
 CREATE FUNCTION inbox.waiter_lock() RETURNS integer
 LANGUAGE sql IMMUTABLE AS $$ SELECT 1229865563 $$;
 
--- The one worker that is pruning an inbox holds this one.
+-- A worker holds this lock while it prunes an inbox, so that only one worker does so at a time.
 CREATE FUNCTION inbox.retention_lock(p_inbox text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(p_inbox, 1229865564) $$;

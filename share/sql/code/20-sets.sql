@@ -1,4 +1,4 @@
--- Sets of seqs, and units: what the other functions are built from.
+-- Small helpers that the other functions are built from: sets of seqs, milliseconds and bytes.
 
 CREATE FUNCTION inbox.members(seqs int8multirange) RETURNS SETOF bigint
 LANGUAGE sql IMMUTABLE AS $$

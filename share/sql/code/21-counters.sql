@@ -1,8 +1,10 @@
--- Counters. Writers add rows to inbox.tally, and now and then fold them.
+-- Counters. Writers add rows to inbox.tally, and now and then fold them, which replaces many rows
+-- with one that holds their sums.
 
--- Add to an inbox's counters, and return the new row, which may have been folded already. With
--- `p_wakes`, the commit wakes the inbox's workers. A number that is taken means that the rows were
--- copied without their sequence, as by logical replication.
+-- Add to an inbox's counters, and return the ctid of the new row, which may have been folded
+-- already. With `p_wakes`, the commit wakes the inbox's workers. If the row's number is already
+-- taken, the table was copied without its sequence, as by logical replication, so the sequence is
+-- moved forward.
 CREATE FUNCTION inbox.count(p_inbox text, p_counts jsonb, p_wakes boolean = false,
                             p_may_fold boolean = true) RETURNS tid LANGUAGE plpgsql AS $$
 DECLARE
@@ -23,8 +25,8 @@ BEGIN
     RETURN place;
 END $$;
 
--- Fold the latest rows into one, and more seldom all of them, so that neither a reader nor a held
--- snapshot makes counting slow.
+-- Fold the latest rows into one for each inbox, and less often fold all rows. This keeps counting
+-- fast for readers, and while an old snapshot is held.
 CREATE FUNCTION inbox.fold_tally(latest bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     total record;

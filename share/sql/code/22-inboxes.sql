@@ -1,7 +1,7 @@
 -- Inboxes and their settings.
 
--- An inbox is created on first use. The look comes first, as an insert would wait for whoever is
--- changing the row.
+-- An inbox is created on first use. Check for the row before inserting, because an insert would
+-- wait for any transaction that is changing the row.
 CREATE FUNCTION inbox.create_inbox(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM inbox.inbox WHERE name = p_inbox) THEN
@@ -9,8 +9,9 @@ BEGIN
     END IF;
 END $$;
 
--- All inboxes. inbox.accept creates no row, since others would wait for it until the application
--- commits. An inbox that only applications have used is known by its counters, and has the defaults.
+-- All inboxes. inbox.accept creates no row in inbox.inbox, since others would have to wait for that
+-- row until the application commits. So an inbox that only applications have used is found by its
+-- counters, and has the default settings.
 CREATE FUNCTION inbox.inboxes() RETURNS SETOF inbox.inbox LANGUAGE sql STABLE ROWS 10 AS $$
     SELECT * FROM inbox.inbox
     UNION ALL
@@ -21,7 +22,7 @@ CREATE FUNCTION inbox.inboxes() RETURNS SETOF inbox.inbox LANGUAGE sql STABLE RO
              'limits_revision', 0)) i
 $$;
 
--- A duration as inbox-ctl(1) reads one, in the largest unit that keeps it exact.
+-- Format a duration in the syntax of inbox-ctl(1), with the largest unit that keeps it exact.
 CREATE FUNCTION inbox.duration_text(ms bigint) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN ms = 0 THEN '0'
                 WHEN ms % 86400000 = 0 THEN (ms / 86400000)::text || 'd'
@@ -39,7 +40,7 @@ CREATE FUNCTION inbox.or_none(value anyelement) RETURNS json LANGUAGE sql STABLE
     SELECT coalesce(to_json(value), '"none"')
 $$;
 
--- An inbox's settings and its tenants' own, in the names and forms that inbox-ctl(1) gives them.
+-- The settings of an inbox and of its tenants, with the names and formats that inbox-ctl(1) uses.
 CREATE FUNCTION inbox.settings_of(i inbox.inbox) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_build_object(
         'on-conflict', (i).on_conflict,
@@ -56,7 +57,7 @@ CREATE FUNCTION inbox.settings_of(i inbox.inbox) RETURNS json LANGUAGE sql STABL
             FROM inbox.tenant_limit WHERE inbox = (i).name))
 $$;
 
--- Returns whether any limit has changed.
+-- Change the inbox's settings that `p_columns` names. Returns whether any limit has changed.
 CREATE FUNCTION inbox.change_inbox(p_inbox text, p_columns jsonb) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -84,7 +85,8 @@ BEGIN
            (asked.concurrency, asked.rate_starts, asked.rate_ms);
 END $$;
 
--- The same for a tenant's own limits. A tenant that has none has no row.
+-- Change the tenant's limits that `p_columns` names, and return whether any has changed. A tenant
+-- that has no limits of its own has no row.
 CREATE FUNCTION inbox.change_tenant(p_inbox text, p_tenant text, p_columns jsonb) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -106,8 +108,9 @@ BEGIN
     RETURN true;
 END $$;
 
--- Change the columns that `p_columns` names, of the inbox or else of one tenant. A null restores the
--- default. The lock keeps a lease that read the old limits from committing afterwards.
+-- Change the columns that `p_columns` names, for one tenant or, if `p_tenant` is NULL, for the
+-- inbox. A JSON null restores the default. The lock keeps a lease that read the old limits from
+-- committing after the change.
 CREATE FUNCTION inbox.change_settings(p_inbox text, p_tenant text, p_columns jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

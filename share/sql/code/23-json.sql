@@ -10,7 +10,8 @@ CREATE FUNCTION inbox.unmask(token text) RETURNS text LANGUAGE sql IMMUTABLE AS 
     SELECT replace(replace(replace(token, '~u', E'\\u'), '~b', E'\\\\'), '~t', '~')
 $$;
 
--- The header `tenant-id`, which was not trusted to be the tenant, in any spelling. It stays masked.
+-- The value of the header `tenant-id`, however its name is spelled. This is a header that was not
+-- trusted to set the message's tenant. The value is returned as inbox.mask leaves it.
 CREATE FUNCTION inbox.tenant_header(headers text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     IF (headers ILIKE '%tenant%') IS NOT TRUE THEN
@@ -20,9 +21,10 @@ BEGIN
             WHERE translate(lower(key COLLATE "C"), '-_', '') = 'tenantid' AND value <> '');
 END $$;
 
--- Bytes that are equal for two JSON payloads just when their tokens are. json_strip_nulls is the
--- quick way to drop the layout, but it would also respell escapes and drop nulls, so those are
--- first rewritten in ways that keep different texts different. A stored payload has no line breaks.
+-- A normal form of a JSON payload, which is equal for two payloads exactly when their tokens are.
+-- json_strip_nulls is the quick way to drop whitespace, but it would also respell escapes and drop
+-- nulls, so both are first rewritten in ways that keep different texts different. A stored payload
+-- has no line breaks, so only spaces and tabs are looked for.
 CREATE FUNCTION inbox.tokens(payload bytea) RETURNS bytea LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plain text := inbox.mask(convert_from(payload, 'UTF8'));

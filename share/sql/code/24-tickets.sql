@@ -1,6 +1,6 @@
--- Writing tickets.
+-- Writing tickets. A ticket is one row for a set of waiting messages; see migrations/001.sql.
 
--- A message on its way to a ticket.
+-- An entry is a message that is about to be put in a ticket. Its fields are as in inbox.ticket.
 CREATE TYPE inbox.entry AS (
     seq bigint,
     due_at timestamptz,
@@ -18,20 +18,22 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(seq, due_at, attempt, 0, 0, 0, 0, NULL, NULL)::inbox.entry
 $$;
 
--- The latest time at which a ticket may be due and be marked ready: the present, or a drain's cutoff.
+-- A ticket may be marked ready if it is due by this time: the present, or a drain's cutoff if that
+-- is earlier.
 CREATE FUNCTION inbox.ready_until(p_inbox text, present timestamptz) RETURNS timestamptz
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN least(present, (SELECT drain_cutoff FROM inbox.inbox WHERE name = p_inbox));
 END $$;
 
--- Write as few tickets as will hold the entries. What is due already shares one, due at the
--- earliest of their times, but no ticket holds messages from both sides of a drain's cutoff. A keyed
--- message must be its key's head. An entry's due_since may be that of an older message with which it
--- shared a lease, so its own times bound that.
+-- Write as few tickets as will hold the entries. Entries that are already due can share a ticket,
+-- which is due at the earliest of their times, but no ticket holds messages from both sides of a
+-- drain's cutoff. A message with a key must be the key's head (see 30-keys.sql). An entry's
+-- due_since may come from an older message that shared its lease, so it is raised to the time at
+-- which the entry's own message first fell due.
 --
--- Here and elsewhere, a lateral subquery with OFFSET 0 leaves the planner one plan, an index
--- lookup for each row, whatever its statistics say.
+-- Here and elsewhere, a lateral subquery with OFFSET 0 leaves the planner only one plan, whatever
+-- its statistics say: an index lookup for each row.
 CREATE FUNCTION inbox.issue(p_inbox text, entries inbox.entry[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -42,8 +44,9 @@ BEGIN
     IF (cardinality(entries) > 0) IS NOT TRUE THEN
         RETURN;
     END IF;
-    -- With the lock, any cutoff that cannot be seen yet will be later than the present. Without it,
-    -- one is being set, and only messages that are due at the same time may share a ticket.
+    -- If the lock is granted, any drain cutoff that is not visible yet will be later than the
+    -- present. If it is refused, a cutoff is being set, so only messages that are due at the same
+    -- time may share a ticket.
     IF cardinality(entries) > 1 AND NOT pg_try_advisory_xact_lock_shared(inbox.cutoff_lock(p_inbox))
     THEN
         merge_until := '-infinity';
@@ -61,5 +64,5 @@ BEGIN
                   FROM inbox.message WHERE seq = e.seq OFFSET 0) m
     GROUP BY m.tenant, m.priority, greatest(e.due_at, merge_until), e.due_at <= ready_until,
              e.attempt, e.charges, e.suspicion, e.crashes, e.cohort, e.snoozed_by
-    ORDER BY m.tenant, min(e.seq); -- so that neighbours in a lease share pages
+    ORDER BY m.tenant, min(e.seq); -- so that tickets that are leased together share pages
 END $$;

@@ -1,7 +1,7 @@
 -- A message's history of errors.
 
--- Add an error to the history of each of these messages, which are distinct. A history keeps the
--- last 20, and an erased message takes nothing.
+-- Add an error to the history of each of these messages, which must be distinct. A history keeps
+-- its last 20 errors. Nothing is recorded for an erased message.
 CREATE FUNCTION inbox.note_failures(p_seqs bigint[], p_attempts integer[], p_errors text[],
                                     p_holds text[] = NULL) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -30,7 +30,8 @@ END $$;
 CREATE FUNCTION inbox.note_failure(p_seq bigint, p_attempt integer, p_error text) RETURNS void
 LANGUAGE sql AS $$ SELECT inbox.note_failures(ARRAY[p_seq], ARRAY[p_attempt], ARRAY[p_error]) $$;
 
--- These messages have a fresh budget, so a hold that they once asked for counts against them no more.
+-- These messages are starting again with no counted failures, so the holds that they once asked for
+-- no longer count against them (see inbox.holds_in_vain).
 CREATE FUNCTION inbox.forgive_holds(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE inbox.failure SET hold = NULL WHERE seq = ANY (p_seqs) AND hold IS NOT NULL;

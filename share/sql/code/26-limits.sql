@@ -6,13 +6,13 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 'tenant:' || tenant $$;
 CREATE FUNCTION inbox.worker_scope(worker uuid) RETURNS text
 LANGUAGE sql STABLE AS $$ SELECT 'worker:' || worker::text $$;
 
--- How long it is until a time: 0 if it has come, and NULL if it never will.
+-- The milliseconds until a time: 0 if the time has come, and NULL if it never will.
 CREATE FUNCTION inbox.ms_until(at timestamptz) RETURNS bigint LANGUAGE sql AS $$
     SELECT CASE WHEN isfinite(at) THEN
         greatest(ceil(date_part('epoch', at - clock_timestamp()) * 1000), 0)::bigint END
 $$;
 
--- A tenant's limits: its own, or else those that its inbox has for each tenant. It returns one row.
+-- A tenant's limits: its own, or else the inbox's limits for each tenant. Returns one row.
 CREATE FUNCTION inbox.limits_of(p_inbox text, p_tenant text)
 RETURNS TABLE (concurrency integer, rate_starts integer, rate_ms bigint) LANGUAGE sql STABLE AS $$
     SELECT coalesce(own.concurrency, i.tenant_concurrency),
@@ -22,7 +22,8 @@ RETURNS TABLE (concurrency integer, rate_starts integer, rate_ms bigint) LANGUAG
     LEFT JOIN inbox.tenant_limit own ON (own.inbox, own.tenant) = (p_inbox, p_tenant)
 $$;
 
--- What counts against `concurrency`: all that is leased, and what was erased while it ran.
+-- The messages that count against `concurrency`: all that are leased, and those that were erased
+-- while leased and may still be running.
 CREATE FUNCTION inbox.in_flight(p_inbox text) RETURNS TABLE (seqs int8range)
 LANGUAGE sql STABLE AS $$
     SELECT held.* FROM inbox.worker w, LATERAL (
@@ -33,7 +34,7 @@ LANGUAGE sql STABLE AS $$
     WHERE w.inbox = p_inbox
 $$;
 
--- The same as an object, with a count for each tenant.
+-- The messages of inbox.in_flight, counted by tenant, as a JSON object.
 CREATE FUNCTION inbox.in_flight_by_tenant(p_inbox text) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT coalesce(jsonb_object_agg(tenant, size), '{}') FROM (
@@ -44,8 +45,9 @@ BEGIN
         GROUP BY tenant) counts);
 END $$;
 
--- What counts against a rate at `present`, and the earliest time at which that will be less. Of
--- `used`, the part that is `waiting` is only asked for. It returns one row.
+-- How many starts count against a rate at `present`, and the earliest time at which that number
+-- will fall. `waiting` is the part of `used` that has been asked for but not yet granted (see
+-- 27-permits.sql). Returns one row.
 CREATE FUNCTION inbox.rate_use(p_inbox text, p_scope text, p_rate_ms bigint, present timestamptz)
 RETURNS TABLE (used bigint, waiting bigint, falls_at timestamptz) LANGUAGE sql STABLE AS $$
     SELECT (coalesce(s.size, 0) + coalesce(p.size, 0))::bigint, coalesce(p.waiting, 0),

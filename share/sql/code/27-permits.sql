@@ -1,10 +1,12 @@
 -- Counting starts for the rates.
 --
--- A message starts some time after it is leased, so the time of the lease would let two starts come
--- closer together than the rate allows. The worker is therefore given a permit, which counts against
--- every period until the worker reports that the messages have started. They count from then on.
+-- A message starts some time after it is leased, so counting it at the time of the lease would let
+-- two starts come closer together than the rate allows. The worker is therefore given a permit,
+-- which counts against every period until the worker reports that the messages have started. The
+-- starts then count from the time of the report.
 
--- The rates that would count so many starts of each of these tenants, which are distinct.
+-- The rates that apply if each of `p_tenants` starts the number of messages in `p_sizes`, with the
+-- number of starts that each rate would count. The tenants must be distinct.
 CREATE FUNCTION inbox.rates_for(p_inbox text, p_tenants text[], p_sizes bigint[])
 RETURNS TABLE (scope text, starts integer, rate_ms bigint, size bigint) LANGUAGE sql STABLE AS $$
     SELECT 'inbox', rate_starts, rate_ms, (SELECT sum(size)::bigint FROM unnest(p_sizes) size)
@@ -16,9 +18,10 @@ RETURNS TABLE (scope text, starts integer, rate_ms bigint, size bigint) LANGUAGE
     WHERE rate_starts IS NOT NULL
 $$;
 
--- Ask to start leased messages again, one for each of `p_tenants`. New leases leave them the room
--- until they have it. Returns 0 if they may start, else how long to wait before asking again under
--- the same serial, or NULL if they are more than a rate will ever let start together.
+-- Ask for a permit to start leased messages again. `p_tenants` has each message's tenant. Until the
+-- permit is granted, new leases leave room for it. Returns 0 if the messages may start, or NULL if
+-- they are more than a rate will ever let start together. Otherwise returns how many milliseconds
+-- to wait before asking again under the same serial.
 CREATE FUNCTION inbox.permit_rerun(p_worker uuid, p_serial bigint, p_tenants text[]) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -50,10 +53,12 @@ BEGIN
     RETURN CASE WHEN need.opens_at IS NULL THEN 0 ELSE greatest(inbox.ms_until(need.opens_at), 1) END;
 END $$;
 
--- The worker is through with its permits up to `p_through`, except for those in `p_open`. For each
--- message that did not start after all, the last two have its permit's serial and its tenant.
+-- Turn the worker's permits into recorded starts: those with serials up to `p_through`, except for
+-- the ones in `p_open`. By default that is all of them. For each message that did not start after
+-- all, `p_unused_serials` has its permit's serial and `p_unused_tenants` has its tenant.
 --
--- The time is rounded up to a two-hundredth of the period, which bounds the rows of a scope.
+-- The time of the starts is rounded up to a multiple of 1/200 of the rate's period, which limits
+-- the number of rows that a scope has in inbox.start.
 CREATE FUNCTION inbox.report_starts(p_worker uuid, p_through bigint = NULL, p_open bigint[] = NULL,
                                     p_unused_serials bigint[] = NULL, p_unused_tenants text[] = NULL)
 RETURNS void LANGUAGE plpgsql AS $$

@@ -1,8 +1,8 @@
--- Holds. While one lasts, nothing in its scope is leased. Then one message is, the scout, and the
--- hold is lifted when that has run without asking for another.
+-- Holds. While a hold lasts, nothing in its scope is leased. When it ends, a single message is
+-- leased, called the scout. The hold is lifted once the scout has run without asking for another.
 
--- These messages have asked for a hold of `p_first_ms`. That doubles with each scout in a row that
--- asks again, up to `p_most_ms`. A hold is never shortened.
+-- Begin or extend a hold of `p_first_ms`, which these messages have asked for. The length doubles
+-- with each scout in a row that asks again, up to `p_most_ms`. A hold is never shortened.
 CREATE FUNCTION inbox.begin_hold(p_inbox text, p_scope text, p_seqs int8multirange,
                                  p_first_ms bigint, p_most_ms bigint) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -19,7 +19,7 @@ BEGIN
         holders = CASE WHEN known.holders && p_seqs THEN p_seqs ELSE known.holders + p_seqs END;
 END $$;
 
--- These messages have run, and asked for no hold.
+-- Lift each hold whose scout is among these messages, which have run and asked for no hold.
 CREATE FUNCTION inbox.lift_holds(p_inbox text, p_seqs int8multirange) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -27,7 +27,7 @@ BEGIN
     WHERE inbox = p_inbox AND scout >= lower(p_seqs) AND scout < upper(p_seqs) AND p_seqs @> scout;
 END $$;
 
--- A hold that has found no scout in a day is forgotten.
+-- Delete holds that ended over a day ago and were never lifted, as when no scout was found.
 CREATE FUNCTION inbox.forget_holds(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM inbox.hold WHERE ctid = ANY (ARRAY(
@@ -35,15 +35,17 @@ BEGIN
         ORDER BY ends_at LIMIT 100 FOR UPDATE SKIP LOCKED));
 END $$;
 
--- The sets of messages that should not be the scout, of which the first that leaves one is used. So
--- all messages take turns, and none goes twice in a row while another is due.
+-- The sets of messages to avoid when choosing a scout, strictest first. The caller uses the first
+-- set that leaves a message to choose. So all messages take turns, and none is the scout twice in a
+-- row while another is due.
 CREATE FUNCTION inbox.poor_scouts(h inbox.hold) RETURNS int8multirange[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY[(h).holders, multirange(inbox.one((h).holder)), '{}']
 $$;
 
--- Those of these messages whose last hold has been lifted, with others having succeeded since. If
--- one asks again, the trouble is its own.
+-- The messages in `p_seqs` whose last hold has been lifted, where other messages have succeeded
+-- since that hold was asked for. If such a message asks for a hold again, the fault lies with the
+-- message itself.
 CREATE FUNCTION inbox.holds_in_vain(p_inbox text, p_seqs int8multirange) RETURNS int8multirange
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -59,7 +61,7 @@ BEGIN
                ORDER BY done_at DESC LIMIT 1));
 END $$;
 
--- The tenants that are held, among those of the messages that a worker has.
+-- The tenants that are under a hold and have messages leased to this worker.
 CREATE FUNCTION inbox.held_tenants_of(p_worker uuid, p_inbox text) RETURNS SETOF text
 LANGUAGE plpgsql STABLE ROWS 1 AS $$
 BEGIN

@@ -1,5 +1,6 @@
--- What is due. Ready tickets are indexed by priority and the others by time, so each question here
--- is answered at the front of one index, however many priorities there are.
+-- Finding what is due. A ticket (a set of waiting messages) is marked ready once it is due. Ready
+-- tickets are indexed by priority and the others by time, so each query here reads only the front
+-- of one index, however many priorities there are.
 
 -- When the first ticket that is not marked ready falls due, or NULL if there is none.
 CREATE FUNCTION inbox.next_scheduled(p_inbox text, p_tenant text) RETURNS timestamptz
@@ -14,9 +15,10 @@ BEGIN
             ORDER BY due_at LIMIT 1);
 END $$;
 
--- These locked tickets have fallen due. Where a lane has many in one second, make one ready ticket of
--- them, so that they are neither marked nor leased one by one. A ticket is leased in the order of its
--- seqs, so they must have fallen due in that order, with no ready ticket among them.
+-- Merge locked tickets that have just fallen due. Where many fell due in one second in the same
+-- lane (one tenant at one priority), replace them with one ready ticket, so that they are neither
+-- marked nor leased one by one. A ticket's messages are leased in the order of their seqs, so the
+-- tickets must have fallen due in that order, and no ready ticket may be due between them.
 CREATE FUNCTION inbox.merge_fallen(p_inbox text, p_rows tid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     alike record;
@@ -73,8 +75,9 @@ BEGIN
     UPDATE inbox.ticket SET ready = true, stamp = DEFAULT WHERE ctid = ANY (fallen);
 END $$;
 
--- More have fallen due than one call marks, and they may all be one tenant's. So share as many again
--- among the tenants that have some. It looks at `p_most` tenants at most.
+-- For when more tickets have fallen due than one call of inbox.mark_ready marks. The marked ones
+-- may all belong to one tenant, so mark up to `p_most` more, shared equally among the tenants that
+-- have tickets due. At most `p_most` tenants are examined.
 CREATE FUNCTION inbox.mark_ready_for_each(p_inbox text, p_until timestamptz, p_most integer)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -93,7 +96,8 @@ BEGIN
     FROM unnest(tenants) tenant;
 END $$;
 
--- Mark what has fallen due. Returns when the next ticket does, or NULL if none does by `p_cutoff`.
+-- Mark tickets that have fallen due as ready. Returns when the next unmarked ticket is due, or NULL
+-- if none is due by `p_cutoff`.
 CREATE FUNCTION inbox.mark_due(p_inbox text, p_tenant text, p_cutoff timestamptz, p_most integer)
 RETURNS timestamptz LANGUAGE plpgsql AS $$
 DECLARE
@@ -110,8 +114,9 @@ BEGIN
     RETURN CASE WHEN next <= p_cutoff THEN next END;
 END $$;
 
--- The best ready ticket that was due by `p_cutoff`, locked or not. It passes over suspects that run
--- solo unless `p_idle`, and over crash cohorts other than `p_cohort` unless that is NULL.
+-- The ready ticket of the highest priority that was due by `p_cutoff`, whether locked or not. It
+-- skips suspects that must run solo unless `p_idle` is set, and crash cohorts other than `p_cohort`
+-- unless that is NULL. 51-crashes.sql explains both terms.
 CREATE FUNCTION inbox.first_ready(p_inbox text, p_tenant text, p_run uuid, p_idle boolean,
                                   p_cutoff timestamptz, p_cohort bigint)
 RETURNS inbox.ticket LANGUAGE plpgsql STABLE AS $$
@@ -132,8 +137,9 @@ BEGIN
     RETURN t;
 END $$;
 
--- How long a worker should wait before it asks for ready tickets again, or NULL if there are none
--- for it. Nothing wakes it when it is through with one crash cohort, so it looks for the next.
+-- How many milliseconds a worker should wait before it asks for ready tickets again, or NULL if
+-- there are none for it. A worker holds one crash cohort at a time, and nothing wakes it when it
+-- finishes that cohort, so it polls if only other cohorts are ready.
 CREATE FUNCTION inbox.wait_for_ready(p_worker uuid, p_inbox text, p_tenant text, p_run uuid,
                                      p_idle boolean, p_cutoff timestamptz)
 RETURNS bigint LANGUAGE plpgsql STABLE AS $$

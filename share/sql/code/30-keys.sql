@@ -1,8 +1,10 @@
--- Order within a key. Only its head has a ticket or a lease, or else a run has (see 59-runs.sql); the
--- others are in inbox.blocked.
--- Keys are always locked in the order of (key, tenant), before any id, and never by an application.
+-- Order within a key. A key's head is the message whose turn it is. Only the head is in a ticket or
+-- a lease, unless a worker has leased a run of the key's messages (see 59-runs.sql). The other
+-- messages wait in line in inbox.blocked. Keys are always locked in the order of (key, tenant),
+-- before any id, and never by an application.
 
--- Lock the keys, making those that have no row. inbox.enqueue must follow, with the same keys.
+-- Lock the keys, creating the rows that are missing. The caller must then call inbox.enqueue with
+-- the same keys.
 CREATE FUNCTION inbox.lock_key_rows(p_inbox text, p_tenants text[], p_keys text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -14,8 +16,8 @@ BEGIN
     ON CONFLICT (inbox, key, tenant) DO UPDATE SET head = NULL WHERE false;
 END $$;
 
--- The same, and enqueue their arrivals. Each committed message of these keys is then in one of the
--- other places.
+-- Lock the keys as inbox.lock_key_rows does, and enqueue their arrivals (see 33-arrivals.sql).
+-- Afterwards no committed message of these keys is left in inbox.arrival.
 CREATE FUNCTION inbox.lock_keys(p_inbox text, p_tenants text[], p_keys text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -25,8 +27,8 @@ BEGIN
     END IF;
 END $$;
 
--- Give the locked keys that have no head their next message, or else delete them.
--- Returns the entries of the new heads, for inbox.issue.
+-- For each of these locked keys, which need a new head, make the next blocked message the head, or
+-- delete the key if there is none. Returns the entries of the new heads, for inbox.issue.
 CREATE FUNCTION inbox.promote(p_keys tid[]) RETURNS inbox.entry[] LANGUAGE plpgsql AS $$
 DECLARE
     heads bigint[];
@@ -53,11 +55,13 @@ BEGIN
     RETURN entries;
 END $$;
 
--- Make messages wait, with a fresh budget: in a ticket, or at the back of their key, in the order
--- given, which is that of their seqs. `p_tenants` and `p_keys` are what inbox.lock_keys was given.
+-- Queue messages, with no counted failures. Each goes into a ticket or to the back of its key's
+-- line, in the order given, which is the order of their seqs. `p_tenants` and `p_keys` are the
+-- arrays that inbox.lock_keys was given.
 --
--- A place is above its key's last. It is no less than the message's seq, so that a key that begins
--- again does not reuse the places that dead rows hold under an old snapshot.
+-- A message's place in line is greater than the last place in its key. It is also at least the
+-- message's seq, so that a key that is deleted and created again does not reuse the places of
+-- deleted rows that an old snapshot keeps.
 CREATE FUNCTION inbox.enqueue(p_inbox text, p_entries inbox.entry[], p_tenants text[],
                               p_keys text[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -70,7 +74,7 @@ BEGIN
                    greatest(e.seq, k.last + e.ordinality) AS place
             FROM unnest(p_entries) WITH ORDINALITY e,
                  LATERAL (SELECT tenant, key FROM inbox.message WHERE seq = e.seq OFFSET 0) m,
-                 -- An old snapshot may show a second row.
+                 -- An old snapshot may show a second row for the key, hence the aggregates.
                  LATERAL (SELECT bool_or(head = e.seq) AS leads, max(coalesce(
                               (SELECT max(place) FROM inbox.blocked b
                                WHERE (b.inbox, b.key, b.tenant) = (k.inbox, k.key, k.tenant)
@@ -95,8 +99,8 @@ BEGIN
     PERFORM inbox.issue(p_inbox, free);
 END $$;
 
--- These messages are finished, or dead and not holding their keys: let the next of each key run.
--- One that has no key, or is not its key's head, is passed over.
+-- Let the next message of each key run, now that these messages are finished, or are dead letters
+-- that do not hold their keys. A message that has no key, or is not its key's head, is skipped.
 CREATE FUNCTION inbox.advance_keys(p_inbox text, p_seqs bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -109,6 +113,7 @@ BEGIN
              LATERAL (SELECT ctid FROM inbox.key k
                       WHERE (k.inbox, k.key, k.tenant) = (m.inbox, m.key, m.tenant)
                         AND k.head = m.seq FOR UPDATE) k);
-    -- A statement of its own sees what was accepted while this one waited for a lock.
+    -- This is a separate statement so that it sees messages that were accepted while the statement
+    -- above waited for a lock.
     PERFORM inbox.issue(p_inbox, inbox.promote(locked));
 END $$;

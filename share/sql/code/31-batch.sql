@@ -1,6 +1,7 @@
 -- A batch: messages on their way into the store.
 
--- Messages by column. A column that is NULL for all of them may be NULL itself.
+-- Messages as one array for each column. If a column is NULL for every message, its array may be
+-- NULL.
 CREATE TYPE inbox.batch AS (
     ids text[],
     types text[],
@@ -45,8 +46,9 @@ CREATE FUNCTION inbox.has_expiry(b inbox.batch) RETURNS boolean LANGUAGE sql IMM
     SELECT (b).expires_at_us IS NOT NULL OR (b).ttl_ms IS NOT NULL
 $$;
 
--- A time that is given as such, or as so long after the present.
--- An interval is multiplied in floating point, which is exact for a far time only in whole seconds.
+-- A time that is given either in microseconds since 1970 or in milliseconds after `present`. An
+-- interval is multiplied in floating point, which for a distant time is exact only in whole
+-- seconds, so the seconds and the microseconds are added separately.
 CREATE FUNCTION inbox.time_of(at_us bigint, after_ms bigint, present timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT coalesce(timestamptz 'epoch' + at_us / 1000000 * interval '1 second'
@@ -54,7 +56,8 @@ RETURNS timestamptz LANGUAGE sql STABLE AS $$
                     present + inbox.ms(after_ms))
 $$;
 
--- In a select list, unnest hands over one row at a time, where in FROM it would store them all.
+-- A batch as rows of inbox.message. unnest is in the select list, where it yields one row at a
+-- time. In FROM it would store all the rows first.
 CREATE FUNCTION inbox.rows(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS SETOF inbox.message LANGUAGE sql STABLE AS $$
     SELECT seq, present, inbox.time_of(visible_at_us, delay_ms, present),

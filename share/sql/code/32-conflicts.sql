@@ -1,10 +1,10 @@
--- A known id comes again: the same message, or a conflict?
+-- Deciding whether a message whose id is already stored is a duplicate or a conflict.
 
 CREATE FUNCTION inbox.short_hash(bytes bytea) RETURNS uuid LANGUAGE sql IMMUTABLE AS $$
     SELECT encode(substr(sha256(bytes), 1, 16), 'hex')::uuid
 $$;
 
--- Two messages with one id are the same if this is.
+-- Two messages with the same id are duplicates if their digests are equal.
 CREATE FUNCTION inbox.digest(type text, headers text, kind "char", payload bytea) RETURNS uuid
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -13,8 +13,8 @@ BEGIN
         sha256(CASE kind WHEN 'j' THEN inbox.tokens(payload) ELSE payload END));
 END $$;
 
--- Those of all that a message is or has been. NULL if it was erased, or lost its payload before
--- digests were kept.
+-- The digests of a message's present content and of all its earlier contents. NULL if the message
+-- was erased, or lost its payload before digests were kept.
 CREATE FUNCTION inbox.digests(m inbox.message) RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF m.payload IS NULL THEN
@@ -25,9 +25,10 @@ BEGIN
         FROM inbox.original WHERE seq = m.seq);
 END $$;
 
--- What stands for a message with a known id in an array of seqs. Unlike a new message's seq, it is
--- never positive. `seq` is that of the row that answers for the message, and the kinds are in the
--- order of enum arrival_outcome:
+-- Encode the outcome for a repeat, which is a message whose id is already stored. The result takes
+-- the place of its seq in an array of seqs, and unlike a new message's seq it is never positive.
+-- `seq` is the stored message, or the dead letter of a kept conflict. The kinds are in the order of
+-- enum arrival_outcome in lib/store/arrival.h:
 --   0  a duplicate
 --   1  a conflict, which is kept as the dead letter `seq`
 --   2  a conflict, which is dropped
@@ -41,14 +42,14 @@ CREATE FUNCTION inbox.repeat_kind(outcome bigint) RETURNS bigint LANGUAGE sql IM
     SELECT -outcome % 4
 $$;
 
--- NULL if the id is not known.
+-- The seq of the stored message that has the id of `r`, or NULL if there is none.
 CREATE FUNCTION inbox.seq_with_id_of(r inbox.message) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (SELECT seq FROM inbox.message WHERE (id, tenant, inbox) = (r.id, r.tenant, r.inbox));
 END $$;
 
--- Keep `r` as a dead letter, and return the letter's seq. Its id follows from what it holds, so the
--- same conflict is one letter.
+-- Keep `r` as a dead letter, and return the letter's seq. The letter's id is derived from the id
+-- and the digest of `r`, so a conflict that arrives again makes no second letter.
 CREATE FUNCTION inbox.keep_conflict(r inbox.message, digest uuid, difference text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -71,8 +72,9 @@ BEGIN
     RETURN r.seq;
 END $$;
 
--- Deal with a message whose id is known. Returns an inbox.repeat_of(); or, if the id has been
--- pruned since it was met, the seq under which the message is now inserted as a new one.
+-- Decide whether `r`, whose id was found to be stored, is a duplicate or a conflict, and return an
+-- inbox.repeat_of(). If the id has been pruned in the meantime, insert `r` as a new message and
+-- return its seq.
 CREATE FUNCTION inbox.classify_repeat(r inbox.message, p_keep boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE

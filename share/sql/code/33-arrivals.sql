@@ -1,10 +1,11 @@
--- Arrivals: messages with a key that an application accepted. Its transaction may stay open for any
--- time, so it locks no key. Whoever next locks the key puts them at its back, in the order of their
--- seqs, and a worker does so for all keys before it leases.
+-- Arrivals: messages with a key that an application stored with inbox.accept. The application's
+-- transaction may stay open for any length of time, so it locks no key. Whoever next locks the key
+-- puts its arrivals at the back of its line, in the order of their seqs. A worker does this for all
+-- keys before it leases.
 
--- Delete the arrivals of locked keys, and return what inbox.enqueue_new needs of them. The keys
--- are distinct. Each gives those up to its seq in `p_through`, until there are `p_most`; either may
--- be NULL.
+-- Delete the arrivals of locked keys, and return the arguments that inbox.enqueue_new needs for
+-- them. The keys must be distinct. Each key's arrivals are taken up to its seq in `p_through`, and
+-- at most `p_most` are taken in all. Either bound may be NULL.
 CREATE FUNCTION inbox.take_arrivals(p_inbox text, p_tenants text[], p_keys text[],
                                     p_through bigint[], p_most integer,
                                     OUT entries inbox.entry[], OUT superseding bigint[],
@@ -43,8 +44,9 @@ BEGIN
     PERFORM inbox.enqueue_new(p_inbox, taken.entries, taken.superseding, taken.tenants, taken.keys);
 END $$;
 
--- The first `p_count` arrivals, by priority and then by tenant. If there are more, the tenants that
--- follow at the last one's priority share as many again, so that none waits for another's backlog.
+-- The first `p_count` arrivals, by priority and then by tenant. If there are more, add up to
+-- `p_count` others, shared equally among the later tenants at the last arrival's priority, so that
+-- no tenant waits for another's backlog.
 CREATE FUNCTION inbox.next_arrivals(p_inbox text, p_count integer) RETURNS inbox.arrival[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -72,8 +74,9 @@ BEGIN
             ORDER BY due_at LIMIT p_count / cardinality(tenants)) own);
 END $$;
 
--- Enqueue those, and as many again that are ahead of them in their keys. Returns whether some may be
--- left. It gives way to whoever keeps one of the keys locked, since the worker may have other
+-- Enqueue the arrivals that inbox.recent_arrivals or inbox.next_arrivals chooses, and up to the
+-- same number of others that are ahead of them in their keys. Returns whether any may be left. It
+-- gives up if another transaction keeps one of the keys locked, since the worker may have other
 -- messages to lease.
 CREATE FUNCTION inbox.enqueue_arrivals(p_inbox text, p_count integer) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$

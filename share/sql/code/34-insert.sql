@@ -1,11 +1,12 @@
--- Writing the rows of inbox.message, once for each id. Every entrance comes through here.
+-- Inserting a batch into inbox.message, once for each id. inbox.accept inserts its single row
+-- itself (see 42-accept.sql), but shares the check of the sequence and inbox.count_repeats.
 
 CREATE FUNCTION inbox.is_past_sequence(seq bigint) RETURNS boolean LANGUAGE sql AS $$
     SELECT seq > coalesce(pg_sequence_last_value('inbox.seq'), 0)
 $$;
 
--- Logical replication copies the messages but not their sequence. Move it past them, with room for
--- what other sessions draw meanwhile.
+-- Logical replication copies the messages but not their sequence. If the sequence is behind the
+-- stored messages, move it past them, with a margin for seqs that other sessions draw meanwhile.
 CREATE FUNCTION inbox.mend_sequence() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     highest bigint := (SELECT max(seq) FROM inbox.message);
@@ -26,8 +27,9 @@ BEGIN
     END IF;
 END $$;
 
--- So many new seqs, in rising order. In a serializable transaction a look at the highest would
--- conflict with every other writer's insert, so such callers rely on a worker, which looks as it joins.
+-- Draw `total` new seqs, in rising order. In a serializable transaction, reading the highest stored
+-- seq would conflict with every other writer's insert. Such callers therefore skip the check of the
+-- sequence, and rely on the check that each worker makes when it joins.
 CREATE FUNCTION inbox.next_seqs(total integer) RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') <> 'serializable' THEN
@@ -39,8 +41,9 @@ BEGIN
     RETURN ARRAY(SELECT nextval('inbox.seq') FROM generate_series(1, total));
 END $$;
 
--- Insert all, or none if an id is known. Without ON CONFLICT each row costs a third less. The ids
--- are not sorted, so it gives up rather than wait for another batch, and cannot deadlock.
+-- Insert the whole batch, or nothing if any id is already stored, and return whether it was
+-- inserted. Without ON CONFLICT each row costs a third less. The ids are not sorted, so to avoid a
+-- deadlock it gives up rather than wait for another batch.
 CREATE FUNCTION inbox.insert_all(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
 BEGIN
@@ -50,8 +53,8 @@ EXCEPTION WHEN unique_violation OR lock_not_available THEN
     RETURN false;
 END $$;
 
--- Insert those whose ids are new. Returns `seqs` with an inbox.repeat_of() in the place of each
--- other.
+-- Insert the messages whose ids are new. Returns `seqs`, in which the seq of every other message is
+-- replaced with an inbox.repeat_of().
 CREATE FUNCTION inbox.insert_new(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -69,7 +72,8 @@ BEGIN
         RETURN seqs;
     END IF;
 
-    -- Most repeats are the same to the byte. The others are left NULL, for a closer look.
+    -- Most repeats match the stored message byte for byte. The others get a NULL outcome here, and
+    -- are compared in full below.
     outcomes := ARRAY(
         SELECT (SELECT CASE WHEN m.seq = given.seq THEN m.seq
                             WHEN m.payload = given.payload AND m.type IS NOT DISTINCT FROM given.type
@@ -87,7 +91,7 @@ BEGIN
     FOR r IN SELECT * FROM inbox.rows(p_inbox, b, seqs, present) LOOP
         nth := nth + 1;
         CONTINUE WHEN outcomes[nth] IS NOT NULL;
-        -- An invalid letter's id is made from its input, so that one is the same input.
+        -- An invalid dead letter's id is derived from its input, so a repeat is always a duplicate.
         outcomes[nth] := CASE
             WHEN b.faults[nth] IS NOT NULL THEN inbox.repeat_of(inbox.seq_with_id_of(r), 0)
             ELSE inbox.classify_repeat(
@@ -96,7 +100,7 @@ BEGIN
     RETURN outcomes;
 END $$;
 
--- The counts for the known ids among what inbox.insert_new returned.
+-- The amounts to add to the counters for the repeats in a result of inbox.insert_new.
 CREATE FUNCTION inbox.count_repeats(seqs bigint[]) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT jsonb_build_object(
@@ -108,7 +112,8 @@ BEGIN
                   WHERE outcome <= 0) repeats);
 END $$;
 
--- Insert as inbox.insert_new does, but raise lock_not_available if an id stays in another's hands.
+-- Insert as inbox.insert_new does, but raise lock_not_available rather than wait long for another
+-- transaction that is writing one of the ids.
 CREATE FUNCTION inbox.insert_promptly(p_inbox text, b inbox.batch, seqs bigint[],
                                       present timestamptz, expect_new boolean)
 RETURNS bigint[] LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
@@ -121,8 +126,8 @@ BEGIN
     RETURN inbox.insert_new(p_inbox, b, seqs, present);
 END $$;
 
--- Wait for the transactions that are writing ids of this batch. Each row is inserted and taken back,
--- so nothing is held meanwhile.
+-- Wait for the transactions that are writing ids of this batch. Each row is inserted and at once
+-- rolled back, so no id is held during the wait for another.
 CREATE FUNCTION inbox.await_ids(p_inbox text, b inbox.batch) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     seqs bigint[] := array_fill((inbox.next_seqs(1))[1], ARRAY[cardinality(b.ids)]);
@@ -138,9 +143,10 @@ BEGIN
     END LOOP;
 END $$;
 
--- Lock a batch's keys and insert it. The seqs are drawn under those locks, so that among the tools a
--- key's order is the order of its seqs. If an open transaction has one of the ids, the batch lets go
--- of its keys and its other ids while it waits, or their users would be waiting too.
+-- Lock a batch's keys and insert it. The seqs are drawn under those locks, so that the messages
+-- that the tools store in a key are in the order of their seqs. If an open transaction is writing
+-- one of the ids, the batch releases its keys and its other ids while it waits. Otherwise everyone
+-- who needs those would have to wait too.
 CREATE FUNCTION inbox.insert_batch(p_inbox text, b inbox.batch, expect_new boolean,
                                    OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$
@@ -159,7 +165,8 @@ BEGIN
         EXCEPTION WHEN lock_not_available THEN
             expect_new := false;
         END;
-        -- The wait may be for something else, such as the dead letter of the same conflict.
+        -- Back off, since the lock may be one that inbox.await_ids does not wait for, such as the
+        -- id of the dead letter for the same conflict.
         PERFORM pg_sleep(pause);
         pause := least(pause * 2 + 0.05, 2);
         PERFORM inbox.await_ids(p_inbox, b);

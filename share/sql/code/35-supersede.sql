@@ -1,8 +1,10 @@
--- Superseding: a new message ends the earlier ones of its key and type that still wait. It does so
--- once, as it joins its key's line, which for an arrival is when it is enqueued.
+-- Superseding: a new message removes the earlier messages of its key and type that are still
+-- waiting. This happens once, when the message joins its key's line. For an arrival (see
+-- 33-arrivals.sql), that is when it is enqueued.
 
--- A message supersedes only those of its own kind. That includes an untrusted `tenant-id` header,
--- since tenants that are not told apart may have the same keys.
+-- A message supersedes only messages of its own kind, which is this digest. The kind includes an
+-- untrusted `tenant-id` header, since tenants that only the header tells apart may use the same
+-- keys.
 CREATE FUNCTION inbox.kind(inbox text, tenant text, key text, type text, headers text) RETURNS uuid
 LANGUAGE sql STABLE AS $$
     SELECT inbox.short_hash(convert_to(
@@ -12,8 +14,9 @@ $$;
 -- A message that is superseded, and the one that takes its place.
 CREATE TYPE inbox.replacement AS (seq bigint, successor bigint);
 
--- Give a kind to all that are blocked in the locked keys of these messages. Those that have none are
--- last in line, so each is looked at once, and a key in which nothing supersedes pays nothing.
+-- Fill in the kind of every blocked message in the keys of these messages. The keys must be locked.
+-- Messages with no kind yet are always last in line, so each is examined only once, and a key in
+-- which nothing supersedes costs nothing.
 CREATE FUNCTION inbox.note_kinds(p_inbox text, p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE inbox.blocked b
@@ -36,8 +39,9 @@ BEGIN
                         AND b.place > known.place OFFSET 0) unknown));
 END $$;
 
--- For each kind among these new messages, the last that supersedes, with each earlier message
--- that is new too, or is blocked, or is its key's head. A head may prove to be running or dead.
+-- For each kind among these new messages, pair the last one that supersedes with each earlier
+-- message of that kind that is also new, or is blocked, or is its key's head. A head may turn out
+-- to be running or dead, in which case inbox.withdraw_replaced leaves it.
 CREATE FUNCTION inbox.find_replaced(p_inbox text, p_seqs bigint[]) RETURNS inbox.replacement[]
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -59,8 +63,9 @@ BEGIN
         WHERE earlier.seq < successor);
 END $$;
 
--- Take the replaced messages out of their places, or out of the new entries. `kept` are the other
--- entries, in which each successor is due no later than any that it replaced.
+-- Take the replaced messages out of wherever they wait, or out of the new entries, and return them
+-- in `ended`. `kept` is the remaining new entries, in which each successor is due no later than any
+-- message that it replaced.
 CREATE FUNCTION inbox.withdraw_replaced(p_entries inbox.entry[], p_replaced inbox.replacement[],
                                         OUT kept inbox.entry[], OUT ended inbox.entry[])
 LANGUAGE plpgsql AS $$
@@ -72,7 +77,7 @@ BEGIN
                    FROM inbox.withdraw_waiting(older)
                    UNION ALL
                    SELECT e FROM unnest(p_entries) e WHERE replaced @> e.seq);
-    -- These are joins by grouping, since a nested loop over two arrays would be quadratic.
+    -- GROUP BY stands in for joins here, since a nested loop over two arrays would be quadratic.
     kept := ARRAY(
         SELECT inbox.new_entry(seq, min(due_at), 0) FROM (
             SELECT seq, due_at FROM unnest(p_entries) WHERE NOT replaced @> seq
@@ -84,7 +89,8 @@ BEGIN
         GROUP BY seq ORDER BY seq);
 END $$;
 
--- inbox.enqueue for newly accepted messages, of which `p_superseding` supersede. That may be NULL.
+-- Enqueue newly accepted messages as inbox.enqueue does, and remove the messages that they
+-- supersede. `p_superseding` lists the new messages that supersede, and may be NULL.
 CREATE FUNCTION inbox.enqueue_new(p_inbox text, p_entries inbox.entry[], p_superseding bigint[],
                                   p_tenants text[], p_keys text[]) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -102,13 +108,14 @@ BEGIN
     END IF;
     parted := inbox.withdraw_replaced(p_entries, replaced);
     PERFORM inbox.bring_forward(parted.kept);
-    -- The new ones join first, so that no key is idle, and deleted, when its head has gone.
+    -- Enqueue the new messages first. Otherwise removing a key's head could leave the key empty,
+    -- and its row would be deleted.
     PERFORM inbox.enqueue(p_inbox, parted.kept, p_tenants, p_keys);
     PERFORM inbox.remove(p_inbox, parted.ended, 'superseded');
 END $$;
 
--- Where an entry is due before its message's visible_at, make that agree, or the message's copies
--- would wait for it again.
+-- If an entry is due before its message's visible_at, bring visible_at forward too. Otherwise a
+-- copy of the message would wait out the delay again.
 CREATE FUNCTION inbox.bring_forward(p_entries inbox.entry[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE inbox.message m SET visible_at = e.due_at

@@ -1,13 +1,13 @@
 -- Storing a batch, for inbox-ingest and for sends.
 
--- Whether one ticket, due now, holds every new message of the batch.
+-- Whether all new messages of the batch can share one ticket (see 24-tickets.sql) that is due now.
 CREATE FUNCTION inbox.is_plain(b inbox.batch) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT num_nonnulls((b).keys, (b).visible_at_us, (b).delay_ms, (b).faults, (b).priorities) = 0
        AND ((b).tenants IS NULL OR ((b).tenants[1] = ALL ((b).tenants)) IS TRUE)
 $$;
 
--- inbox.issue for the new messages of a batch that has no keys. It takes what it needs from the batch,
--- which costs much less than reading each message back.
+-- Write tickets, as inbox.issue does, for the new messages of a batch that has no keys. The values
+-- come from the batch, which costs much less than reading each message back.
 CREATE FUNCTION inbox.issue_batch(p_inbox text, b inbox.batch, p_seqs bigint[], present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -27,7 +27,7 @@ BEGIN
     GROUP BY tenant, priority, due ORDER BY tenant, min(seq);
 END $$;
 
--- Put each new message in its first state.
+-- Put each new message in its first state: a dead letter if it is invalid, and otherwise waiting.
 CREATE FUNCTION inbox.admit(p_inbox text, b inbox.batch, seqs bigint[], present timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -59,8 +59,8 @@ BEGIN
     PERFORM inbox.enqueue_new(p_inbox, entries, superseding, b.tenants, b.keys);
 END $$;
 
--- Store a batch that the caller has checked. `seqs` is as inbox.insert_new gives it. `expect_new`
--- says that the ids are likely to be new. The caller wakes the workers.
+-- Store a batch that the caller has checked. `seqs` has the form that inbox.insert_new returns.
+-- `expect_new` says that the ids are likely to be new. The caller must wake the workers.
 CREATE FUNCTION inbox.store(p_inbox text, b inbox.batch, expect_new boolean,
                             OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$
@@ -72,7 +72,7 @@ DECLARE
 BEGIN
     accepted_at := inserted.accepted_at;
     seqs := inserted.seqs;
-    PERFORM inbox.create_inbox(p_inbox); -- only now, so that the row is not held during a wait
+    PERFORM inbox.create_inbox(p_inbox); -- only now, so its row is not locked while ids are awaited
     fresh := seqs;
     IF 0 >= ANY (seqs) THEN
         fresh := ARRAY(SELECT seq FROM unnest(seqs) seq WHERE seq > 0);

@@ -6,7 +6,7 @@ BEGIN
     RAISE 'inbox.accept: %', why USING ERRCODE = 'invalid_parameter_value';
 END $$;
 
--- A member that is a string, or a number taken as its text. An empty one is absent.
+-- The text of a member that is a string or a number. An empty string counts as absent.
 CREATE FUNCTION inbox.member_text(name text, token text, most integer) RETURNS text
 LANGUAGE plpgsql STRICT AS $$
 BEGIN
@@ -21,7 +21,7 @@ BEGIN
     RETURN token;
 END $$;
 
--- A string's bytes, NUL included.
+-- The bytes of a member that is a string, including any NUL.
 CREATE FUNCTION inbox.member_bytes(name text, token text) RETURNS bytea LANGUAGE plpgsql AS $$
 BEGIN
     IF left(token, 1) <> '"' THEN
@@ -44,8 +44,9 @@ BEGIN
     RETURN decode(digits, 'base64');
 END $$;
 
--- The forms are those of time_parse in lib/base/units.c. A cast to timestamptz would take 24:00,
--- refuse an offset of 16 hours, and round both a fraction and a leap second up.
+-- A time in microseconds since 1970, in the forms that time_parse in lib/base/units.c accepts. A
+-- cast to timestamptz would differ: it would accept 24:00, refuse an offset of 16 hours, and round
+-- up both a fraction and a leap second.
 CREATE FUNCTION inbox.member_time_us(name text, token text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     given text := inbox.member_text(name, token, @LIMIT_OTHER_TEXT@);
@@ -67,11 +68,12 @@ BEGIN
            - CASE zone WHEN '' THEN 0 ELSE left(zone, 3)::integer * 3600
                   + (left(zone, 1) || '0' || substr(zone, 4))::integer * 60 END) * 1000000
           + rpad(substr(left(clock, length(clock) - length(zone)), 8), 6, '0')::integer;
-    -- The tools take 0 for no time at all.
+    -- To the tools, 0 means that no time was given, so 0 becomes 1.
     RETURN CASE us WHEN 0 THEN 1 ELSE least(greatest(us, @TIME_FIRST_US@), @TIME_LAST_US@) END;
 END $$;
 
--- In floating point, as the tools count, so that half a millisecond is rounded the same way.
+-- A number and its unit, as milliseconds. This uses floating point, as the tools do, so that half a
+-- millisecond is rounded the same way.
 CREATE FUNCTION inbox.quantity_ms(digits text, unit text) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT least(greatest(digits::numeric, 1e-30), 1e30)::float8 *
@@ -110,7 +112,8 @@ BEGIN
     RETURN inbox.refuse('priority must be a whole number that fits in 32 bits');
 END $$;
 
--- JSON on one line, if it is not nested past the limit.
+-- A member's JSON with its line breaks replaced by spaces. Raises an error if it is nested too
+-- deep.
 CREATE FUNCTION inbox.member_json(name text, token text) RETURNS text
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -152,7 +155,8 @@ CREATE TYPE inbox.envelope AS (
     on_conflict text
 );
 
--- Add a member other than those that inbox.read_envelope reads itself. NULL if its name is not known.
+-- Add a member to `e`, other than those that inbox.read_envelope reads itself. Returns NULL if the
+-- member's name is not known.
 CREATE FUNCTION inbox.read_member(e inbox.envelope, name text, token text) RETURNS inbox.envelope
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -204,7 +208,8 @@ BEGIN
     RETURN e;
 END $$;
 
--- An envelope's names as they are written. Decoding a masked name loses only the escape of a slash.
+-- The names of an envelope's members, spelled exactly as they were written. The only spelling that
+-- is lost in decoding a masked name is an escaped slash, so that is hidden too.
 CREATE FUNCTION inbox.spelled_names(envelope text) RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT array_agg(inbox.unmask(replace(to_json(name)::text, '~s', E'\\/')))
     FROM json_object_keys(replace(inbox.mask(envelope), E'\\/', '~s')::json) name
@@ -213,9 +218,10 @@ $$;
 -- The members that most envelopes have, as they are written.
 CREATE TYPE inbox.usual_members AS (id json, type json, tenant json, key json, payload json);
 
--- What inbox.read_envelope gives, at half the cost, since it starts no statement. The envelope must
--- have no \u. The result is NULL unless it has only the usual members, each once, which is so just
--- when they and spaces account for its whole length.
+-- A fast path that gives the result of inbox.read_envelope at half the cost, since it starts no SQL
+-- statement. The envelope must have no \u. Returns NULL unless the envelope has only the usual
+-- members, each at most once. That is the case exactly when those members and spaces account for
+-- its whole length.
 CREATE FUNCTION inbox.read_usual(envelope text) RETURNS inbox.envelope LANGUAGE plpgsql AS $$
 DECLARE
     given inbox.usual_members := json_populate_record(NULL::inbox.usual_members, envelope::json);
@@ -236,8 +242,8 @@ BEGIN
     RETURN e;
 END $$;
 
--- `envelope` is a valid JSON object. The commonest members are read here, which saves a call and two
--- copies of the record for each.
+-- Read an envelope, which must be a valid JSON object. The commonest members are read here and not
+-- in inbox.read_member, which saves a call and two copies of the record for each.
 CREATE FUNCTION inbox.read_envelope(envelope text) RETURNS inbox.envelope
 LANGUAGE plpgsql AS $$
 DECLARE

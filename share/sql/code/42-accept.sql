@@ -1,11 +1,12 @@
 -- inbox.accept: an application stores a message in its own transaction, which may stay open for any
--- time. So it writes only rows of its own, and nobody waits for it but a writer of the same id. For a
--- new message it reads nothing that other applications write, so serializable ones do not conflict.
+-- length of time. So the function writes only rows of its own, and only a writer of the same id has
+-- to wait for it. For a new message it reads nothing that other applications write, so their
+-- serializable transactions do not conflict.
 --
--- Starting a statement or an expression costs more here than running it, so there are few.
+-- Starting a statement or an expression costs more here than running it, so the code uses few.
 
--- Deal with a message whose id was known, and count it. Returns false if the id has been pruned since,
--- and the row is inserted after all.
+-- Classify and count a message whose id was found to be stored, and return true. If the id has been
+-- pruned in the meantime, insert the row after all and return false.
 CREATE FUNCTION inbox.repeat_one(r inbox.message, p_on_conflict text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -19,8 +20,9 @@ BEGIN
     RETURN outcome <= 0;
 END $$;
 
--- Store a message, and return whether its id was new. It waits in a ticket, or as an arrival if it
--- has a key. 45-series.sql says what a later message of a transaction leaves out.
+-- Store a message, and return whether its id was new. The message waits in a ticket, or as an
+-- arrival (see 33-arrivals.sql) if it has a key. 45-series.sql says which steps are skipped for the
+-- later messages of a transaction.
 CREATE FUNCTION inbox.store_one(p_inbox text, e inbox.envelope) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -32,7 +34,7 @@ DECLARE
     counted tid;
 BEGIN
     IF is_later IS NOT TRUE THEN
-        -- inbox.next_seqs says why a serializable transaction does not look at the highest.
+        -- inbox.next_seqs says why a serializable transaction does not read the highest seq.
         SELECT CASE WHEN current_setting('transaction_isolation') <> 'serializable'
                     THEN (SELECT seq FROM inbox.message ORDER BY seq DESC LIMIT 1) END,
                (SELECT drain_cutoff FROM inbox.inbox WHERE name = p_inbox)
@@ -75,13 +77,14 @@ BEGIN
     RETURN true;
 END $$;
 
--- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An envelope that is
--- not valid raises an error: the caller is there to hear it, so nothing is quarantined.
--- It runs as its owner, so that an application's role needs no right to any table.
+-- Store a message unless its id is known. Returns 'accepted' or 'duplicate'. An invalid envelope
+-- raises an error and is not quarantined, since the caller is there to handle the error. The
+-- function runs as its owner, so that an application's role needs no privilege on any table.
 --
--- It is one function for json, jsonb and text, since GRANT needs the arguments of a name that is
--- overloaded. An untyped envelope arrives as text. It is read with concat and never with a cast:
--- the caller may own its type, and so its cast, which would then run with the owner's rights.
+-- One function serves json, jsonb and text, because with overloads a GRANT would have to list the
+-- argument types. An untyped envelope arrives as text. The envelope is converted with concat and
+-- never with a cast: the caller may own the envelope's type, and so its cast, which would then run
+-- with the privileges of this function's owner.
 CREATE OR REPLACE FUNCTION inbox.accept(inbox text, envelope anycompatible) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET standard_conforming_strings = on AS $$
 DECLARE
@@ -114,9 +117,10 @@ BEGIN
     RETURN CASE WHEN inbox.store_one(accept.inbox, e) THEN 'accepted' ELSE 'duplicate' END;
 END $$;
 
--- A new inbox.accept is for nobody but its owner, unless it replaces that of version 1, which took
--- only json. Then it has just the grants that the old one had. A user's view or function may be
--- bound to the old one, which then stays under another name, and calls the new as its caller.
+-- Only its owner may call a newly created inbox.accept. But if it replaces the function of version
+-- 1, which took only json, it gets exactly the grants that the old function had. If a user's view
+-- or function depends on the old function, that is kept as inbox.accept_json, which calls the new
+-- function with its caller's privileges.
 DO $$
 DECLARE
     accept regprocedure := 'inbox.accept(text, anycompatible)';

@@ -1,10 +1,11 @@
 -- Waking the workers when an application commits.
 --
--- A transaction that has sent a NOTIFY holds a lock of the whole server until its commit is on disk,
--- so such commits take turns. Of those that commit into one inbox together, only one therefore sends
--- it, and a worker that is woken looks again a moment later for the others.
+-- A transaction that has sent a NOTIFY holds a server-wide lock until its commit is on disk, so
+-- such commits run one at a time. Therefore, of the transactions that commit into one inbox at the
+-- same moment, only one sends the NOTIFY. A worker that is woken looks again a moment later, to
+-- find the messages of the others.
 
--- An application turns it off with SET inbox.notify = off.
+-- An application turns the NOTIFY off with SET inbox.notify = off.
 CREATE FUNCTION inbox.may_notify() RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT nullif(current_setting('inbox.notify', true), '')::boolean IS NOT FALSE
 $$;
@@ -20,14 +21,17 @@ BEGIN
     woken := set_config('inbox.woken', (woken || NEW.inbox)::text, true);
 
     -- PostgreSQL refuses to prepare a transaction that has sent a NOTIFY. PREPARE TRANSACTION can
-    -- only come from the client, so it is in the text of the statement, perhaps with a comment.
+    -- only come from the client, so it shows in the text of the current statement, perhaps with a
+    -- comment between the two words.
     IF current_setting('max_prepared_transactions') <> '0'
        AND current_query() ~* 'prepare[[:space:]]*(transaction|/[*]|--)'
     THEN
         RETURN NULL;
     END IF;
-    -- SET CONSTRAINTS runs this early, when the lock would silence others for a transaction that may
-    -- stay open. The lock's key changes every 50 ms, so a slow commit silences no later one either.
+    -- Only the transaction that gets the advisory lock notifies. The lock's key changes every 50
+    -- ms, so a slow commit does not silence later ones. SET CONSTRAINTS fires this trigger early,
+    -- in a transaction that may stay open and would silence others, so that case notifies without
+    -- the lock.
     IF strpos(lower(current_query() COLLATE "C"), 'constraints') > 0 -- quicker than the pattern
        AND current_query() ~* 'set[[:space:]]+constraints'
        OR pg_try_advisory_xact_lock(

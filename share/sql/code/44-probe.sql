@@ -1,6 +1,7 @@
 -- An ingester's checks: whether anything can be stored, and that its source is alive.
 
--- An ingester says that its source is ready or delivering, and perhaps that it has refused input.
+-- Record that an ingester's source is ready or delivering and, with `p_refused`, that the source
+-- has refused input.
 CREATE FUNCTION inbox.check_in(p_inbox text, p_refused boolean = false) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -10,20 +11,22 @@ BEGIN
     SET seen_at = excluded.seen_at, refused_at = coalesce(excluded.refused_at, known.refused_at);
 END $$;
 
--- A JSON string of about so many bytes, which does not compress.
+-- An incompressible JSON string of about `bytes` bytes.
 CREATE FUNCTION inbox.random_payload(bytes integer) RETURNS bytea LANGUAGE sql AS $$
     SELECT convert_to('"' || string_agg(encode(sha256(uuid_send(gen_random_uuid())), 'base64'), '')
                           || '"', 'UTF8')
     FROM generate_series(1, bytes / 44)
 $$;
 
--- Store a batch and take it back, so that whatever would refuse every batch fails this call. Returns
--- the name under which a source keeps its position for this inbox. With `p_expected`, an inbox that
--- has never had a check-in gets one, so that a source that never becomes ready is missed.
+-- Store a batch and roll it back, so that this call fails on any problem that would fail every
+-- batch. Returns the name under which a source keeps its position for this inbox. With
+-- `p_expected`, an inbox that has never had a check-in gets one, so that a source that never
+-- becomes ready is noticed as missing.
 --
--- The batch reaches every table that one can: its messages share a key, the first is quarantined,
--- and the last is in conflict with the one before it. As a full disk refuses only new pages, the
--- small payloads fill more than a page of inbox.message, and the large one several of its TOAST.
+-- The batch writes to every table that a batch can write to: its messages share a key, the first is
+-- quarantined, and the last conflicts with the one before it. A full disk refuses only new pages,
+-- so the small payloads fill more than a page of inbox.message, and the large payload fills several
+-- pages of its TOAST table.
 CREATE FUNCTION inbox.probe(p_inbox text, p_expected boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     unused text := 'invalid-' || gen_random_uuid();

@@ -1,8 +1,9 @@
--- Version 2: conflicts, settings, arrivals, ready tickets, the age of unfinished work, tenants' turns,
--- limits, holds, expiry, results and retention.
+-- Version 2: conflicts, settings, arrivals, ready tickets, the age of unfinished work, tenants'
+-- turns, limits, holds, expiry, results and retention.
 
--- The first lock holds up no reader or writer, and waits long enough for autovacuum to give way.
--- The second takes the busiest tables first, so that no old tool commits beside the upgrade.
+-- The first LOCK blocks no reader or writer, and waits long enough for autovacuum to give way. The
+-- second is exclusive, so that no old tool commits during the upgrade. It takes the busiest tables
+-- first.
 SET LOCAL lock_timeout = '10s';
 LOCK inbox.inbox, inbox.worker, inbox.key, inbox.message, inbox.ticket, inbox.lease, inbox.blocked,
      inbox.dead, inbox.finished, inbox.failure, inbox.tally IN SHARE UPDATE EXCLUSIVE MODE;
@@ -10,7 +11,7 @@ SET LOCAL lock_timeout = '500ms';
 LOCK inbox.inbox, inbox.worker, inbox.key, inbox.message, inbox.ticket, inbox.lease, inbox.blocked,
      inbox.dead, inbox.finished, inbox.failure, inbox.tally;
 
--- Version 1 kept no list of its code.
+-- Version 1 kept no list of its functions and types, so they are dropped by name.
 DROP FUNCTION IF EXISTS
     inbox.members(int8multirange), inbox.size(int8multirange), inbox.one(bigint), inbox.ms(bigint),
     inbox.weight(bytea,text), inbox.fresh(bigint,timestamptz,integer), inbox.issue(inbox.entry[]),
@@ -52,10 +53,12 @@ DROP FUNCTION IF EXISTS
     inbox.next_error(text);
 DROP TYPE IF EXISTS inbox.entry, inbox.batch, inbox.setback, inbox.filter, inbox.keyring;
 
--- The row of the latest version says which code is installed, and what the next must drop.
+-- The row of the latest version says which revision of the code is installed, and which objects the
+-- next upgrade must drop.
 ALTER TABLE inbox.schema_version ADD code_revision integer, ADD code_objects text[];
 
--- The mark tells an inbox from one of the same name in another database, or one that came before.
+-- The mark tells an inbox apart from one of the same name in another database, or from an earlier
+-- one that was dropped.
 ALTER TABLE inbox.inbox
     ADD mark uuid NOT NULL DEFAULT gen_random_uuid(),
     ADD on_conflict text NOT NULL DEFAULT 'keep' CHECK (on_conflict IN ('keep', 'drop'));
@@ -63,19 +66,21 @@ ALTER TABLE inbox.inbox
 -- Digests of what the message held before it was repaired or lost its payload.
 ALTER TABLE inbox.message ADD digests uuid[];
 
--- The id under which a conflict arrived. The row goes when the conflict is erased or deleted.
+-- The id under which a conflict arrived, since its dead letter has an id of its own. The row is
+-- deleted when the conflict is erased or deleted.
 CREATE TABLE inbox.conflict_claim (
     seq bigint PRIMARY KEY,
     id text COLLATE "C" NOT NULL
 );
 CREATE INDEX conflict_claim_id ON inbox.conflict_claim (id);
 
--- When the oldest of the messages first fell due, if that was before due_at. It is kept through
--- failures, and forgotten when a handler or an operator asks for a fresh start.
+-- When the oldest of the row's messages first fell due, if that was before due_at. The time is kept
+-- through failures, and cleared when a handler or an operator asks for a fresh start.
 ALTER TABLE inbox.ticket ADD due_since timestamptz;
 ALTER TABLE inbox.lease ADD due_since timestamptz;
 
--- Where tenants take turns, a lease has many ranges. It is too short-lived to be worth compressing.
+-- Where tenants take turns, a lease's seqs have many ranges, but a lease is too short-lived to be
+-- worth compressing.
 ALTER TABLE inbox.lease ALTER seqs SET STORAGE EXTERNAL;
 DO $$ BEGIN
     ALTER TABLE inbox.finished ALTER seqs SET COMPRESSION lz4;
@@ -91,15 +96,16 @@ CREATE TABLE inbox.recalled_lease (
 );
 CREATE INDEX recalled_lease_worker ON inbox.recalled_lease (worker);
 
--- When an ingester that reads a source last said so, and when its source last refused input.
+-- When an ingester last reported that it is reading a source, and when a source last refused input.
 CREATE TABLE inbox.source_check_in (
     inbox text COLLATE "C" PRIMARY KEY,
     seen_at timestamptz NOT NULL,
     refused_at timestamptz
 );
 
--- One more place for a message: an application accepted it with a key, and it has not yet been put
--- at that key's back. No name is empty, so the conditions only keep other queries from the indexes.
+-- One more place where a message can be, besides those that 001.sql lists. An arrival is a message
+-- with a key that an application accepted, and that has not yet joined that key's line. No inbox
+-- name or key is empty, so the indexes' conditions only keep other queries from using them.
 CREATE TABLE inbox.arrival (
     seq bigint NOT NULL,
     due_at timestamptz NOT NULL,
@@ -113,11 +119,11 @@ CREATE TABLE inbox.arrival (
 CREATE INDEX arrival_urgency ON inbox.arrival (inbox, priority DESC, tenant, due_at) WHERE inbox <> '';
 CREATE INDEX arrival_seq ON inbox.arrival (seq) WHERE key <> '';
 
--- The commit of such a row wakes the inbox's workers.
+-- Committing a row that has `wakes` set wakes the inbox's workers.
 ALTER TABLE inbox.tally ADD wakes boolean NOT NULL DEFAULT false;
 
--- The limits. A rate is so many starts in any period. The revision rises whenever a limit of the
--- inbox or of one of its tenants changes.
+-- The limits. A rate allows rate_starts starts in any period of rate_ms. limits_revision rises
+-- whenever a limit of the inbox or of one of its tenants changes.
 ALTER TABLE inbox.inbox
     ADD concurrency integer, ADD rate_starts integer, ADD rate_ms bigint,
     ADD tenant_concurrency integer, ADD tenant_rate_starts integer, ADD tenant_rate_ms bigint,
@@ -136,7 +142,8 @@ CREATE TABLE inbox.tenant_limit (
 -- Here and in the next two tables, a scope is 'inbox', or 'tenant:' and a tenant's name.
 --
 -- Starts that a worker has been allowed under a rate, and has not yet reported. They count against
--- every period until it does. A permit that is `waiting` only keeps new leases from the room.
+-- every period until the worker reports them. A permit that is `waiting` has not been granted yet,
+-- and only keeps new leases from taking the room that it needs.
 CREATE TABLE inbox.permit (
     worker uuid NOT NULL,
     serial bigint NOT NULL,
@@ -149,7 +156,7 @@ CREATE TABLE inbox.permit (
 );
 CREATE INDEX permit_scope ON inbox.permit (inbox, scope);
 
--- Starts that had happened by a time.
+-- Reported starts, for the rates: `size` messages of the scope started at or before `at`.
 CREATE TABLE inbox.start (
     at timestamptz NOT NULL,
     kept_until timestamptz NOT NULL,
@@ -160,17 +167,17 @@ CREATE TABLE inbox.start (
 );
 CREATE INDEX start_age ON inbox.start (kept_until);
 
--- A hold, whose scope may also be 'worker:' and a worker's id. After its end one message goes first,
--- and the row is deleted when that one has run without holding again.
+-- A hold, whose scope may also be 'worker:' and a worker's id. When the hold ends, one message, the
+-- scout, runs first. The row is deleted once the scout has run without asking for another hold.
 CREATE TABLE inbox.hold (
     began_at timestamptz NOT NULL,
     ends_at timestamptz NOT NULL,
     holder bigint NOT NULL, -- the message that asked last. Its history has the error
-    scout bigint, -- the message that went first
-    streak integer NOT NULL, -- how many scouts in a row have held again
+    scout bigint, -- the message that was leased first after the hold ended
+    streak integer NOT NULL, -- how many scouts in a row have asked for another hold
     inbox text COLLATE "C" NOT NULL,
     scope text COLLATE "C" NOT NULL,
-    holders int8multirange NOT NULL, -- those that have asked, since one last asked a second time
+    holders int8multirange NOT NULL, -- messages that have asked. Reset when one asks again
     PRIMARY KEY (inbox, scope)
 );
 CREATE INDEX hold_end ON inbox.hold (inbox, ends_at);
@@ -179,8 +186,8 @@ CREATE INDEX hold_scout ON inbox.hold (inbox, scout) WHERE scout IS NOT NULL;
 -- The scope of the hold that the attempt asked for.
 ALTER TABLE inbox.failure ADD hold text COLLATE "C";
 
--- The tenant that had the last turn at a priority. The time is in the index so that the live version
--- of the row is at its front, however many dead ones an old snapshot keeps.
+-- The tenant that had the last turn at a priority. `at` is in the index so that a scan finds the
+-- live version of the row first, however many dead versions an old snapshot keeps.
 CREATE TABLE inbox.turn (
     at timestamptz NOT NULL,
     priority integer NOT NULL,
@@ -189,7 +196,8 @@ CREATE TABLE inbox.turn (
     PRIMARY KEY (inbox, priority, at)
 );
 
--- A tenant that has parked tickets, and when the first of them are next put back.
+-- A tenant that has parked tickets (see code/52-parking.sql), and when some are next to be
+-- unparked.
 CREATE TABLE inbox.parked_tenant (
     until timestamptz NOT NULL,
     is_limited boolean NOT NULL, -- it waits for its rate, and is neither held nor paused
@@ -199,20 +207,23 @@ CREATE TABLE inbox.parked_tenant (
 );
 CREATE INDEX parked_tenant_until ON inbox.parked_tenant (inbox, is_limited, until);
 
--- When a worker first and last found the inbox's limit used up, since it last got a message.
+-- The first and the last time that a worker found the inbox's limit used up, since it last got a
+-- message.
 ALTER TABLE inbox.worker ADD refused_since timestamptz, ADD refused_at timestamptz;
 
--- No attempt starts after expires_at. `supersede` is true or NULL, and is kept to be passed on.
+-- No attempt starts after expires_at. `supersede` is true or NULL, and is stored so that it can be
+-- passed on with the envelope.
 ALTER TABLE inbox.message ADD expires_at timestamptz, ADD supersede boolean;
 ALTER TABLE inbox.finished DROP CONSTRAINT finished_outcome_check,
     ADD CONSTRAINT finished_outcome_check
         CHECK (outcome IN ('done', 'purged', 'erased', 'expired', 'superseded'));
 
--- A digest of what a later message must share to supersede this one, filled in when one first asks.
+-- A digest of the fields that a later message must share to supersede this one. It is filled in
+-- when a superseding message next joins the key.
 ALTER TABLE inbox.blocked ADD kind uuid;
 CREATE INDEX blocked_kind ON inbox.blocked (kind) WHERE kind IS NOT NULL;
 
--- Messages to look at once a time has come, since they may have expired by then.
+-- Sets of messages to check for expiry at the time `at`, since they may have expired by then.
 CREATE TABLE inbox.expiry (
     first_seq bigint NOT NULL,
     at timestamptz NOT NULL,
@@ -221,24 +232,25 @@ CREATE TABLE inbox.expiry (
     PRIMARY KEY (inbox, at, first_seq)
 );
 
--- What the handler of a message that is done answered: a JSON value, as it was written.
+-- The result that the handler gave for a message that is done: a JSON value, as it was written.
 CREATE TABLE inbox.result (
     seq bigint PRIMARY KEY,
     value text NOT NULL
 );
 
--- Workers prune what finished longer ago than these. NULL is for ever.
+-- Workers prune the payloads and the ids of messages that finished longer ago than these periods.
+-- NULL keeps them for ever.
 ALTER TABLE inbox.inbox ADD keep_payloads_ms bigint, ADD keep_ids_ms bigint;
 
--- Those of a lease's messages that an operator has cancelled. Their worker stops their handlers,
--- and they become dead letters instead of waiting again.
+-- The messages of a lease that an operator has cancelled. Their worker stops their handlers, and
+-- the messages become dead letters instead of waiting again.
 ALTER TABLE inbox.lease ADD cancelled int8multirange;
 
--- A correlation id may be longer than an index allows, so this has its hash.
+-- A correlation id may be too long for an index entry, so the index holds its hash.
 CREATE INDEX message_correlation ON inbox.message (hashtextextended(correlation_id, 0), seq)
     WHERE correlation_id IS NOT NULL;
 
--- A role that was granted the tables gets the same on the new ones.
+-- Give each role the same privileges on the new tables that it has on inbox.message.
 DO $$
 DECLARE
     given record;
@@ -254,17 +266,19 @@ BEGIN
     END LOOP;
 END $$;
 
--- A search of version 1 could make PostgreSQL mark live entries of this index as dead.
+-- A query in version 1 could make PostgreSQL mark live entries of this index as dead.
 REINDEX INDEX inbox.finished_seqs;
 
--- Logical replication copies no sequence, so no order depends on one. A failure's number follows
--- its message's last, and a blocked message's place follows its key's last.
+-- Logical replication does not copy sequences, so no order may depend on one. From now on, a
+-- failure's number follows the last number of its message, and a blocked message's place follows
+-- the last place of its key.
 ALTER TABLE inbox.failure ALTER number DROP IDENTITY;
 DROP SEQUENCE inbox.place;
 
--- Where that sequence had fallen behind, messages were put before their key's place and never ran,
--- and the key may have lost its row. Line them up again in the order accepted, and give a key that
--- has no row its first.
+-- If the sequence inbox.place had fallen behind, blocked messages got places before their key's
+-- place and never ran, and the key may have lost its row. Line such messages up again in the order
+-- in which they were accepted. If the key has no row, create one, with the first message as its
+-- head.
 DO $$
 DECLARE
     line record;
@@ -292,14 +306,15 @@ BEGIN
 END $$;
 
 -- A ticket is marked ready once it is known to be due, and during a drain only if it was due by the
--- cutoff. Ready tickets are found by priority and the others by time, so that a lease reads neither
--- every priority nor what is not due. A worker marks tickets as they fall due.
+-- cutoff. Ready tickets are indexed by priority and the others by time, so that a lease need not
+-- visit every priority or read tickets that are not due. Workers mark tickets as they fall due.
 DROP INDEX inbox.ticket_due, inbox.ticket_due_by_tenant;
 ALTER TABLE inbox.ticket ADD ready boolean NOT NULL DEFAULT true,
     ADD parked boolean NOT NULL DEFAULT false; -- it is ready, but its tenant cannot start anything
 ALTER TABLE inbox.ticket ALTER ready DROP DEFAULT;
 UPDATE inbox.ticket SET ready = false WHERE due_at > now();
--- Every size is above 0, and no weight below. Those conditions only keep other queries from an index.
+-- `size > 0` and `weight >= 0` are always true. They keep a query from using one of these indexes
+-- unless it states the same condition.
 CREATE INDEX ticket_ready ON inbox.ticket (inbox, priority DESC, tenant, due_at, first_seq)
     WHERE ready AND NOT parked AND size > 0;
 CREATE INDEX ticket_parked ON inbox.ticket (inbox, tenant, priority DESC, due_at, first_seq)
@@ -315,16 +330,18 @@ CREATE INDEX ticket_scheduled_by_tenant
 DROP INDEX inbox.ticket_seqs;
 CREATE INDEX ticket_seqs ON inbox.ticket USING gist (seqs) WHERE size > 1;
 
--- For a search by time. It holds only the earliest and the latest time of each 2 MiB of the table, so
--- an insert at the table's end writes nothing to it. Autovacuum sums up each stretch once it is full.
+-- For a search by time. The index holds only the earliest and the latest time of each 2 MiB of the
+-- table, so an insert at the table's end writes nothing to it. Autovacuum summarizes each range of
+-- pages once it is full.
 CREATE INDEX message_accepted ON inbox.message USING brin (accepted_at)
     WITH (pages_per_range = 256, autosummarize = on);
 
--- No key is empty. Unlike IS NOT NULL, that condition keeps other queries from the index.
+-- No key is empty, so the condition selects the same rows as IS NOT NULL. Unlike IS NOT NULL, it
+-- keeps other queries from using the index.
 CREATE INDEX message_key ON inbox.message (key, seq) WHERE key <> '';
 
--- A hash of the id that an invalid letter claims in its headers, as a JSON string. It is 0 if the
--- letter claims several.
+-- For an invalid dead letter, a hash of the id in its header `inbox-claimed-id`, taken as a JSON
+-- string. It is 0 if the letter claims several ids.
 ALTER TABLE inbox.dead ADD claim bigint;
 UPDATE inbox.dead d SET claim = (
     SELECT CASE WHEN count(*) > 1 THEN 0 ELSE min(hashtextextended(claimed[1], 0)) END
@@ -345,19 +362,21 @@ INSERT INTO inbox.finished (first_seq, done_at, attempt, outcome, stripped, inbo
 SELECT lower(piece), done_at, attempt, outcome, stripped, inbox, piece
 FROM scattered, LATERAL (SELECT range_agg(r) AS piece FROM unnest(seqs) r GROUP BY lower(r) >> 8) cut;
 
--- For a listing to pass over other inboxes' history, or over all that is done. No attempt is below 0:
--- that condition keeps other queries from these, and the sum keeps this search from the primary key.
+-- These let a listing skip the finished messages of other inboxes, or all messages that are done.
+-- `attempt >= 0` is always true, and keeps other queries from using these indexes. `first_seq + 0`
+-- keeps the listing's query from using the primary key instead.
 CREATE INDEX finished_inbox ON inbox.finished (inbox, first_seq) WHERE attempt >= 0;
 CREATE INDEX finished_removed ON inbox.finished ((first_seq + 0))
     WHERE attempt >= 0 AND outcome <> 'done';
 
--- The transaction that last made the ticket ready, or else wrote it. An UPDATE that sets `ready` or
--- clears `parked` must also set this to its default. Only a query on it can use the index.
+-- The transaction that last made the ticket ready, or else the one that wrote it (see
+-- code/57-bookmarks.sql). An UPDATE that sets `ready` or clears `parked` must also set `stamp` to
+-- its default. Only a query with a condition on `stamp` can use the index.
 ALTER TABLE inbox.ticket ADD stamp xid8;
 ALTER TABLE inbox.ticket ALTER stamp SET DEFAULT pg_current_xact_id();
 CREATE INDEX ticket_stamp ON inbox.ticket (inbox, stamp)
     WHERE ready AND NOT parked AND stamp IS NOT NULL;
 
--- The transaction that accepted the message, likewise.
+-- The transaction that accepted the message. Bookmarks use it as they use a ticket's stamp.
 ALTER TABLE inbox.arrival ADD stamp xid8 NOT NULL DEFAULT pg_current_xact_id();
 CREATE INDEX arrival_stamp ON inbox.arrival (inbox, stamp) WHERE stamp IS NOT NULL;
