@@ -4,7 +4,7 @@ CREATE FUNCTION inbox.join(p_worker uuid, p_inbox text, p_tenant text, p_host te
                            p_lease_ms bigint, p_max_attempts integer, p_hold_key boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox)); -- it may be being dropped
+    PERFORM pg_advisory_xact_lock_shared(inbox.state_lock(p_inbox)); -- wait out a drop of the inbox
     PERFORM inbox.create_inbox(p_inbox), inbox.mend_sequence();
     INSERT INTO inbox.worker (id, started_at, seen_at, expires_at, pid, max_attempts, hold_key,
                               inbox, tenant, host)
@@ -29,7 +29,8 @@ BEGIN
     RETURN (SELECT i FROM inbox.inbox i WHERE name = v_inbox);
 END $$;
 
--- Raise unless the worker's leases hold. They cannot be reaped until this transaction ends.
+-- The fence: raise IB001 unless the worker's leases are still valid. The lock on the worker's row
+-- keeps inbox.reap from taking them back until this transaction ends.
 CREATE FUNCTION inbox.fence(p_worker uuid) RETURNS inbox.worker LANGUAGE plpgsql AS $$
 DECLARE
     w inbox.worker;
@@ -42,8 +43,9 @@ BEGIN
     RETURN w;
 END $$;
 
--- Messages leave their lease, to wait again. Those that were erased meanwhile end as that, and those
--- that were `cancelled` in it become dead letters.
+-- Put messages that have left their lease back in tickets (see 24-tickets.sql), to wait again.
+-- Messages that were erased meanwhile are recorded as erased instead, and the messages in
+-- `cancelled` become dead letters.
 CREATE FUNCTION inbox.requeue(p_inbox text, entries inbox.entry[], cancelled int8multirange)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -66,7 +68,9 @@ BEGIN
     PERFORM inbox.issue(p_inbox, entries);
 END $$;
 
--- Give back one call's leases, or all, with no failure. If `p_unseen`, they had no attempt either.
+-- Give back what the worker leased in the call of inbox.lease_due numbered `p_serial`, or in all
+-- calls if that is NULL. No failure is counted. With `p_unseen`, the messages reached no handler,
+-- so the attempt is not counted either.
 CREATE FUNCTION inbox.give_back(p_worker uuid, p_serial bigint, p_unseen boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -88,7 +92,8 @@ BEGIN
     DELETE FROM inbox.recalled_lease WHERE worker = p_worker AND serial = coalesce(p_serial, serial);
 END $$;
 
--- The answer to a call of inbox.lease_due never came. Undo the call, even if it is still on its way.
+-- The worker never got the answer to a call of inbox.lease_due. Undo that call, or have it refused
+-- if it has yet to run.
 CREATE FUNCTION inbox.void_lease(p_worker uuid, p_serial bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -98,7 +103,8 @@ BEGIN
     DELETE FROM inbox.permit WHERE (worker, serial) = (p_worker, p_serial);
 END $$;
 
--- A worker is gone, and so is its hold. Whatever it had permits for may have started until now.
+-- Delete the hold of a worker that is gone, and close its permits (see 27-permits.sql). The
+-- messages that they covered may have started at any time until now, so they count as starting now.
 CREATE FUNCTION inbox.forget_worker(p_worker uuid, p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM inbox.hold WHERE (inbox, scope) = (p_inbox, inbox.worker_scope(p_worker));
@@ -107,12 +113,13 @@ BEGIN
     END IF;
 END $$;
 
--- The worker's handlers have all ended. What it still holds was broken off, which is no failure.
+-- Remove a worker whose handlers have all ended. Any messages that it still holds were interrupted,
+-- and are given back without a counted failure.
 CREATE FUNCTION inbox.leave(p_worker uuid, p_inbox text, p_counts jsonb, p_lost boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM inbox.worker WHERE id = p_worker;
-    IF FOUND AND p_lost THEN -- if it was reaped first, that was counted then
+    IF FOUND AND p_lost THEN -- if inbox.reap came first, it has counted the loss
         PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
     END IF;
     PERFORM inbox.give_back(p_worker, NULL, false), inbox.forget_worker(p_worker, p_inbox);

@@ -1,10 +1,11 @@
 -- Workers that died, and the search for a message that kills them.
 --
--- Most deaths are no message's fault, so after one the worker's messages all run as before. After
--- two in a row they are suspects, and are split into cohorts. A cohort runs beside ordinary messages,
--- but a worker holds only one at a time, so each further death narrows the search. A suspect that is
--- the last of its cohort after three deaths runs solo, on a worker that holds nothing else. Only a
--- message that a worker dies holding alone has a failure counted.
+-- Most deaths are no message's fault, so after one death the worker's messages all run as before.
+-- After two in a row they are suspects, and are split into groups called cohorts. A cohort runs
+-- beside ordinary messages, but a worker holds only one cohort at a time, so each further death
+-- narrows the search. A suspect that is alone in its cohort after three deaths runs solo, on a
+-- worker that holds nothing else. A death is a counted failure only if the worker held just one
+-- message.
 
 CREATE FUNCTION inbox.in_crash_cohort(crashes integer, cohort bigint) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT crashes >= 2 AND cohort <> 0 $$;
@@ -25,8 +26,9 @@ BEGIN
             WHERE worker = p_worker AND inbox.in_crash_cohort(crashes, cohort) LIMIT 1);
 END $$;
 
--- The entries for what a dead worker held. Those that it makes suspects, and those that were suspects
--- already, are split separately: in halves, or eight ways if they are many.
+-- The entries (see 24-tickets.sql) with which a dead worker's messages wait again. New suspects and
+-- earlier suspects are split into cohorts separately: each group in two, or in eight if it has more
+-- than 64 messages.
 CREATE FUNCTION inbox.split_suspects(held inbox.lease[]) RETURNS inbox.entry[]
 LANGUAGE sql IMMUTABLE AS $$
     WITH ranked AS (
@@ -65,7 +67,7 @@ BEGIN
     PERFORM inbox.count(w.inbox, jsonb_build_object('failed', 1, 'dead_lettered', spent::integer));
 END $$;
 
--- Take back what expired workers held.
+-- Delete the workers whose leases have expired, and take back their messages.
 CREATE FUNCTION inbox.reap(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     w inbox.worker;
@@ -85,7 +87,8 @@ BEGIN
         CONTINUE WHEN held IS NULL;
         PERFORM inbox.count(p_inbox, '{"lease_lost": 1}');
         SELECT range_agg(r) INTO cancelled FROM unnest(held) l, unnest(l.seqs * l.cancelled) r;
-        -- If this server was down since the last heartbeat, that is reason enough for the silence.
+        -- If the database server has restarted since the last heartbeat, that explains the silence.
+        -- The message is then blamed only if its previous worker died too.
         IF total = 1 AND cancelled IS NULL
            AND (w.seen_at > pg_postmaster_start_time() OR held[1].crashes > 0)
         THEN

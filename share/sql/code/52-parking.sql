@@ -1,6 +1,6 @@
--- Parking. A lease steps over a tenant that can start nothing with one look at an index, but it must
--- not take that look for each of 100,000 tenants. When it has met many, it parks the tickets of the
--- next ones, which takes them out of that index until the tenant's time has come.
+-- Parking. A lease needs one index lookup to skip a tenant that can start nothing, which is too
+-- slow for 100,000 such tenants. So once a lease has skipped many, it parks the tickets of the next
+-- ones. A parked ticket is out of the index ticket_ready until its tenant may start messages again.
 
 -- Park a tenant's tickets of one priority, `p_most` at most. Returns how many.
 CREATE FUNCTION inbox.park(p_inbox text, p_priority integer, p_tenant text, p_until timestamptz,
@@ -21,8 +21,9 @@ BEGIN
     RETURN total;
 END $$;
 
--- Put back about `p_most` tickets of the tenants whose time has come. Under a rate they come back at
--- that rate, or else all of a long backlog would be parked and put back in each period.
+-- Unpark about `p_most` tickets of the tenants whose wait is over. A tenant with a rate gets its
+-- tickets back at that rate. Otherwise all of a long backlog would be parked and unparked in each
+-- period.
 CREATE FUNCTION inbox.unpark(p_inbox text, p_most integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     p record;
@@ -54,8 +55,9 @@ BEGIN
     END LOOP;
 END $$;
 
--- When tickets are next put back, and whether some wait only for a rate. On the way it forgets tenants
--- whose parked tickets have gone, as by expiry; if those are many, the time is now.
+-- Return when tickets are next due to be unparked, and whether any tenant is parked only because of
+-- its rate. This also forgets tenants whose parked tickets have gone, for example by expiring. If
+-- there are too many of them for one call, the time returned is now.
 CREATE FUNCTION inbox.next_unparking(p_inbox text, OUT o_at timestamptz, OUT o_is_limited boolean)
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,4 +1,6 @@
--- How much a lease may take under the limits and holds, which together are an inbox's rules.
+-- How much a lease may take under an inbox's limits and holds, which together are called its rules.
+-- A scope is what a rule covers: the inbox, a tenant or a worker. A scout is the one message that
+-- goes first after a hold; see 28-holds.sql.
 
 -- A call of inbox.lease_due, and what it has found out about its inbox.
 CREATE TYPE inbox.request AS (
@@ -11,25 +13,26 @@ CREATE TYPE inbox.request AS (
     at_once integer, -- how many messages the worker would start at once
     turn integer, -- a tenant's share of the lease is a multiple of this
     cutoff timestamptz,
-    has_rules boolean, -- the lock of inbox.limit_lock is then held
+    has_rules boolean, -- if true, this call holds inbox.limit_lock
     has_tenant_rules boolean
 );
 
 -- The room in one scope.
 CREATE TYPE inbox.room AS (
     free bigint, -- how many more may be leased
-    ahead bigint, -- how many of those may wait in a worker: it is the first half of each limit
-    cause text, -- what stops the next one: concurrency, rate, scout, hold or pause
-    opens_at timestamptz, -- and when to look again then
-    hold inbox.hold -- set if it has ended, so that the next message is its scout
+    ahead bigint, -- how many may be leased to wait in a worker: only up to half of each limit
+    cause text, -- what bounds `free`: concurrency, rate, scout, hold or pause
+    opens_at timestamptz, -- when to look again once `free` is used up
+    hold inbox.hold -- set if the scope's hold has ended, so that the next message is its scout
 );
 
--- Nothing tells a worker that another's message has ended, so it looks again this soon.
+-- When to poll again. A worker is not notified when another worker's message ends.
 CREATE FUNCTION inbox.soon() RETURNS timestamptz
 LANGUAGE sql AS $$ SELECT clock_timestamp() + interval '250 milliseconds' $$;
 
--- `p_taken` is how many of the scope's messages this call has taken. They are in `p_in_flight` and
--- have their permits, but are in no lease yet.
+-- The room in a scope under its limits and its hold. `p_taken` is how many of the scope's messages
+-- this call of inbox.lease_due has already taken. They are counted in `p_in_flight` and have their
+-- permits, but may be in no lease yet.
 CREATE FUNCTION inbox.room_in(p_inbox text, p_scope text, p_concurrency integer, p_in_flight bigint,
                               p_starts integer, p_rate_ms bigint, p_taken bigint)
 RETURNS inbox.room LANGUAGE plpgsql AS $$
@@ -102,8 +105,10 @@ BEGIN
     RETURN poor;
 END $$;
 
--- Workers of different tenants share the inbox's limits, but not its turns, and one that finishes a
--- message would always be first to the room. So each leaves a place for those that have waited longer.
+-- How many places under the inbox's limits this worker must leave free. Workers for different
+-- tenants share those limits but take no turns with each other, so a worker that finishes a message
+-- would always refill the place itself. Each therefore leaves one place for each other tenant whose
+-- workers have waited longer.
 CREATE FUNCTION inbox.places_owed(r inbox.request) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT count(DISTINCT coalesce(tenant, '')) FROM inbox.worker
@@ -113,8 +118,8 @@ BEGIN
                                             WHERE id = r.worker), 'infinity'));
 END $$;
 
--- Note whether the inbox's limits have kept due messages from this worker. One that has just given
--- way wakes those that it gave way to.
+-- Record whether the inbox's limits have kept due messages from this worker. If it has just begun
+-- to leave places free for other workers (`p_gave_way`), wake them.
 CREATE FUNCTION inbox.note_refusal(r inbox.request, p_refused boolean, p_gave_way boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

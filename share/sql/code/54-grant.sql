@@ -1,4 +1,5 @@
--- Turning tickets, or their fronts, into a lease.
+-- Turning tickets into a lease. A ticket is a set of waiting messages (see 24-tickets.sql). A lease
+-- takes either all of a ticket or its first messages, which are called its front.
 
 -- The first messages of a ticket: at most `p_count`, within `p_bytes`, and at least one.
 CREATE FUNCTION inbox.first_seqs(t inbox.ticket, p_count integer, p_bytes bigint)
@@ -23,8 +24,9 @@ BEGIN
     RETURN t.seqs * int8multirange(int8range(NULL, cut));
 END $$;
 
--- Cut those off a locked ticket, and return them as one. The rest stays under another first_seq. With
--- `p_weighs`, the part gets its true weight, and not that of the whole, which is only a bound.
+-- Cut the messages that inbox.first_seqs chooses off a locked ticket, and return them as a ticket.
+-- The rest stays under a new first_seq. With `p_weighs`, the front gets its true weight in bytes.
+-- Otherwise it keeps the whole ticket's weight, which is only an upper bound.
 CREATE FUNCTION inbox.cut_front(p_row tid, p_count integer, p_bytes bigint, p_weighs boolean)
 RETURNS inbox.ticket LANGUAGE plpgsql AS $$
 DECLARE
@@ -47,7 +49,7 @@ BEGIN
     RETURN t;
 END $$;
 
--- Move into leases the locked tickets in the rows `p_whole`, and the fronts that were cut off others.
+-- Lease the locked tickets in the rows `p_whole`, and the fronts that were cut off other tickets.
 CREATE FUNCTION inbox.grant_lease(r inbox.request, p_whole tid[], p_fronts inbox.ticket[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -68,7 +70,9 @@ BEGIN
     GROUP BY cohort, attempt, charges, suspicion, crashes;
 END $$;
 
--- Count the same against the rules, beforehand. Returns the counts of all that the lease has taken.
+-- Count the messages that inbox.grant_lease is about to lease against the rates, by giving the
+-- worker permits for them (see 27-permits.sql). Returns how many messages of each tenant the lease
+-- has taken, including the counts in `p_earlier`.
 CREATE FUNCTION inbox.spend(r inbox.request, p_whole tid[], p_fronts inbox.ticket[], p_earlier jsonb)
 RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,29 +1,30 @@
--- Taking tickets out of lanes. A lane is the ready tickets of one tenant at one priority, which lie
--- together in the index ticket_ready, the one due longest first.
+-- Taking tickets out of lanes. A lane is the ready tickets of one tenant at one priority. They lie
+-- together in the index ticket_ready, in the order in which they fell due. A lane is closed if its
+-- tenant can start nothing. For rules, room and scouts, see 53-room.sql.
 
--- How far a lease has come.
+-- The state of a lease while it is being filled.
 CREATE TYPE inbox.haul AS (
     size integer, -- messages taken so far
     count_left integer,
     bytes_left bigint,
-    is_full boolean, -- it has stopped, and more may be ready
+    is_full boolean, -- the lease has stopped taking messages, and more may be ready
     turn text, -- the last tenant that had its turn
-    unfinished_lanes integer, -- how many have had their share in this round, and may have more
+    unfinished_lanes integer, -- lanes that have had their share in this round, and may have more
     own_cohort bigint,
-    solo boolean, -- it is one suspect of a crash
+    solo boolean, -- the lease is a single suspect of a crash; see 51-crashes.sql
     passed_suspect boolean,
 
-    -- Where there are rules.
-    poor_scouts int8multirange, -- of the inbox's or the worker's hold
-    scout bigint, -- the message, if it has taken only one
-    in_flight jsonb, -- for each tenant with a limit, before this lease; NULL until it is needed
-    taken jsonb, -- for each tenant, by this lease
+    -- The rest is mainly for an inbox that has rules.
+    poor_scouts int8multirange, -- must not be the scout of the inbox's or the worker's hold
+    scout bigint, -- the message taken, if the lease has taken only one
+    in_flight jsonb, -- each tenant's count before this lease; NULL until a limit needs it
+    taken jsonb, -- how many messages of each tenant this lease has taken
     capped text[], -- tenants whose room this lease has used up
     is_limited boolean, -- something that is due waits for a limit or a scout
-    opens_at timestamptz, -- when what it has passed over is worth another look
-    closed_lanes integer, -- how many it has passed over
-    busy text[], -- the tenants of those that will open when a message ends, and so are not parked
-    parked integer -- tickets
+    opens_at timestamptz, -- when to look again at what the lease has passed over
+    closed_lanes integer, -- how many closed lanes the lease has passed over
+    busy text[], -- tenants whose closed lanes open when a message ends, and so are not parked
+    parked integer -- tickets parked, plus 10 for each lane; see 52-parking.sql
 );
 
 CREATE FUNCTION inbox.new_haul(p_count integer, p_bytes bigint, p_poor_scouts int8multirange)
@@ -32,7 +33,7 @@ RETURNS inbox.haul LANGUAGE sql IMMUTABLE AS $$
                '{}', NULL, false, NULL, 0, '{}', 0)::inbox.haul
 $$;
 
--- As much of a ticket as a lease reads to choose it.
+-- The columns of a ticket that a lease reads to decide whether to take it.
 CREATE TYPE inbox.stub AS (
     at tid,
     tenant text COLLATE "C",
@@ -44,9 +45,10 @@ CREATE TYPE inbox.stub AS (
     seqs int8multirange
 );
 
--- Find the room of the tenant whose lane begins with `t`, and how much of it this lease may use. Near
--- a limit, that is what the worker starts at once, or else one, which is next in its own turns. If it
--- is none, note why.
+-- Find the room of the tenant whose lane begins with `t`, and how many messages this lease is
+-- `allowed` to take. Near a limit, that is only as many as the worker would start at once, or else
+-- a single message, which will be next when the worker gives that tenant a turn. If the tenant has
+-- no room, record why in `h`, and perhaps park the lane.
 CREATE FUNCTION inbox.enter_lane(r inbox.request, t inbox.stub, INOUT h inbox.haul,
                                  OUT room inbox.room, OUT allowed bigint) LANGUAGE plpgsql AS $$
 DECLARE
@@ -73,15 +75,16 @@ BEGIN
     IF room.cause IN ('concurrency', 'scout') THEN
         h.busy := array_append(h.busy, t.tenant);
     ELSIF h.closed_lanes > most_closed THEN
-        -- The look itself costs as much as several tickets.
+        -- Visiting a lane costs as much as parking several tickets.
         h.parked := h.parked + 10 + inbox.park(r.inbox, t.priority, t.tenant, room.opens_at,
                                                room.cause = 'rate', most_parked - h.parked);
         h.is_full := h.parked >= most_parked;
     END IF;
 END $$;
 
--- The stubs of these priorities' ready tickets, each locked as it is fetched, from the tenant after
--- `p_after` on. A worker of one tenant gets all of that tenant's. What `due` had open is closed.
+-- Open the cursor `due` on the stubs of the ready tickets at these priorities, starting at the
+-- tenant after `p_after`. Each ticket is locked as it is fetched. For a worker that serves one
+-- tenant, the cursor has all of that tenant's ready tickets. If `due` is open, it is closed first.
 CREATE FUNCTION inbox.open_lanes(r inbox.request, p_highest integer, p_lowest integer, p_after text,
                                  INOUT due refcursor) LANGUAGE plpgsql AS $$
 DECLARE
@@ -106,9 +109,10 @@ BEGIN
     END IF;
 END $$;
 
--- Whether the lease passes over this ticket of a crash's suspects; see 51-crashes.sql. One that runs
--- solo comes by itself, and only to a worker that is idle. If it lacks only an empty lease, this one
--- ends, so that the next begins with its tenant's turn.
+-- Decide whether the lease passes over `t`, a ticket of a crash's suspects; see 51-crashes.sql. A
+-- solo suspect is leased by itself, and only to an idle worker. If the worker is idle but this
+-- lease has just taken another tenant's messages, the lease ends here, so that the next lease
+-- begins with the suspect's tenant.
 CREATE FUNCTION inbox.meet_suspects(r inbox.request, t inbox.stub, INOUT h inbox.haul,
                                     OUT passes boolean) LANGUAGE plpgsql AS $$
 BEGIN
@@ -124,13 +128,14 @@ BEGIN
     END IF;
 END $$;
 
--- Take up to `p_share` messages from each lane of these priorities: first those after the tenant
--- `p_last`, if there is one, and then the others. Under rules it goes on to the first message that it
--- could have had, since a ready ticket is then no proof that there is one.
+-- Take up to `p_share` messages from each lane of these priorities: first from the lanes after the
+-- tenant `p_last`, if given, and then from the others. Under rules, a ready ticket does not prove
+-- that more can be leased. So a lease that has enough reads on until it finds a message that it
+-- could have taken, and only then sets `is_full`.
 CREATE FUNCTION inbox.take_lanes(r inbox.request, p_highest integer, p_lowest integer, p_last text,
                                  p_share integer, INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
-    through text; -- p_last, once it has come round to the first lane
+    through text; -- set to p_last once the scan has wrapped round to the first lane
     due refcursor := inbox.open_lanes(r, p_highest, p_lowest, p_last, NULL);
     t inbox.stub;
     whole tid[];
@@ -151,7 +156,8 @@ BEGIN
         END IF;
         FETCH due INTO t;
 
-        -- In the middle of a turn, a ticket that leaves room for more is only counted.
+        -- A fast path: in the middle of a turn, take tickets that fit with room to spare, and skip
+        -- the checks below.
         IF h.turn = lane AND poor_scouts = '{}' THEN
             most := least(coalesce(share_left, 0), h.count_left);
             run := 0;

@@ -1,5 +1,6 @@
--- Tenants take turns. At each priority a lease goes round the lanes in the order of their tenants'
--- names, from where the last lease stopped. It reads only the lanes that it takes from or finds closed.
+-- Tenants take turns. At each priority a lease goes round the lanes (see 55-lanes.sql) in the order
+-- of their tenants' names, starting where the last lease stopped. It reads only the lanes that it
+-- takes from or finds closed.
 
 -- How many lanes a priority has, up to `p_most`.
 CREATE FUNCTION inbox.count_lanes(p_inbox text, p_priority integer, p_first text, p_most integer)
@@ -17,8 +18,9 @@ BEGIN
         SELECT count(*) FROM (SELECT FROM lane LIMIT p_most) lanes);
 END $$;
 
--- Keep whose turn was the last at a priority, for as long as it has ready tickets. A lease that finds
--- another doing so leaves it to that one.
+-- Record that `p_tenant` had the last turn at a priority, in place of `p_before`. The record is
+-- deleted once the priority has no ready tickets. If another lease is writing the record, this
+-- lease leaves it alone.
 CREATE FUNCTION inbox.keep_turn(p_inbox text, p_priority integer, p_before text, p_tenant text)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -41,9 +43,10 @@ BEGIN
     END IF;
 END $$;
 
--- Go round a priority's lanes until the lease is full or they have no more. `p_before` had the last
--- turn. Up to 16 lanes share a lease evenly. Where there are more, a turn is a sixteenth of the lease
--- and at most 64 messages, so that a lease of a given size opens no more lanes however many wait.
+-- Go round a priority's lanes until the lease is full or the lanes have no more. The tenant
+-- `p_before` had the last turn. Up to 16 lanes share a lease evenly. Where there are more, a turn
+-- is a sixteenth of the lease and at most 64 messages, so the number of lanes that a lease opens
+-- does not grow with the number that wait.
 CREATE FUNCTION inbox.take_turns(r inbox.request, p_priority integer, p_before text, p_lanes integer,
                                  INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
@@ -64,8 +67,9 @@ BEGIN
     END IF;
 END $$;
 
--- Take all of the priorities from `p_highest` down that fit in the lease whole. They need no turns,
--- which matters where each message has a priority of its own. `lowest` is the last of them.
+-- From `p_highest` down, take every priority whose ready tickets all fit in the lease. Such
+-- priorities need no turns, which saves much work where each message has a priority of its own.
+-- `lowest` is the lowest priority that was covered.
 CREATE FUNCTION inbox.take_whole(r inbox.request, p_highest integer, INOUT h inbox.haul,
                                  OUT lowest bigint) LANGUAGE plpgsql AS $$
 BEGIN
@@ -88,7 +92,9 @@ END $$;
 CREATE FUNCTION inbox.pick(r inbox.request, INOUT h inbox.haul) LANGUAGE plpgsql AS $$
 DECLARE
     below bigint := 1::bigint << 31;
-    fruitless integer := 0; -- priorities. After many, it is cheaper to read past busy tenants' tickets
+    -- Priorities that gave nothing. After many, it is cheaper to filter out the tickets of the
+    -- tenants in h.busy than to visit each of their priorities.
+    fruitless integer := 0;
     skipped text[] := '{}';
     level record;
     got record;

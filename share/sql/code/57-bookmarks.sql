@@ -1,19 +1,24 @@
 -- Finding new work under an old snapshot.
 --
--- While any session holds one, each ticket that has been leased since stays in the index ticket_ready,
--- and every scan from its front reads them all. So it is with arrivals. A lease that meets many, and
--- leaves no ticket ready, therefore keeps a bookmark. The next reads only what was stamped since.
+-- While any session holds an old snapshot, each ticket that has been leased since leaves a dead
+-- entry in the index ticket_ready, and every scan from the front of the index reads them all. The
+-- same goes for arrivals (see 33-arrivals.sql). So a lease that meets many dead entries, and leaves
+-- no ticket ready, keeps a bookmark. The next lease then reads only the rows stamped since. A stamp
+-- is the id of the transaction that made the ticket ready or accepted the arrival.
 --
--- The bookmark is a setting of the session, so a rollback undoes it along with the lease. It is true
--- for any worker that comes to use that session, and a worker that finds none only reads more.
+-- The bookmark is a setting of the session, so a rollback undoes it along with the lease. It is
+-- valid for any worker that later uses that session. A worker that finds no bookmark only has more
+-- to read.
 
 CREATE TYPE inbox.bookmark AS (
     inbox text,
-    -- Each ready ticket and each arrival has a stamp from `first_unseen` on, or is of a transaction
-    -- that was running in `seen`.
+    -- The stamp of each ready ticket and each arrival is either at least `first_unseen`, or that of
+    -- a transaction that was running in the snapshot `seen`.
     first_unseen xid8,
     seen pg_snapshot,
-    lapses_at bigint -- in seconds since 1970. A scan from the front then finds out if it is needed
+    -- In seconds since 1970. After this time, a scan from the front of the index finds out whether
+    -- a bookmark is still needed.
+    lapses_at bigint
 );
 
 CREATE FUNCTION inbox.bookmark() RETURNS inbox.bookmark LANGUAGE sql STABLE AS $$
@@ -23,8 +28,9 @@ $$;
 CREATE FUNCTION inbox.keep_bookmark(b inbox.bookmark) RETURNS text
 LANGUAGE sql AS $$ SELECT set_config('inbox.bookmark', coalesce(b::text, ''), false) $$;
 
--- The least stamp that a ready ticket or an arrival can have in the snapshot `present`, or NULL if no
--- bookmark tells. A transaction that still runs has none to show, so a long one is paid for once.
+-- The least stamp that a ready ticket or an arrival can have in the snapshot `present`, or NULL if
+-- there is no valid bookmark. A transaction that is still running has no visible rows and is
+-- ignored, so a long transaction lengthens only the first scan after it ends.
 CREATE FUNCTION inbox.least_stamp(p_inbox text, present pg_snapshot = pg_current_snapshot())
 RETURNS xid8 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -38,7 +44,7 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- All of an inbox's arrivals, or NULL if there is no bookmark, or they are `p_count` or more.
+-- All of an inbox's arrivals, or NULL if there is no bookmark or there are at least `p_count`.
 CREATE FUNCTION inbox.recent_arrivals(p_inbox text, p_count integer) RETURNS inbox.arrival[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -53,8 +59,9 @@ BEGIN
             HAVING count(*) < p_count);
 END $$;
 
--- Up to `p_most` of an inbox's ready tickets, in no order. This uses up the session's bookmark. If
--- the caller leases all that are ready, it may keep `next`, which is NULL where none is needed.
+-- Find up to `p_most` of an inbox's ready tickets, in no order, and clear the session's bookmark.
+-- If the caller then leases all the ready tickets, it may keep `next` as the new bookmark. `next`
+-- is NULL if no bookmark is needed.
 CREATE FUNCTION inbox.find_ready(p_inbox text, p_most integer, OUT tickets tid[],
                                  OUT next inbox.bookmark) LANGUAGE plpgsql AS $$
 DECLARE
@@ -76,8 +83,8 @@ BEGIN
         tickets := ARRAY(SELECT ctid FROM inbox.ticket
                          WHERE ready AND NOT parked AND size > 0 AND inbox = p_inbox
                          ORDER BY priority DESC, tenant LIMIT p_most);
-        -- After a bookmark there are always many. If this scan could mark them dead, the next will
-        -- meet none.
+        -- The first scan after a bookmark lapses always meets many dead entries, so it makes no new
+        -- bookmark. If this scan was able to mark them as dead, the next will meet none.
         IF b.inbox = p_inbox OR cardinality(tickets) = p_most
            OR pg_stat_get_xact_tuples_returned('inbox.ticket_ready'::regclass)
               <= entries_before + most_dead

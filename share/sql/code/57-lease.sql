@@ -1,8 +1,9 @@
--- Leasing: from tickets to a worker.
+-- Leasing: moving messages from tickets (see 24-tickets.sql) to a worker. For rules, room and
+-- scouts, see 53-room.sql.
 
--- The usual case for a worker that keeps up, and the one whose latency shows: few tickets are ready,
--- the lease has room for them all, and no turn is kept. Returns whether that was so, and they are
--- leased.
+-- The fast path for a worker that keeps up, where latency matters most. It applies if few tickets
+-- are ready, the lease has room for them all, and no tenant's turn is recorded at their priorities.
+-- Returns true if it applied, in which case the tickets are leased.
 CREATE FUNCTION inbox.lease_few(r inbox.request, p_count integer, p_bytes bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -39,15 +40,17 @@ CREATE TYPE inbox.lease_answer AS (
     state text,
     limits_revision bigint,
     has_retention boolean,
-    wait_ms bigint, -- until it should ask again: 0 if more is due, if only in another's hands, or if
-                    -- upkeep is left; NULL if nothing waits
-    solo boolean, -- it is one suspect of a crash, and the worker must take nothing else meanwhile
-    passed_suspect boolean, -- such a suspect waits for a worker that holds nothing
-    is_held boolean, -- the inbox or this worker is
+    -- How long until the worker should ask again. It is 0 if more is due, even if another worker
+    -- has that locked, or if upkeep is left to do. It is NULL if nothing waits.
+    wait_ms bigint,
+    -- The lease is one suspect of a crash, and the worker must take nothing else meanwhile.
+    solo boolean,
+    passed_suspect boolean, -- a solo suspect is waiting for a worker that holds nothing
+    is_held boolean, -- the inbox or this worker is under a hold
     is_limited boolean, -- something that is due waits for a limit or a scout
     rate_ms bigint, -- the shortest period of the lease's permits; NULL if it has none
     is_capped boolean, -- the lease has used up the inbox's room
-    capped text[] -- or that of these tenants
+    capped text[] -- the tenants whose room the lease has used up
 );
 
 CREATE FUNCTION inbox.lease_freely(r inbox.request, p_count integer, p_bytes bigint)
@@ -78,7 +81,7 @@ BEGIN
     IF needs_scout AND h.size > 0 THEN
         UPDATE inbox.hold SET scout = h.scout
         WHERE inbox = r.inbox AND scope IN ('inbox', inbox.worker_scope(r.worker));
-        h.is_full := true; -- whatever was passed over is next
+        h.is_full := true; -- messages that were passed over as scouts may be leased next
     END IF;
 END $$;
 
@@ -120,7 +123,7 @@ BEGIN
         answer.is_limited := true;
         answer.wait_ms := least(inbox.ms_until(CASE owed WHEN 0 THEN room.opens_at
                                                          ELSE inbox.soon() END), 1000);
-    ELSE -- with none, the worker has no slot free, and will ask again when it has
+    ELSE -- if nothing was leased, the worker has no free slot, and asks again when it has one
         answer.is_limited := h.size + h.parked = 0;
         answer.wait_ms := CASE WHEN answer.is_limited THEN inbox.ms_until(inbox.soon()) ELSE 0 END;
     END IF;
@@ -130,9 +133,10 @@ BEGIN
     RETURN answer;
 END $$;
 
--- Lease what is due; the worker then reads the messages of (p_worker, p_serial). It would start
--- `p_at_once` of them at once, and NULL is all. `p_turn` is the size of a batch of one tenant.
--- It takes up to `p_key_run` messages of a key, but under rules only one.
+-- Lease what is due. The worker then reads the messages of the lease (p_worker, p_serial).
+-- `p_at_once` is how many of them it would start at once, or NULL for all. A tenant's share is a
+-- multiple of `p_turn`, the size of the worker's batches of one tenant. The lease takes up to
+-- `p_key_run` messages of each key (see 59-runs.sql), but only one if the inbox has rules.
 CREATE FUNCTION inbox.lease_due(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_run uuid, p_idle boolean, p_count integer, p_bytes bigint,
                                 p_at_once integer = NULL, p_turn integer = 1,

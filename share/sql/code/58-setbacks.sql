@@ -3,13 +3,17 @@
 -- What becomes of a message that is not done.
 CREATE TYPE inbox.setback AS (
     seq bigint,
-    step text, -- retry, snooze, release: back to a ticket. dead. expire. again: it keeps its lease
+    -- retry, snooze or release, which return it to a ticket; dead; expire; or again, which keeps it
+    -- leased for another attempt
+    step text,
     attempt integer,
     charges integer,
     suspicion integer,
     cohort bigint,
     delay_ms bigint, -- NULL keeps its place in the queue
-    frees_key boolean, -- it has a key, and has expired, or is a dead letter that does not hold it
+    -- True if the message has a key, and has expired or is a dead letter that does not hold its
+    -- key.
+    frees_key boolean,
     reason text,
     error text,
     hold text, -- the scope of the hold that it asks for; the next two are as for inbox.begin_hold
@@ -17,9 +21,10 @@ CREATE TYPE inbox.setback AS (
     most_hold_ms bigint
 );
 
--- Settle the messages of one lease row that are not done. A snooze with no error is the handler's
--- own plan, so the message's age begins again. A crash's suspect that is released stays one, unless
--- it has run since, and is in a cohort of its handler's.
+-- Settle the messages of one lease row that are not done. A snooze with no error was planned by the
+-- handler, so the message's age starts again from zero. A released suspect of a crash (see
+-- 51-crashes.sql) stays a suspect, unless it has since run and been put in a cohort for a handler's
+-- failure.
 CREATE FUNCTION inbox.set_back(l inbox.lease, p_run uuid, setbacks inbox.setback[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

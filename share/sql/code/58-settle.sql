@@ -1,10 +1,11 @@
--- Settling: from a lease to wherever the outcomes say. The worker has made every decision.
+-- Settling: moving messages out of a lease according to their outcomes. The worker has already made
+-- every decision.
 
--- Record outcomes, or raise IB001 if the worker's leases are gone. One for a message that is no
--- longer in a lease of `p_serials` is skipped, so the call is safe to repeat; but if the message is
--- in `p_required`, because this transaction holds its other effects, the call raises IB002.
--- `p_keyed` are those that have keys, and `p_answered` those that have `p_results`.
--- Returns how many were skipped.
+-- Record outcomes, or raise IB001 if the worker's leases are gone. The outcome of a message that is
+-- no longer in a lease of `p_serials` is skipped, so the call is safe to repeat. But if that
+-- message is in `p_required`, the call raises IB002, because this transaction also holds the
+-- message's other effects. `p_keyed` lists the messages that have keys, and `p_answered` the
+-- messages whose results are in `p_results`. Returns how many outcomes were skipped.
 CREATE FUNCTION inbox.settle(p_worker uuid, p_run uuid, p_serials bigint[], p_done int8multirange,
                              p_setbacks inbox.setback[], p_keyed bigint[],
                              p_required int8multirange, p_answered bigint[], p_results text[],
@@ -19,7 +20,7 @@ DECLARE
     mine inbox.setback[];
     recorded inbox.setback[];
     counts jsonb := coalesce(p_counts, '{}');
-    ran int8multirange; -- those that have run, and asked for no hold
+    ran int8multirange; -- the messages that have run and asked for no hold
     skipped bigint;
 BEGIN
     IF p_setbacks <> '{}' THEN
@@ -68,7 +69,8 @@ BEGIN
         INSERT INTO inbox.result (seq, value)
         SELECT * FROM unnest(p_answered, p_results) given (seq, value)
         WHERE ran @> seq
-          AND (SELECT payload IS NOT NULL FROM inbox.message m WHERE m.seq = given.seq); -- not erased
+          -- An erased message has no payload, and gets no result.
+          AND (SELECT payload IS NOT NULL FROM inbox.message m WHERE m.seq = given.seq);
     END IF;
     counts := counts || jsonb_build_object('succeeded', nullif(inbox.size(ran), 0));
     IF recorded IS NOT NULL THEN

@@ -1,10 +1,12 @@
--- Handing a key over. A key whose messages are quick is bound by the store's work between two of
--- them. This does in one transaction what inbox.settle and inbox.lease_due would do in two, with no
--- ticket in between. It does not look at the rest of the inbox, so the worker must do so soon.
+-- Handing a key over from one message to the next. When a key's messages are quick to handle, its
+-- throughput is bound by the store's work between them. A handover does in one transaction what
+-- inbox.settle and inbox.lease_due would do in two, with no ticket in between. It ignores the rest
+-- of the inbox, so the worker must call inbox.lease_due again soon.
 
--- Record `p_done`, which is all of its lease, and lease the next of its key as the call `p_serial`.
--- If that is not due, or anything else is out of the ordinary, change nothing and return no seq. The
--- message must fit in a socket, since the worker is sent it before the commit.
+-- Record `p_done` as done, and lease the next message of its key under the serial `p_serial`.
+-- `p_done` must be the only message in its lease row. If the next message is not due, or anything
+-- else is out of the ordinary, change nothing and return no seq. The next message must fit in a
+-- socket's buffer, since it is sent to the worker before the commit.
 CREATE FUNCTION inbox.hand_over(p_worker uuid, p_serial bigint, p_inbox text, p_tenant text,
                                 p_key text, p_done bigint, p_done_serial bigint, p_counts jsonb,
                                 OUT o_seq bigint, OUT o_limits_revision bigint,

@@ -1,9 +1,12 @@
--- Runs. A worker may lease a key's head together with the messages that follow it, in the order of
--- their seqs. The last of them is then the head, so the key goes on only when that one is done. The
--- worker records a run's outcomes in order, and the first that is not done ends the run.
+-- Runs. A worker may lease a key's head (see 30-keys.sql) together with the messages that follow
+-- it, in the order of their seqs. Together they are a run, and those after the first are its
+-- followers. The run's last message becomes the head, so the key advances only when that message is
+-- done. The worker records a run's outcomes in order, and the first message that is not done ends
+-- the run.
 
--- Lock those keys of a new lease that have more in line, and weigh the lease. A key that is locked
--- already is passed over, since whoever has it may be waiting for one of this lease's tickets.
+-- Lock the keys of a new lease that have blocked messages, and add up the lease's bytes. A key that
+-- is already locked is skipped, since the transaction that has it may be waiting for one of this
+-- lease's tickets.
 CREATE FUNCTION inbox.lock_lines(r inbox.request, OUT keys tid[], OUT weight bigint)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -22,9 +25,9 @@ BEGIN
     WHERE (l.worker, l.serial) = (r.worker, r.serial);
 END $$;
 
--- Fill what is left of a lease of `p_count` and `p_bytes` with runs of up to `p_length`, in even
--- shares. A message that has had an attempt is in no run, so one that makes trouble soon stands
--- alone.
+-- Fill a lease up to `p_count` messages and `p_bytes` with followers, shared evenly among its keys.
+-- A run has at most `p_length` messages. A message that has had an attempt joins no run, so a
+-- message that causes trouble is soon leased by itself.
 CREATE FUNCTION inbox.lease_followers(r inbox.request, p_length integer, p_count integer,
                                       p_bytes bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -72,9 +75,11 @@ BEGIN
     FROM taken HAVING count(*) > 0;
 END $$;
 
--- Put back at the front of its key's line whatever the worker holds within `p_spans` that follows one
--- of `p_ends`, less `p_unspent` attempts, and return those. The first end of each key becomes its
--- head again. A follower that was cancelled or erased ends as that. Leases and keys must be locked.
+-- End runs at the messages `p_ends`. Each message that the worker holds within `p_spans`, and that
+-- follows one of `p_ends` in its key, goes back to the front of the key's blocked messages, with
+-- `p_unspent` taken off its attempts. The first of `p_ends` in each key becomes the head again. A
+-- follower that was cancelled or erased ends that way instead. Returns the followers. The leases
+-- and keys must be locked.
 CREATE FUNCTION inbox.return_followers(p_worker uuid, p_inbox text, p_ends int8multirange,
                                        p_spans int8multirange, p_unspent integer)
 RETURNS int8multirange LANGUAGE plpgsql AS $$
@@ -101,7 +106,8 @@ BEGIN
                             OFFSET 0) k
         WHERE seq > end_seq
     ), lined_up AS (
-        -- Those behind them may have their kinds already; see inbox.note_kinds.
+        -- Set the kind now. The messages behind these may have theirs already, and inbox.note_kinds
+        -- looks only after the last message that has one.
         INSERT INTO inbox.blocked (seq, place, due_at, attempt, inbox, tenant, key, kind)
         SELECT seq, place, due_at, attempt, p_inbox, tenant, key,
                inbox.kind(p_inbox, tenant, key, type, headers)
@@ -124,9 +130,10 @@ BEGIN
     RETURN returned;
 END $$;
 
--- Those of `p_leaving` that are in the worker's leases of `p_serials` (NULL is all) are about to leave
--- them without being done, so their runs end. Returns the followers that went back. If there are any,
--- it first locks all the keys that the transaction will need: theirs, and those of `p_others`.
+-- End the runs of the messages `p_leaving`, which are about to leave the worker's leases without
+-- being done. Only the leases of `p_serials` count, or all if that is NULL. Returns the followers
+-- that were put back. If there are any, this first locks all the keys that the transaction will
+-- need: the keys of the leaving messages, and those of `p_others`.
 CREATE FUNCTION inbox.end_runs(p_worker uuid, p_inbox text, p_serials bigint[], p_unspent integer,
                                p_leaving int8multirange = '{(,)}', p_others bigint[] = NULL)
 RETURNS int8multirange LANGUAGE plpgsql AS $$

@@ -7,8 +7,9 @@ RETURNS text LANGUAGE sql STABLE AS $$
                 ELSE 'scheduled' END
 $$;
 
--- The state that an arrival will have once it is enqueued. The view repeats this, because a function
--- would run with the rights of the view's reader. It returns a table so that the planner inlines it.
+-- The state that an arrival (see 33-arrivals.sql) will have once it is enqueued. The view
+-- inbox.messages repeats this logic, because a function would run with the rights of the view's
+-- reader. This returns a table so that the planner inlines it.
 CREATE FUNCTION inbox.arrival_state(a inbox.arrival) RETURNS TABLE (state text)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN a.seq > (SELECT seq FROM inbox.arrival b
@@ -19,8 +20,9 @@ LANGUAGE sql STABLE AS $$
                 THEN 'blocked' ELSE inbox.ticket_state(a.due_at, 0, 0) END
 $$;
 
--- The tickets that hold any of these messages. The index of sets leaves out tickets of one message,
--- so every search by seq goes through here, or through inbox.lock_tickets. The view repeats it.
+-- The tickets that hold any of these messages. The index ticket_seqs leaves out tickets of one
+-- message, so every search by seq must use this function or inbox.lock_tickets. The view
+-- inbox.messages repeats this logic.
 CREATE FUNCTION inbox.tickets_of(p_seqs int8multirange) RETURNS SETOF inbox.ticket
 LANGUAGE sql STABLE AS $$
     SELECT * FROM inbox.ticket WHERE size > 1 AND seqs && p_seqs
@@ -30,9 +32,10 @@ LANGUAGE sql STABLE AS $$
         WHERE size = 1 AND first_seq >= lower(r) AND first_seq < upper(r) OFFSET 0) single
 $$;
 
--- A set as the rows of inbox.finished should hold it. The index knows only a set's bounds, so a
--- lookup reads every row whose bounds enclose the seq. A set that fills little of its bounds is
--- therefore cut into pieces with no gap outside one block of 256 seqs, and few rows enclose any seq.
+-- Cut a set of seqs into the pieces that rows of inbox.finished should hold. The index knows only a
+-- set's bounds, so a lookup reads every row whose bounds enclose the seq. A sparse set is therefore
+-- cut so that each piece's gaps lie within one block of 256 seqs. Few rows then enclose any one
+-- seq.
 CREATE FUNCTION inbox.pieces(p_seqs int8multirange) RETURNS SETOF int8multirange
 LANGUAGE plpgsql IMMUTABLE ROWS 1 AS $$
 BEGIN
@@ -44,10 +47,11 @@ BEGIN
     END IF;
 END $$;
 
--- A row a message, for SQL users. inbox-stat(1) describes its columns. A plain join of sets to
--- messages would be quadratic whenever the statistics are wrong, so each message looks itself up,
--- in the likeliest places first. OFFSET 0 keeps the LIMIT from tempting the planner to a scan.
--- ANY makes the lookups bitmap scans, which are safe from the fault that inbox.places describes.
+-- One row per message, for SQL users. inbox-stat(1) describes the columns. A plain join of sets to
+-- messages would be quadratic whenever the statistics are wrong, so each message's state is looked
+-- up separately, in the likeliest tables first. OFFSET 0 keeps the LIMIT from tempting the planner
+-- into a sequential scan. ANY makes the lookups bitmap scans, which are safe from the fault that
+-- inbox.places describes.
 CREATE OR REPLACE VIEW inbox.messages AS
 SELECT m.inbox, nullif(m.tenant, '') AS tenant, m.id, m.seq, p.state, p.reason, p.attempt, m.type,
        m.version::json #>> '{}' AS version, m.key, m.priority, m.accepted_at, m.visible_at,

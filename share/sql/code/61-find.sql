@@ -1,7 +1,8 @@
 -- Finding messages, a page at a time. The caller says which stretch of seqs a page is drawn from,
 -- so that no statement runs long, however rare the matches are.
 
--- NULL matches all. A message must match one element of each array, but all of `errors`.
+-- A field that is NULL matches every message. A message must match one element of each array,
+-- except that it must match all of `errors`.
 CREATE TYPE inbox.filter AS (
     inbox text,
     states text[], -- never NULL
@@ -11,17 +12,18 @@ CREATE TYPE inbox.filter AS (
     tenants text[],
     keys text[],
     correlation_ids text[],
-    errors text[], -- LIKE patterns for the latest error, with each run of space as one
-    hint bytea, -- a message can only match if it has this somewhere, perhaps escaped or encoded
+    errors text[], -- LIKE patterns for the latest error, with its white space collapsed
+    hint bytea, -- a match must contain these bytes somewhere, perhaps escaped or encoded
     accepted tstzrange,
     died tstzrange
 );
 
 -- The parts of `among` that are in the filter's states. `at` is when a part is due, died or ended.
 --
--- Each GiST index is scanned once, and not once for each range. PostgreSQL carries a list of dead
--- entries over from one such scan to the next, and if the index outgrows its first page between
--- them, it marks live entries as dead. Their messages are then in no listing, and escape an erase.
+-- Each GiST index is scanned once, and not once for each range, to avoid a fault in PostgreSQL. It
+-- carries a list of dead entries over from one such scan to the next, and if the index outgrows its
+-- first page between the scans, it marks live entries as dead. Their messages then appear in no
+-- listing, and escape an erase.
 CREATE FUNCTION inbox.places(f inbox.filter, among int8multirange)
 RETURNS TABLE (seqs int8multirange, state text, reason text, attempt integer, at timestamptz)
 LANGUAGE sql STABLE AS $$
@@ -57,7 +59,8 @@ LANGUAGE sql STABLE AS $$
       AND ((f).reasons IS NULL OR reason = ANY ((f).reasons))
 $$;
 
--- Give an invalid letter its `claim`, as the column describes it.
+-- Set the `claim` of a dead letter whose reason is 'invalid'. It is a hash of the id that the input
+-- claimed; see migrations/002.sql.
 CREATE FUNCTION inbox.note_claim() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     SELECT CASE WHEN count(*) > 1 THEN 0 ELSE min(hashtextextended(claimed[1], 0)) END INTO NEW.claim
@@ -70,7 +73,7 @@ END $$;
 CREATE TRIGGER note_claim BEFORE INSERT ON inbox.dead
 FOR EACH ROW WHEN (NEW.reason = 'invalid') EXECUTE FUNCTION inbox.note_claim();
 
--- The messages with these ids, and the conflicts and invalid letters that claimed one.
+-- The messages with these ids, and the conflicts and invalid inputs that claimed one of the ids.
 CREATE FUNCTION inbox.seqs_with_ids(p_ids text[]) RETURNS int8multirange
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -107,7 +110,8 @@ BEGIN
           ORDER BY seq LIMIT p_count) firsts;
 END $$;
 
--- The same for keys.
+-- The first `p_count` messages from `p_from` on that have one of these keys. If there may be more,
+-- `cut` is the last of them.
 CREATE FUNCTION inbox.seqs_with_keys(p_keys text[], p_from bigint, p_count integer,
                                      OUT seqs int8multirange, OUT cut bigint)
 LANGUAGE plpgsql STABLE AS $$
@@ -121,7 +125,8 @@ BEGIN
           ORDER BY seq LIMIT p_count) firsts;
 END $$;
 
--- For each of these messages, the conflicts that claim its id, and the message whose id it claims.
+-- Pair each of these messages with the conflicts that claim its id. If the message is itself a
+-- conflict, pair it with the message whose id it claims.
 CREATE FUNCTION inbox.conflict_pairs(p_seqs bigint[]) RETURNS TABLE (o_seq bigint, o_other bigint)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -152,21 +157,23 @@ BEGIN
         WHERE m.seq = p_seq AND k.head = p_seq);
 END $$;
 
--- False if lib/message/content.c cannot find the hint in these bytes, which then need not be sent.
+-- False if lib/message/content.c could not possibly find the hint in these bytes, so that they need
+-- not be sent to the client. A backslash or a base64 member could hide a match.
 CREATE FUNCTION inbox.may_contain(bytes bytea, hint bytea) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT position(hint IN bytes) > 0 OR position(decode('5c', 'hex') IN bytes) > 0
            OR position('_base64"'::bytea IN bytes) > 0
 $$;
 
--- The first matches in `among`: `p_count` of them, or about `p_bytes`. If there may be more, `cut`
--- is the last that was looked at. States are checked again by whoever reads the messages.
+-- The first matches in `among`, up to `p_count` messages or about `p_bytes`. If there may be more,
+-- `cut` is the last seq that was examined. The caller must check the states again when it reads the
+-- messages.
 CREATE FUNCTION inbox.find(f inbox.filter, among int8multirange, p_count integer, p_bytes bigint,
                            OUT matches int8multirange, OUT cut bigint)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     most integer := greatest(p_count, 1000);
-    reach bigint; -- `among` has been cut short here
+    reach bigint; -- the seq at which `among` was cut short, if it was
 BEGIN
     IF f.ids IS NOT NULL THEN
         among := among * inbox.seqs_with_ids(f.ids);

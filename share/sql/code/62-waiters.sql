@@ -1,13 +1,15 @@
 -- Waking inbox-wait when a message ends.
 --
--- A commit that sends a NOTIFY takes turns with all others that do, so one is sent only if somebody
--- may be waiting for it. A waiter says so with shared advisory locks, which need no privilege,
--- write nothing, and go with its session. Their second key is one of:
+-- Commits that send a NOTIFY run one at a time, so a NOTIFY is sent only if somebody may be waiting
+-- for it. A waiter announces itself with shared advisory locks, which need no privilege, write
+-- nothing, and end with its session. A lock's first key is inbox.waiter_lock(), and its second is
+-- one of:
 --
---   0 or more  a block of 256 seqs, of which it waits for some
---   -1         it waits for anything at all, which is all that a worker asks while nobody does
---   -2         held instead by each commit that ends messages, from before it asks about the others.
---              A new waiter looks only after those commits, so it sees or hears each.
+--   0 or more  The number of a block of 256 seqs. The waiter waits for a message in that block.
+--   -1         Held by every waiter. While nobody waits, this is the only lock that a worker tests.
+--   -2         Held instead by each commit that ends messages, from before it tests the other
+--              locks. A new waiter waits for those commits before it reads the messages' states,
+--              so it either sees each ending or is notified of it.
 
 CREATE FUNCTION inbox.blocks_of(p_seqs int8multirange) RETURNS TABLE (block integer)
 LANGUAGE sql IMMUTABLE AS $$
@@ -15,15 +17,17 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM unnest(p_seqs) r, generate_series(lower(r) >> 8, (upper(r) - 1) >> 8) number
 $$;
 
--- Two callers at the same instant can take each other for a waiter, which only costs a NOTIFY.
+-- Whether a waiter holds the lock `p_key`. Two callers at the same instant can mistake each other
+-- for a waiter, which only costs a needless NOTIFY.
 CREATE FUNCTION inbox.has_waiter(p_key integer) RETURNS boolean LANGUAGE sql AS $$
     SELECT CASE WHEN pg_try_advisory_lock(inbox.waiter_lock(), p_key)
                 THEN NOT pg_advisory_unlock(inbox.waiter_lock(), p_key) ELSE true END
 $$;
 
--- Ask to be notified of the end of these messages, and of no others, until the session lets go of
--- its advisory locks. False if an end may still go unheard: a commit is slow, or there are more
--- blocks than a session's share of the server's table of locks allows.
+-- Ask to be notified when any of these messages ends, until the session releases its advisory
+-- locks. This replaces any earlier request. Returns false if a notification may still be missed,
+-- because a commit is slow, or because the messages span more blocks than a session's share of the
+-- server's lock table allows.
 CREATE FUNCTION inbox.watch_endings(p_seqs int8multirange) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
@@ -37,7 +41,7 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
--- Those of these messages that neither wait nor run: they have ended, or are no longer stored.
+-- The messages among `p_seqs` that have ended, or are no longer stored.
 CREATE FUNCTION inbox.ended_among(p_seqs int8multirange) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -49,8 +53,8 @@ BEGIN
         FROM (SELECT unnest(seqs) r FROM inbox.places(f, p_seqs)) unfinished));
 END $$;
 
--- A seq below those of all that was accepted from this time on, or 0. A message that had finished
--- by then has one, since a seq is drawn after the time of acceptance is read.
+-- A seq that is below those of all messages accepted from `p_time` on, or 0. The seq of any message
+-- that had finished by then will do, since a seq is drawn after the time of acceptance is read.
 CREATE FUNCTION inbox.seq_before(p_time timestamptz) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT coalesce(max(last), 0)
@@ -60,10 +64,12 @@ BEGIN
                 ORDER BY done_at DESC LIMIT 10) latest);
 END $$;
 
--- This runs in every commit that ends a message. The payload is the first and the last seq that ended.
+-- This runs in every commit that ends a message. The notification's payload is the first and the
+-- last seq that ended.
 CREATE FUNCTION inbox.wake_waiters() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    -- If this fails, a waiter is just beginning, and would not wait for this commit.
+    -- If the lock is refused, a waiter is just starting and will not wait for this commit, so the
+    -- NOTIFY is sent regardless.
     is_awaited boolean := pg_try_advisory_xact_lock_shared(inbox.waiter_lock(), -2);
     ended int8multirange;
 BEGIN
@@ -84,7 +90,8 @@ END $$;
 CREATE CONSTRAINT TRIGGER wake_waiters AFTER INSERT ON inbox.finished
 DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION inbox.wake_waiters();
 
--- Nobody waits for a letter that is dead from the start, as an application's may be.
+-- Nobody waits for a message that is stored as a dead letter from the start, as can happen in an
+-- application's transaction.
 CREATE CONSTRAINT TRIGGER wake_waiters AFTER INSERT ON inbox.dead
 DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.reason NOT IN ('conflict', 'invalid'))
 EXECUTE FUNCTION inbox.wake_waiters();

@@ -1,12 +1,13 @@
 -- Stretches of seqs that a search can pass over without reading them.
 
--- The first and the last seq of what was accepted in a period, or NULLs. A seq is drawn some time
--- after the clock is read, and a clock may be set back, so others may lie between the two.
+-- The first and the last seq of the messages accepted in a period, or NULLs. A seq is drawn some
+-- time after the clock is read, and a clock may be set back, so messages from outside the period
+-- may lie between the two.
 CREATE FUNCTION inbox.seqs_accepted(p_since timestamptz, p_until timestamptz,
                                     OUT first bigint, OUT last bigint)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    -- A BRIN index has no other kind of scan. The function's own setting is restored as it returns.
+    -- A BRIN index allows only bitmap scans. The setting is restored when the function returns.
     PERFORM set_config('enable_bitmapscan', 'on', true);
     SELECT min(seq), max(seq) INTO first, last
     FROM (SELECT seq FROM inbox.message
@@ -24,8 +25,9 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT seqs && int8range(NULL, p_after + 1) AND seqs && int8range(p_after + 1, NULL)
 $$;
 
--- A seq above `p_after`, such that no message between the two is of the inbox, if one is given, and
--- in one of these states. NULL if no later message is.
+-- The next seq after `p_after` at which a search should resume. No message in between is both in
+-- the inbox (any inbox, if `p_inbox` is NULL) and in one of these states. Returns NULL if no later
+-- message can match.
 CREATE FUNCTION inbox.next_in_states(p_inbox text, p_states text[], p_after bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -50,8 +52,9 @@ BEGIN
                      AND inbox <= p_inbox ORDER BY inbox, seq LIMIT 1) END);
 END $$;
 
--- The same for finished messages: those of an inbox, or with `p_removed_only` also of all. Here and
--- above, pairs are compared as rows so that the primary key cannot serve the search.
+-- The part of inbox.next_in_states that covers finished messages. `p_inbox` may be NULL only with
+-- `p_removed_only`. In both functions, pairs are compared as rows so that the primary key cannot
+-- serve the search.
 CREATE FUNCTION inbox.next_finished(p_inbox text, p_removed_only boolean, p_after bigint)
 RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -1,4 +1,6 @@
--- Taking messages out of their places, and wiping them: what an operator's changes are built from.
+-- The building blocks of an operator's changes: withdrawing messages, and wiping them. To withdraw
+-- a message is to take it out of its place, the table that gives it its state (see
+-- migrations/001.sql).
 
 -- Keys, as inbox.lock_keys takes them.
 CREATE TYPE inbox.key_list AS (tenants text[], keys text[]);
@@ -18,24 +20,25 @@ BEGIN
     RETURN locked;
 END $$;
 
--- Delete the rows that were made only to be locked.
+-- Delete the rows of inbox.key that inbox.lock_keys_of created only in order to lock them.
 CREATE FUNCTION inbox.delete_idle_keys(p_inbox text, locked inbox.key_list) RETURNS void
 LANGUAGE sql AS $$ SELECT inbox.enqueue(p_inbox, '{}', (locked).tenants, (locked).keys) $$;
 
--- Lock and return what inbox.tickets_of finds. A ticket may shrink to one message while this waits
--- for it, so the singles are looked for afterwards, in a statement of their own.
+-- Lock and return the tickets that inbox.tickets_of finds. A ticket may shrink to one message while
+-- this waits for its lock, so tickets of one message are looked for afterwards, in a separate
+-- statement.
 CREATE FUNCTION inbox.lock_tickets(p_seqs int8multirange) RETURNS SETOF inbox.ticket
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN QUERY SELECT * FROM inbox.ticket WHERE size > 1 AND seqs && p_seqs
-                 ORDER BY first_seq + 0 FOR UPDATE; -- not by the primary key's index
+                 ORDER BY first_seq + 0 FOR UPDATE; -- the + 0 avoids the primary key's index
     RETURN QUERY SELECT single.* FROM unnest(p_seqs) r, LATERAL (
         SELECT * FROM inbox.ticket WHERE size = 1 AND first_seq >= lower(r) AND first_seq < upper(r)
         ORDER BY first_seq FOR UPDATE) single;
 END $$;
 
--- Each of the next three takes those of `p_seqs` that it finds in one kind of place, and returns
--- them. Their keys must be locked.
+-- Withdraw the messages among `p_seqs` that are in tickets or blocked, and return them. Their keys
+-- must be locked.
 CREATE FUNCTION inbox.withdraw_waiting(p_seqs int8multirange)
 RETURNS TABLE (o_seq bigint, o_attempt integer, o_due_at timestamptz) LANGUAGE plpgsql AS $$
 DECLARE
@@ -53,15 +56,17 @@ BEGIN
             END IF;
             RETURN QUERY SELECT inbox.members(t.seqs * p_seqs), t.attempt, t.due_at;
         END LOOP;
-        -- inbox.merge_fallen may have moved some into a new ticket while this waited for theirs.
+        -- While this waited for a lock, inbox.merge_fallen may have moved some of the messages into
+        -- a new ticket.
         EXIT WHEN NOT EXISTS (SELECT FROM inbox.tickets_of(p_seqs));
     END LOOP;
     RETURN QUERY DELETE FROM inbox.blocked WHERE seq = ANY (ARRAY(SELECT inbox.members(p_seqs)))
                  RETURNING seq, attempt, due_at;
 END $$;
 
--- The worker's outcome for such a message is skipped, and its sends are refused. Until that outcome
--- comes, the message still counts as in flight.
+-- Withdraw the messages among `p_seqs` that are leased, and return them. Their keys must be locked.
+-- The worker's outcome for such a message will be skipped, and its sends refused. Until that
+-- outcome comes, the message still counts as in flight.
 CREATE FUNCTION inbox.withdraw_leased(p_seqs int8multirange)
 RETURNS TABLE (o_seq bigint, o_attempt integer) LANGUAGE plpgsql AS $$
 DECLARE
@@ -94,8 +99,9 @@ BEGIN
     END IF;
 END $$;
 
--- With `p_whole`, only those that have not been stripped. The depth of `done` is the counter
--- `succeeded` less the counter `done_removed`.
+-- Withdraw the messages among `p_seqs` that are finished, and return them. Their keys must be
+-- locked. With `p_whole`, leave those that have lost their payloads. `done_removed` is counted
+-- because the number of done messages is reported as the counter `succeeded` less that counter.
 CREATE FUNCTION inbox.withdraw_finished(p_inbox text, p_seqs int8multirange, p_whole boolean = false)
 RETURNS TABLE (o_seq bigint, o_attempt integer) LANGUAGE plpgsql AS $$
 DECLARE
@@ -112,7 +118,7 @@ BEGIN
     PERFORM inbox.count(p_inbox, jsonb_build_object('done_removed', done)) WHERE done > 0;
 END $$;
 
--- Record that messages which were taken out of their places have ended with this outcome.
+-- Record that these withdrawn messages have ended with this outcome.
 CREATE FUNCTION inbox.record_removed(p_inbox text, p_entries inbox.entry[], p_outcome text,
                                      p_stripped boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -124,7 +130,7 @@ BEGIN
           GROUP BY attempt) alike, inbox.pieces(seqs) piece;
 END $$;
 
--- Record messages that were withdrawn as expired or superseded, and let their keys go on.
+-- Record withdrawn messages as expired or superseded, and let the next message of each key run.
 CREATE FUNCTION inbox.remove(p_inbox text, p_entries inbox.entry[], p_outcome text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -135,7 +141,7 @@ BEGIN
     END IF;
 END $$;
 
--- Delete what is kept beside these messages.
+-- Delete these messages' errors, original payloads and results.
 CREATE FUNCTION inbox.drop_history(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM inbox.failure WHERE seq = ANY (p_seqs);
@@ -143,7 +149,8 @@ BEGIN
     DELETE FROM inbox.result WHERE seq = ANY (p_seqs);
 END $$;
 
--- Drop the bulk of these messages, and keep what they can be found and compared by.
+-- Drop these messages' payloads, headers and history. Keep the fields that searches use, and
+-- digests for comparing a later message that has the same id.
 CREATE FUNCTION inbox.strip(p_seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE inbox.message m SET payload = NULL, headers = NULL, digests = inbox.digests(m)
@@ -151,7 +158,7 @@ BEGIN
     PERFORM inbox.drop_history(p_seqs);
 END $$;
 
--- Drop all but their identity, and perhaps their key.
+-- Drop everything about these messages except their identity and, with `p_keep_key`, their key.
 CREATE FUNCTION inbox.wipe(p_seqs bigint[], p_keep_key boolean) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE inbox.message

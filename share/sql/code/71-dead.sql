@@ -1,8 +1,10 @@
--- Out of the dead letters. Each function is given messages of one inbox, passes over those that
--- are in the wrong state by now, and returns how many it changed.
+-- Retrying, purging and repairing dead letters. Each function is given messages of one inbox. All
+-- but inbox.readmit skip messages that are no longer in the right state, and return how many they
+-- changed.
 
--- Each is due its delay after `p_start`, and never before its own visible_at. It expires no more,
--- and its copies supersede nothing.
+-- Retry dead letters. Each is due at `p_start` plus its own delay, but never before its visible_at.
+-- Its expiry is cleared. So is its `supersede` flag, so that copies of the message supersede
+-- nothing.
 CREATE FUNCTION inbox.retry(p_inbox text, p_seqs bigint[], p_start timestamptz,
                             p_delays_ms bigint[], p_priority integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
@@ -44,8 +46,9 @@ BEGIN
     RETURN cardinality(taken);
 END $$;
 
--- Rewrite dead letters from a batch, but for their identity, and retry them. An expiry in the batch
--- is a new one, and is set after the retry has cleared the old.
+-- Replace everything but the identity of these dead letters with the contents of a batch, and retry
+-- them. An expiry in the batch is a new expiry, so it is set after the retry has cleared the old
+-- one.
 CREATE FUNCTION inbox.revise(p_inbox text, b inbox.batch, p_seqs bigint[], p_start timestamptz,
                              p_delays_ms bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -87,9 +90,9 @@ BEGIN
     RETURN retried;
 END $$;
 
--- Store a batch in the place of invalid letters. Each new message inherits its letter's history,
--- and the letter keeps only its id, so that the same bad input stays a duplicate. Returns what
--- inbox.store does, or raises IB002 if a letter is gone.
+-- Store a batch in place of dead letters whose reason is 'invalid'. Each new message inherits its
+-- dead letter's history. The dead letter keeps only its id, so that the same bad input is still a
+-- duplicate. Returns what inbox.store returns, or raises IB002 if one of the dead letters is gone.
 CREATE FUNCTION inbox.readmit(p_inbox text, b inbox.batch, p_seqs bigint[],
                               OUT accepted_at timestamptz, OUT seqs bigint[])
 LANGUAGE plpgsql AS $$

@@ -1,6 +1,8 @@
--- Erasing: all of a message goes at once, in whatever state it is, but for its identity.
+-- Erasing: everything but a message's identity is deleted at once, whatever state the message is
+-- in.
 
--- End messages that have been taken out of their places, and let their keys go on.
+-- Record withdrawn messages (see 70-withdraw.sql) as erased, wipe them, and let the next message of
+-- each key run.
 CREATE FUNCTION inbox.record_erased(p_inbox text, gone inbox.entry[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -12,7 +14,8 @@ BEGIN
     DELETE FROM inbox.erasing WHERE seq = ANY (taken);
 END $$;
 
--- Returns how many of the messages exist. inbox.finish_erasing must follow until it returns 0.
+-- Erase messages, and return how many of them exist. The caller must then call inbox.finish_erasing
+-- until that returns 0.
 CREATE FUNCTION inbox.erase(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);

@@ -1,9 +1,11 @@
--- Expiry. A message that has an expires_at is also in a row of inbox.expiry, which nothing touches
--- until that time. A worker then looks at its messages, and ends those that still wait. One that is
--- leased is its worker's to end, but is looked at again in case it comes back.
+-- Expiry. A message that has an expires_at is also listed in a row of inbox.expiry, which nothing
+-- touches until that time. A worker then checks the row's messages, and ends those that are still
+-- waiting. A leased message is left to its own worker, but is checked again later in case it comes
+-- back.
 
--- Have messages looked at when they expire. Those of one second share a row, which is due when the
--- last of them is. A seq that is not above 0 is passed over.
+-- Schedule a check of each message of a batch for when it expires. Messages that expire in the same
+-- second share a row, which is due when the last of them expires. Seqs of 0 or less stand for known
+-- ids, and are skipped.
 CREATE FUNCTION inbox.watch_expiries(p_inbox text, b inbox.batch, p_seqs bigint[],
                                      present timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -22,8 +24,9 @@ BEGIN
     ON CONFLICT (inbox, at, first_seq) DO UPDATE SET seqs = e.seqs + excluded.seqs;
 END $$;
 
--- Delete the first rows that are due and that no other worker has: `p_rows` at most, with about
--- `p_most` messages. `since` is when the first fell due.
+-- Delete the first due rows of inbox.expiry that no other worker has locked, and return their
+-- messages. It takes at most `p_rows` rows and about `p_most` messages. `since` is when the first
+-- row fell due.
 CREATE FUNCTION inbox.take_expiries(p_inbox text, p_rows integer, p_most integer,
                                     OUT seqs int8multirange, OUT since timestamptz,
                                     OUT is_full boolean) LANGUAGE plpgsql AS $$
@@ -43,7 +46,7 @@ BEGIN
     SELECT coalesce(range_agg(r), '{}'), min(at) INTO seqs, since FROM taken, unnest(taken.seqs) r;
 END $$;
 
--- Those of these messages that are not finished. It reads sets, and no message's row.
+-- The messages among `p_seqs` that are not finished. This does not read inbox.message.
 CREATE FUNCTION inbox.unfinished(p_seqs int8multirange) RETURNS int8multirange
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -51,7 +54,7 @@ BEGIN
         SELECT unnest(seqs) r FROM inbox.finished WHERE seqs && p_seqs) ranges);
 END $$;
 
--- Those of these messages whose time has passed, and that are no dead letters.
+-- The messages among `p_seqs` that are past their expires_at and are not dead letters.
 CREATE FUNCTION inbox.overdue(p_seqs bigint[]) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(SELECT seq FROM inbox.message m
@@ -59,8 +62,8 @@ BEGIN
                    AND (SELECT true FROM inbox.dead WHERE seq = m.seq) IS NULL);
 END $$;
 
--- End those of these overdue messages that wait, and return the others. It gives way to whoever
--- keeps one of their keys or tickets locked, and then ends none.
+-- Of these overdue messages, end those that are waiting, and return the others. If another
+-- transaction keeps one of their keys or tickets locked, give up and return them all.
 CREATE FUNCTION inbox.end_overdue(p_inbox text, p_seqs bigint[]) RETURNS int8multirange
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
@@ -72,7 +75,8 @@ BEGIN
     SELECT array_agg(inbox.new_entry(o_seq, NULL, o_attempt)), array_agg(o_seq) INTO ended, taken
     FROM inbox.withdraw_waiting(inbox.set_of(p_seqs));
     IF cardinality(inbox.overdue(taken)) < cardinality(taken) THEN
-        RAISE lock_not_available; -- one has died and been retried since the caller looked
+        -- one became a dead letter and was retried since the caller looked
+        RAISE lock_not_available;
     END IF;
     PERFORM inbox.remove(p_inbox, ended, 'expired');
     PERFORM inbox.delete_idle_keys(p_inbox, locked);
@@ -82,7 +86,7 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- End up to `p_count` waiting messages that have expired. Returns whether more may be left. Most
--- messages finish in time and cost little here, so ten times as many are looked at.
+-- messages finish in time and are cheap to rule out, so up to ten times `p_count` are checked.
 CREATE FUNCTION inbox.expire(p_inbox text, p_count integer) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     due record := inbox.take_expiries(p_inbox, p_count, 10 * p_count);

@@ -1,14 +1,16 @@
--- What inbox-ctl wake does: messages that wait for a time are due now, and holds end.
+-- What inbox-ctl wake does: it makes messages that wait for a time due now, and it ends holds.
 
--- Whether this attempt, a message's latest, asked for a hold. It may return no row.
+-- Whether the attempt `p_attempt`, which is the message's latest, asked for a hold. Returns no row
+-- if the message has no errors.
 CREATE FUNCTION inbox.asked_for_hold(p_seq bigint, p_attempt integer) RETURNS TABLE (asked boolean)
 LANGUAGE sql STABLE AS $$
     SELECT hold IS NOT NULL AND attempt = p_attempt FROM inbox.failure
     WHERE seq = p_seq ORDER BY number DESC LIMIT 1
 $$;
 
--- Those of these messages that are not due, and are retrying, or were snoozed with a hold, or with
--- `p_scheduled` are scheduled for any reason.
+-- The messages among `p_seqs` that can be woken: those that are retrying, and those that were
+-- snoozed with a hold and are not yet due. With `p_scheduled`, any scheduled message can be woken
+-- too.
 CREATE FUNCTION inbox.wakeable(p_seqs bigint[], p_scheduled boolean) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -26,8 +28,8 @@ BEGIN
     WHERE p_scheduled AND seq = ANY (p_seqs) AND key <> '' AND state = 'scheduled';
 END $$;
 
--- Make those due now, with the counts and the age that they have, and return how many they are. Only
--- the head of a key has a ticket, so no key's order changes.
+-- Make the messages that inbox.wakeable finds due now, and return how many there are. They keep
+-- their counts and their age. Only the head of a key has a ticket, so no key's order changes.
 CREATE FUNCTION inbox.make_due(p_inbox text, p_seqs bigint[], p_scheduled boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -42,14 +44,16 @@ BEGIN
     INTO entries, woken
     FROM inbox.lock_tickets(chosen) t, inbox.members(t.seqs * chosen) seq WHERE due_at > present;
     PERFORM inbox.withdraw_waiting(inbox.set_of(woken));
-    -- A delay that was called off must not come back with a retry of the message's dead letter.
+    -- Bring visible_at forward too. Otherwise the delay would come back if the message became a
+    -- dead letter and was retried.
     UPDATE inbox.message SET visible_at = present WHERE seq = ANY (woken) AND visible_at > present;
     PERFORM inbox.issue(p_inbox, entries);
     PERFORM inbox.delete_idle_keys(p_inbox, locked);
     RETURN coalesce(cardinality(woken), 0);
 END $$;
 
--- The scopes of the holds that have not ended, of all or else of these tenants.
+-- The scopes of the holds on these tenants that have not ended. If `p_tenants` is NULL, the scopes
+-- of all such holds in the inbox.
 CREATE FUNCTION inbox.holds_of(p_inbox text, p_tenants text[]) RETURNS SETOF text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -64,7 +68,8 @@ BEGIN
     END IF;
 END $$;
 
--- The same for these messages' tenants, and for the inbox or a worker if one of them asked for that.
+-- The scopes of the holds that have not ended, and that are on these messages' tenants. A hold on
+-- the inbox or on a worker is included if one of these messages asked for it.
 CREATE FUNCTION inbox.holds_on(p_inbox text, p_seqs bigint[]) RETURNS SETOF text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -79,8 +84,9 @@ BEGIN
     WHERE ends_at > now() AND (holder = ANY (p_seqs) OR holders && inbox.set_of(p_seqs));
 END $$;
 
--- The rows stay, so that one message goes first. The lock keeps a lease that has seen a hold from
--- parking its tenant afterwards. IS TRUE keeps the planner from the index on the time.
+-- End these holds now. Their rows stay, so that one message still goes first as the scout (see
+-- 28-holds.sql). The lock keeps a lease that has already seen a hold from parking the tenant
+-- afterwards. IS TRUE keeps the planner from using the index on ends_at.
 CREATE FUNCTION inbox.end_holds(p_inbox text, p_scopes text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(inbox.state_lock(p_inbox));

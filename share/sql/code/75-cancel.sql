@@ -1,8 +1,8 @@
--- Cancelling. A message that waits becomes a dead letter at once. One that is leased is only marked
--- in its lease, so that the next of its key cannot start before its handler has stopped.
+-- Cancelling. A waiting message becomes a dead letter at once. A leased message is only marked in
+-- its lease, so that the next message of its key cannot start before its handler has stopped.
 
--- Returns how many it changed.
--- A dead letter that holds its key stays as it is, but lets the key go on, and counts as changed.
+-- Cancel waiting messages, and return how many were changed. A dead letter that holds up its key
+-- stays a dead letter, but releases the key, and counts as changed.
 CREATE FUNCTION inbox.cancel(p_inbox text, p_seqs bigint[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     locked inbox.key_list := inbox.lock_keys_of(p_inbox, p_seqs);
@@ -22,7 +22,7 @@ BEGIN
     RETURN cardinality(taken);
 END $$;
 
--- Mark those that are leased, and return them.
+-- Mark the leased messages among `p_seqs` as cancelled, and return them.
 CREATE FUNCTION inbox.mark_cancelled(p_seqs int8multirange) RETURNS int8multirange
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -39,8 +39,9 @@ BEGIN
     RETURN marked;
 END $$;
 
--- Cancel leased messages too. Leases are locked before keys, as a worker locks them. A message that
--- moves between the two looks is caught in the next round. `total` includes those that are `marked`.
+-- Cancel messages, whether they are waiting or leased. Leases are locked before keys, which is the
+-- order that a worker uses. A message that moves between the two steps is caught in the next round.
+-- `total` includes the leased messages, which are returned in `marked`.
 CREATE FUNCTION inbox.cancel_running(p_inbox text, p_seqs bigint[], OUT total bigint,
                                      OUT marked int8multirange) LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,8 +1,9 @@
 -- Replaying: finished messages wait again, under their own ids and seqs.
 
--- The parameters are those of inbox.retry. Returns how many were finished and had their payloads.
--- Each gets the time that it is due as its visible_at, which tells this run from the one before, as
--- in the Idempotency-Key of a request, and which its age is counted from.
+-- The parameters are those of inbox.retry. Only finished messages that still have their payloads
+-- are replayed, and their number is returned. Each message's visible_at is set to the time at which
+-- it is due. Its age is counted from that time, which also tells this run of the message from the
+-- previous run, for example in the Idempotency-Key of a request.
 CREATE FUNCTION inbox.replay(p_inbox text, p_seqs bigint[], p_start timestamptz,
                              p_delays_ms bigint[], p_priority integer) RETURNS bigint
 LANGUAGE plpgsql AS $$

@@ -1,7 +1,8 @@
--- Pruning what finished long ago: at an operator's word, or by the inbox's retention.
+-- Pruning messages that finished long ago, at an operator's request or under the inbox's retention.
 
--- One step of pruning: of what finished before `p_before`, strip or else delete `p_count` messages
--- at most, or about `p_bytes`. Returns how many, which is 0 only at the end.
+-- One step of pruning the messages that finished before `p_before`. They lose their payloads, or
+-- with `p_delete` are deleted. A step takes at most `p_count` messages and about `p_bytes`. Returns
+-- how many it took, which is 0 only when the pruning is complete.
 CREATE FUNCTION inbox.prune(p_inbox text, p_before timestamptz, p_delete boolean, p_count integer,
                             p_bytes bigint = 64 << 20) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -10,7 +11,7 @@ DECLARE
     found_size bigint := 0;
     taken bigint[];
     last_row integer;
-    part int8multirange; -- what is taken of that row; those before it are taken whole
+    part int8multirange; -- what is taken from last_row; the rows before it are taken whole
     whole bigint[];
     done bigint;
 BEGIN
@@ -67,9 +68,10 @@ CREATE FUNCTION inbox.has_retention(i inbox.inbox) RETURNS boolean LANGUAGE sql 
     SELECT num_nonnulls((i).keep_payloads_ms, (i).keep_ids_ms) > 0
 $$;
 
--- A worker's step of retention, of `p_count` messages and about 4 MiB at most. Returns whether it
--- should go on. One worker prunes at a time, and the others do not wait for it. Ids go first, so that
--- no row is rewritten only to be deleted.
+-- One step of a worker's pruning under the inbox's retention: at most `p_count` messages, and about
+-- 4 MiB for each of keep-ids and keep-payloads. Returns whether the worker should take another
+-- step. Only one worker prunes at a time, and the others do not wait for it. Deletion under
+-- keep-ids comes first, so that no row is rewritten only to be deleted.
 CREATE FUNCTION inbox.apply_retention(p_inbox text, p_count integer) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE

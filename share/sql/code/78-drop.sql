@@ -1,6 +1,7 @@
 -- Dropping an inbox, once its messages have been erased and pruned.
 
--- Lock all of an inbox's counters, so that no fold of them can bring one back.
+-- Lock all of an inbox's rows in inbox.tally. Otherwise a concurrent inbox.fold_tally could write
+-- their sums back after the drop.
 CREATE FUNCTION inbox.lock_tallies(p_inbox text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     locked bigint[];
@@ -17,8 +18,8 @@ END $$;
 --    1  more is left
 --    2  it is gone
 --
--- It is one statement, so that a message that commits meanwhile keeps all of its own rows. A worker
--- that loses its row joins again.
+-- The check and the deletions are one statement, so that a message that commits meanwhile keeps all
+-- of its own rows. A worker whose row is deleted joins again.
 CREATE FUNCTION inbox.drop_empty(p_inbox text) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     step integer;

@@ -16,8 +16,9 @@ CREATE FUNCTION inbox.count_recalled(p_inbox text) RETURNS bigint LANGUAGE sql S
     WHERE w.inbox = p_inbox
 $$;
 
--- The sizes of the tickets that were due by a drain's cutoff, and of those that arrivals will have. A
--- drain does not wait for a tenant that is paused.
+-- The sizes of the tickets that were due by a drain's cutoff, and a 1 for each arrival (see
+-- 33-arrivals.sql) that will get such a ticket. Paused tenants are left out, since a drain does not
+-- wait for them.
 CREATE FUNCTION inbox.due_by(p_inbox text, p_cutoff timestamptz) RETURNS TABLE (size integer)
 LANGUAGE sql STABLE AS $$
     SELECT size FROM (
@@ -34,7 +35,7 @@ LANGUAGE sql STABLE AS $$
     WHERE (SELECT concurrency = 0 FROM inbox.limits_of(p_inbox, due.tenant)) IS NOT TRUE
 $$;
 
--- Pause a draining inbox once all that was due has had its try. Returns the state.
+-- Pause a draining inbox once every message that was due has had its attempt. Returns the state.
 CREATE FUNCTION inbox.finish_drain(p_inbox text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     -- One statement, and so one snapshot: a message is seen in its ticket or in its lease.
@@ -46,8 +47,9 @@ BEGIN
     RETURN (SELECT state FROM inbox.inbox WHERE name = p_inbox);
 END $$;
 
--- How far a pause or a drain has come. With no worker left to do so, this takes back expired leases
--- and ends the drain. `due` counts what a drain has yet to start.
+-- How far a pause or a drain has come. This also takes back expired leases and ends a completed
+-- drain, since there may be no worker left to do so. `due` counts the messages that a drain has yet
+-- to start.
 CREATE FUNCTION inbox.progress(p_inbox text, OUT o_state text, OUT leased bigint, OUT due bigint,
                                OUT workers bigint) LANGUAGE plpgsql AS $$
 BEGIN

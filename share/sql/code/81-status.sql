@@ -1,6 +1,7 @@
--- The closer looks that inbox-stat takes only when its first finds cause.
+-- Details for inbox-stat. Most are read only when its first query shows that they are needed.
 
--- The arrivals of one inbox, or with NULL of all, by the state that they will have.
+-- Count the arrivals (see 33-arrivals.sql) of one inbox, or of all if `p_inbox` is NULL, by tenant
+-- and by the state that they will have.
 CREATE FUNCTION inbox.arrival_depths(p_inbox text)
 RETURNS TABLE (o_inbox text, o_tenant text, o_state text, o_size bigint, o_due_at timestamptz)
 LANGUAGE plpgsql STABLE ROWS 10 AS $$
@@ -10,7 +11,7 @@ BEGIN
     WHERE (inbox = p_inbox) IS NOT FALSE GROUP BY 1, 2, 3;
 END $$;
 
--- How many transactions ago the last settlement was that is 5 seconds old.
+-- The age, in transactions, of the latest row of inbox.finished that is at least 5 seconds old.
 CREATE FUNCTION inbox.settled_age() RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT min(age) FROM inbox.inbox i, LATERAL (
@@ -19,7 +20,8 @@ BEGIN
         ORDER BY done_at DESC LIMIT 1) latest WHERE age > 0);
 END $$;
 
--- NULL if it is leased. Each call has a scan of its own, for the reason that inbox.places gives.
+-- The state of a key's head, or NULL if it is leased. Each call makes its own index scan, for the
+-- reason that inbox.places gives.
 CREATE FUNCTION inbox.head_state(p_seq bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     head int8multirange := multirange(inbox.one(p_seq));
@@ -72,9 +74,9 @@ BEGIN
         ORDER BY due_at LIMIT 1) ORDER BY number DESC LIMIT 1);
 END $$;
 
--- The bytes on disk of the tables that grow with messages and of their indexes, and a count that is
--- no less than that of the messages. Both are NULL while someone has one of the tables locked, as
--- VACUUM FULL does, since the depths can still be read then.
+-- The bytes on disk of the tables that grow with messages, indexes included, and an upper bound on
+-- the number of messages. While one of the tables is locked, as by VACUUM FULL, both are NULL, so
+-- that the rest of the status can still be read.
 CREATE FUNCTION inbox.store_size(OUT bytes bigint, OUT most_messages bigint)
 LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 BEGIN

@@ -1,11 +1,13 @@
 -- What limits, holds and paused tenants keep from starting, as inbox-stat reports it.
 
--- A rate that is in full use has a little room now and then, as its period moves on.
+-- A rate counts as reached at nine tenths of its limit. Even in full use it has a little room now
+-- and then, as its period moves on.
 CREATE FUNCTION inbox.rate_is_reached(used bigint, starts integer) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT used * 10 >= starts::bigint * 9 $$;
 
--- The holds that have not ended, and those that wait for their scout, which is running. The hold of
--- a worker that is gone keeps nothing waiting. `p_leased` is all that is in flight.
+-- The holds that have not ended, and those whose scout (see 28-holds.sql) is still running. The
+-- hold of a worker that is gone is left out, since it keeps nothing waiting. `p_leased` is all the
+-- messages in flight.
 CREATE FUNCTION inbox.holds_in_force(p_inbox text, p_leased int8multirange)
 RETURNS SETOF inbox.hold LANGUAGE sql STABLE AS $$
     SELECT * FROM inbox.hold
@@ -26,8 +28,9 @@ CREATE FUNCTION inbox.tenant_of_scope(scope text) RETURNS text LANGUAGE sql IMMU
     SELECT CASE WHEN starts_with(scope, 'tenant:') THEN substr(scope, 8) END
 $$;
 
--- The tenants that have used up their rates. Those with the common rate may be very many, so their
--- starts are summed in one pass, in which a NULL marks a tenant that has a rate of its own.
+-- The tenants that have used up their rates. Very many tenants may be under the inbox's
+-- tenant-rate, so their starts are summed in one pass. In that pass, a NULL size marks a tenant
+-- that has a rate of its own, which the second query handles.
 CREATE FUNCTION inbox.tenants_at_rate(i inbox.inbox) RETURNS SETOF text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     present timestamptz := statement_timestamp();
@@ -63,8 +66,8 @@ BEGIN
     END IF;
 END $$;
 
--- An object whose keys are the tenants that can start nothing, each with its cause. Of several
--- causes, the last one here is given.
+-- An object that maps each tenant that can start nothing to the cause. If a tenant has several
+-- causes, the one that comes last below wins.
 CREATE FUNCTION inbox.restrained_tenants(i inbox.inbox) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
     leased int8multirange := inbox.all_in_flight(i.name);
@@ -89,7 +92,7 @@ BEGIN
             FROM inbox.limits_of(p_inbox, p_tenant));
 END $$;
 
--- The inbox's limits, and what is in use of those that cover all of it.
+-- The inbox's limits, and how much of its overall concurrency and rate is in use.
 CREATE FUNCTION inbox.describe_limits(i inbox.inbox) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     started bigint := (
@@ -134,8 +137,9 @@ BEGIN
                   FROM inbox.holds_in_force(p_inbox, leased) GROUP BY 1) kinds);
 END $$;
 
--- All of this for one inbox. `p_causes` is from inbox.restrained_tenants. Each of `p_tenants` is in
--- it, and has so many ready messages. Of each cause, `p_most` tenants are named.
+-- Describe one inbox's limits, holds and restrained tenants. `p_causes` is the result of
+-- inbox.restrained_tenants. Each of `p_tenants` is in `p_causes`, and `p_sizes` has the matching
+-- numbers of ready messages. Up to `p_most` tenants are named for each cause.
 CREATE FUNCTION inbox.describe_restraints(i inbox.inbox, p_causes jsonb, p_tenants text[],
                                           p_sizes bigint[], p_most integer) RETURNS json
 LANGUAGE plpgsql STABLE AS $$

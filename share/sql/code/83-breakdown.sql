@@ -1,7 +1,8 @@
 -- What is unfinished or dead, by tenant or by type. Nothing here looks at a finished message.
 
--- Messages in one state. `tenant` is NULL if only their own rows can tell. `since` is when they fell
--- due, or will, and is NULL for dead letters.
+-- An inbox's unfinished messages and dead letters, as sets that each have one state. `tenant` is
+-- NULL where it must be read from the messages' own rows. `since` is when the set fell due or will
+-- fall due, and is NULL for dead letters.
 CREATE FUNCTION inbox.unfinished_sets(p_inbox text)
 RETURNS TABLE (seqs int8multirange, size integer, tenant text, state text, due_at timestamptz,
                since timestamptz) LANGUAGE sql STABLE AS $$
@@ -27,8 +28,9 @@ RETURNS TABLE (seqs int8multirange, size integer, tenant text, state text, due_a
     FROM inbox.dead WHERE inbox = p_inbox
 $$;
 
--- A set has the times of its oldest member, so where it is split by type, each message's own bound
--- them.
+-- Count the messages in each state, by tenant or by type. A set carries the times of its oldest
+-- member. So when a set is split by type, each message's times are raised to at least when that
+-- message first fell due.
 CREATE FUNCTION inbox.unfinished_by(p_inbox text, p_by_type boolean)
 RETURNS TABLE (o_name text, o_ready bigint, o_scheduled bigint, o_blocked bigint, o_leased bigint,
                o_retrying bigint, o_dead bigint, o_ready_since timestamptz, o_since timestamptz)

@@ -1,7 +1,9 @@
--- A reader is a role that may select from inbox.messages, and has no right to the tables. It runs
--- each statement of share/sql/looks through a function that has the owner's rights.
+-- A reader is a role that may select from inbox.messages, but has no rights on the tables. A look
+-- is a statement of a read-only command, from share/sql/looks. A reader runs each look through a
+-- function that has the owner's rights.
 
--- In such a function current_user is the owner, so this asks about the session's own role.
+-- Raise unless the caller may select from inbox.messages, and make the transaction read-only. In a
+-- look's function current_user is the owner, so this checks the session's own role.
 CREATE FUNCTION inbox.admit_reader() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     reader name := coalesce(nullif(current_setting('role'), 'none')::name, session_user);
@@ -31,5 +33,5 @@ BEGIN
     WHERE code_objects IS NOT NULL;
 END $$;
 
--- Every tool begins with a look at the version.
+-- Every tool begins by reading the version.
 GRANT SELECT ON inbox.schema_version TO PUBLIC;

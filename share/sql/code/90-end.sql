@@ -12,9 +12,10 @@ DECLARE
     signature regprocedure;
 BEGIN
     -- Statistics on a queue are always wrong, and a caller's settings are unknown. So each PL/pgSQL
-    -- function runs with its own: plans made once, on indexes and nested loops. Changing settings
-    -- costs as much as a small statement, so the busiest inner functions, listed here, keep their
-    -- caller's. CREATE OR REPLACE has taken them from inbox.accept, search_path and all.
+    -- function gets settings of its own, under which plans are made once and use indexes and nested
+    -- loops. Changing settings costs as much as a small statement, so the busiest inner functions,
+    -- listed here, keep their caller's settings. inbox.accept is always included, because CREATE OR
+    -- REPLACE has cleared its settings, even search_path.
     FOR signature IN
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
         WHERE p.oid = ANY ((functions || accept)::oid[]) AND l.lanname = 'plpgsql'
@@ -40,7 +41,8 @@ BEGIN
                         SET enable_mergejoin = off SET enable_sort = off', signature);
     END LOOP;
 
-    -- Its usual path has no join or sort, and the functions of its other paths keep these settings.
+    -- The usual path of inbox.accept has no join or sort, so it does not need these settings. The
+    -- functions on its other paths have their own.
     ALTER FUNCTION inbox.accept(text, anycompatible)
         RESET enable_bitmapscan RESET enable_hashjoin RESET enable_mergejoin RESET enable_sort;
 

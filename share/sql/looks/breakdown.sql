@@ -1,5 +1,5 @@
--- A row for each tenant of each inbox, or with $2 for each type, the largest first. $1 names an
--- inbox, or is NULL.
+-- One row for each tenant of each inbox, or for each type if $2 is true, the largest first. $1
+-- names an inbox, or is NULL for all.
 WITH inboxes AS MATERIALIZED (
     SELECT name, CASE WHEN NOT $2 THEN inbox.restrained_tenants(i) END AS causes
     FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE

@@ -1,2 +1,3 @@
--- Each of the messages $1 beside each other that has or claims its id.
+-- Pair each of the messages $1 with each conflict that claims its id, and with the message whose id
+-- it claims.
 SELECT o_seq, o_other FROM inbox.conflict_pairs($1)

@@ -1,4 +1,5 @@
--- A page of messages, or else one row with no seq. $18 asks for payloads, and $19 for so many errors.
+-- A page of messages, or one row with no seq if the page is empty. $18 asks for payloads, and $19
+-- is how many errors to return for each message.
 WITH given AS MATERIALIZED (
     SELECT ROW($1::text, $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
                $8::text[], $9::text[], $10::bytea, tstzrange($11, $12),

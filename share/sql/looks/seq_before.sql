@@ -1,2 +1,2 @@
--- A seq below those of all that was accepted from the time $1 on.
+-- A seq that is below those of all messages accepted from the time $1 on.
 SELECT inbox.seq_before($1)

@@ -1,3 +1,3 @@
--- An object with the settings of the inbox $1, or with NULL of all, under their names.
+-- An object that maps inbox names to their settings. $1 names one inbox, or is NULL for all.
 SELECT coalesce(json_object_agg(name, inbox.settings_of(i)), '{}')
 FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE

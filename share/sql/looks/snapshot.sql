@@ -1,6 +1,7 @@
--- What keeps vacuum from our dead rows: the oldest snapshot, if it is a minute old, or 5 seconds
--- and 100 transactions. The start of another role's transaction is hidden from us, so a settlement
--- that it cannot see stands witness to its age.
+-- The oldest snapshot that keeps vacuum from removing our dead rows. It is reported after a minute,
+-- or after 5 seconds if it is also 100 transactions old. The start time of another role's
+-- transaction is hidden from us. Such a snapshot is known to be 5 seconds old if it cannot see a
+-- message that finished that long ago.
 SELECT who, age, since, now() FROM (
     SELECT format('backend %s (user %s, application "%s")', pid, pg_get_userbyid(usesysid),
                   application_name) AS who,

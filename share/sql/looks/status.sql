@@ -1,14 +1,14 @@
--- A row an inbox, from one snapshot, and with no look at finished messages. $1 names one, or is
--- NULL. $2 is how many tenants or holds of each kind to name.
+-- One row per inbox, read from one snapshot and without reading finished messages. $1 names an
+-- inbox, or is NULL for all. $2 is how many tenants or holds of each kind to name.
 --
--- A table with no index by inbox is read once, and summed up for all inboxes. The sums meet in full
--- joins, which the planner cannot make into nested loops.
+-- A table with no index by inbox is read once, and summed for all inboxes. The sums are combined
+-- with full joins, which the planner cannot turn into nested loops.
 WITH inboxes AS MATERIALIZED (
     SELECT name, state, i AS own,
            CASE WHEN num_nonnulls(concurrency, rate_starts, tenant_concurrency, tenant_rate_starts) > 0
                      OR (SELECT true FROM inbox.tenant_limit WHERE inbox = name LIMIT 1)
                      OR (SELECT true FROM inbox.hold WHERE inbox = name LIMIT 1)
-                THEN inbox.restrained_tenants(i) END AS causes -- NULL where there are no rules
+                THEN inbox.restrained_tenants(i) END AS causes -- NULL without limits or holds
     FROM inbox.inboxes() i WHERE (name = $1) IS NOT FALSE
 ), waiting AS MATERIALIZED (
     SELECT inbox, tenant, inbox.ticket_state(due_at, charges, suspicion) AS state,

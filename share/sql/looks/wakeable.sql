@@ -1,2 +1,2 @@
--- Those of the messages $1 that can be woken. $2 includes the scheduled ones.
+-- The messages among $1 that can be woken. If $2 is true, any scheduled message can be.
 SELECT seq FROM inbox.wakeable($1, $2) seq ORDER BY seq

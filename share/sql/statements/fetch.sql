@@ -1,5 +1,6 @@
--- The messages of one call of inbox.lease_due. A NULL costs less to send than a zero.
--- A worker puts a cohort in one process, which is meant only for the suspects of a handler's failure.
+-- The messages of one call of inbox.lease_due. Zeros are sent as NULLs, which cost less. A worker
+-- runs a cohort together in one process, which is meant only for the suspects of a handler's
+-- failure. So the cohort of a crash's suspects (see code/51-crashes.sql) is not sent.
 SELECT m.seq, m.accepted_at, m.visible_at, m.expires_at, m.supersede, nullif(m.priority, 0),
        nullif(m.tenant, ''), m.id, m.type, m.version, m.key, m.content_type, m.correlation_id,
        m.causation_id, m.traceparent, m.tracestate, m.headers, m.payload_kind, m.payload,

@@ -1,5 +1,6 @@
--- The start of the one transaction that installs or upgrades the schema. It may take any time, but
--- waits only briefly for a table, since everyone else would queue behind it. The tool tries again.
+-- The start of the one transaction that installs or upgrades the schema. It has no time limit, but
+-- waits only briefly for a table's lock, since every other session would queue behind it. If that
+-- wait times out, the tool tries again.
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL standard_conforming_strings = on;
@@ -8,8 +9,8 @@ SET LOCAL statement_timeout = 0;
 SET LOCAL lock_timeout = 0;
 SET LOCAL client_min_messages = warning;
 
--- Tools that arrive together take turns. Whoever comes, the objects belong to the schema's owner,
--- so that each member of that role can use them.
+-- Tools that arrive together take turns. Whichever role installs the objects, they belong to the
+-- schema's owner, so that each member of the owning role can use them.
 DO $$
 DECLARE
     owner regrole;
@@ -34,9 +35,10 @@ BEGIN
                           (SELECT oid FROM pg_roles WHERE rolname = current_user));
 
     IF NOT pg_has_role(installer, owner, 'USAGE') THEN
-        owner := installer; -- it was only allowed to create in another's schema
+        owner := installer; -- the installer is only allowed to create objects in another's schema
     ELSIF installer <> owner AND to_regclass('inbox.schema_version') IS NOT NULL THEN
-        -- Version 1 belongs to the member that installed it.
+        -- The objects of version 1 belong to the member that installed them. Give them to the
+        -- owner.
         FOREACH object IN ARRAY '{schema_version, inbox, worker, key, message, ticket, lease,
             blocked, dead, finished, failure, original, tally, erasing, seq, place, messages}'::text[]
         LOOP
@@ -53,6 +55,6 @@ END $$;
 
 CREATE TABLE IF NOT EXISTS inbox.schema_version (
     version integer PRIMARY KEY,
-    oldest_tools integer NOT NULL, -- tools that know only an older version than this must refuse
+    oldest_tools integer NOT NULL, -- tools that know only an older version must refuse to run
     installed_at timestamptz NOT NULL DEFAULT now()
 );

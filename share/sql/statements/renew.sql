@@ -1,5 +1,7 @@
--- A heartbeat: the inbox's state and rules, and the worker's place among those that lease the same
--- messages. There is a row for each held tenant of which the worker has a message, or else one row.
+-- A heartbeat. It returns the inbox's state, its limits' revision, whether it has retention or a
+-- hold applies, and the worker's rank by age among the workers that lease the same messages. There
+-- is one row for each held tenant of which the worker has a message, or a single row if there is no
+-- such tenant.
 SELECT i.state, i.limits_revision, inbox.has_retention(i),
        EXISTS (SELECT FROM inbox.hold
                WHERE inbox = i.name AND scope IN ('inbox', inbox.worker_scope($1)) AND ends_at > now()),

@@ -1,5 +1,5 @@
--- What is installed, and whether this role may change it, or else read it. Version 1 has no column
--- code_revision, so there the name means the outer one.
+-- What is installed, and whether this role may write to it or read it. Version 1 has no column
+-- code_revision, so there the name resolves to the 0 in the outer subquery `absent`.
 SELECT installed.*, pg_backend_pid(),
        (SELECT pg_has_role(relowner, 'USAGE')
                OR has_table_privilege(to_regclass('inbox.message'), 'INSERT')
