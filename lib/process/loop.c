@@ -32,7 +32,7 @@ void loop_run(bool (*take_turn)(void *data), void *data, const struct turn *turn
     while (take_turn(data)) {
         int64_t wait_ms = MIN(turn->wake_ms - clock_ms(), G_MAXINT);
 
-        /* Setting it wakes the loop once more, so it is set only when it has to be. */
+        /* Setting the alarm wakes the loop once more, so it is set only when necessary. */
         if (wait_ms > 0 && (turn->wake_ms < alarm_ms || alarm_ms <= turn->now_ms + 1)) {
             alarm_ms = turn->wake_ms;
             g_source_set_ready_time(alarm, g_get_monotonic_time() + wait_ms * 1000);

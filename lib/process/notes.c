@@ -40,7 +40,7 @@ static void note_retry_at_once(const struct item *item)
 {
     struct log_subject subject = item_subject(item);
 
-    subject.attempt--; /* the one that failed */
+    subject.attempt--; /* the attempt that failed */
     repeats_about(subject, LOG_LEVEL_INFO, "retry_at_once",
                   "%s failed, and runs again at once: %.200s", subject.id,
                   last_line(item->outcome.error));

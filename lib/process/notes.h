@@ -1,15 +1,15 @@
-/* What the log says of the policies' decisions, since they write nothing themselves. */
+/* Log messages about the policies' decisions, since the policies do no I/O themselves. */
 #pragma once
 
 #include "process/policy/blame.h"
 
-/* The item has just been judged. */
+/* Log the outcome of an item that has just been judged. */
 void note_outcome(const struct item *item);
 
 void note_postponement(const struct postponement *postponement);
 
-/* The counts so far, now and then. */
+/* Show the counts of outcomes so far, now and then. */
 void note_progress(const struct judge *judge);
 
-/* The last notes of a run: the sums that are still waiting, and the counts. */
+/* End a run's log: write the pending counts of repeated log messages, and then the totals. */
 void note_summary(const struct judge *judge);

@@ -20,14 +20,14 @@ enum fail_on {
 };
 
 struct process_options {
-    /* The dispatchers: exactly one is set. */
+    /* What runs the messages. Exactly one of these is set. */
     char **program;
     char *handlers;
     GPtrArray *to;
     char *sql;
 
     bool stream;
-    struct window batch; /* a size of 0 is no batches */
+    struct window batch; /* a size of 0 means no batches */
     char *group_by;
     enum stdin_form stdin_form;
     int64_t verdict_fd;
@@ -41,7 +41,7 @@ struct process_options {
 
     struct retry_policy retry;
     char *dead_on;
-    bool hold_key; /* also for dead letters of an unknown type */
+    bool hold_key; /* even a dead letter of an unknown type blocks its key */
     bool no_hold_key;
 
     char *tenant;
@@ -76,23 +76,26 @@ extern const struct cli_tool process_tool;
 extern const struct cli_option process_option_table[];
 extern const struct process_options process_defaults;
 
-/* Refuse what cannot work, with INBOX_ERROR_USAGE, and fill in what follows from the rest. */
+/* Refuse invalid options with INBOX_ERROR_USAGE, and fill in the derived members. */
 bool process_options_check(struct process_options *options, struct cli *cli, GError **error);
 void process_options_clear(struct process_options *options);
 
-/* Whether batches of many kinds fill side by side. */
+/* Whether several batches fill at once, one for each handler or value of --group-by. */
 static inline bool process_batches_by_kind(const struct process_options *options)
 {
     return options->batch.size && (options->group_by || options->handlers);
 }
 
-/* Whether the run ends by itself, and so gives up on a server that is out of reach. */
+/* Whether the run has --drain or --one-pass, and so gives up on an unreachable server. */
 static inline bool process_is_one_off(const struct process_options *options)
 {
     return options->drain || options->one_pass;
 }
 
-/* Whether it runs until it is stopped, and so waits for whatever goes away once it has begun. */
+/*
+ * Whether the worker runs until it is stopped. Once such a service has started, it waits for a lost
+ * server or handler to come back.
+ */
 static inline bool process_is_service(const struct process_options *options)
 {
     return !process_is_one_off(options) && !options->limit && !options->max_time_ms;

@@ -15,7 +15,7 @@
 
 #define refuse(error, ...) error_set(error, INBOX_ERROR_USAGE, __VA_ARGS__)
 
-/* `option` is refused beside `with`, or else when `without` is missing. */
+/* `option` is refused if `with` is also given, or if `without` is not given. */
 static const struct rule {
     const char *option;
     const char *with;
@@ -104,7 +104,10 @@ static bool check_to(struct process_options *options, GError **error)
                   options->stream ? "stream" : "use");
 }
 
-/* A bare -- is a handler that went missing, as from an unset variable, so it gets no default. */
+/*
+ * Default to INBOX_TO, but not after a bare --. That is a handler that went missing, as through an
+ * unset variable.
+ */
 static bool take_default_to(const struct process_options *options, struct cli *cli, GError **error)
 {
     const char *to = g_getenv("INBOX_TO");

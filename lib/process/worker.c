@@ -18,14 +18,17 @@
 #include "process/session/session.h"
 #include "process/work/runs.h"
 
-/* After the grace, which a supervisor's usual ten seconds leave room for: KILL, then giving up. */
+/*
+ * How long after --grace the worker sends KILL, and then gives up on the database. With the default
+ * grace, both fit into the ten seconds that a supervisor usually allows.
+ */
 #define KILL_AFTER_MS 700
 #define GIVE_UP_AFTER_MS 1700
 
 enum phase {
     PHASE_RUNNING,
     PHASE_FINISHING, /* it starts nothing, and lets its handlers end */
-    PHASE_STOPPING,  /* the same, but only until the grace is over */
+    PHASE_STOPPING,  /* like PHASE_FINISHING, but only until the grace is over */
     PHASE_CANCELLING,
 };
 
@@ -33,7 +36,7 @@ struct worker {
     const struct process_options *options;
     enum phase phase;
     int64_t phase_ends_ms; /* 0 for never */
-    bool is_told_to_stop;  /* and has yet to act on it */
+    bool is_told_to_stop;  /* a signal has come, and the loop has yet to act on it */
     bool has_new_bars;
     struct trouble trouble;
     struct turn turn;
@@ -51,7 +54,7 @@ struct worker {
     struct dispatcher *dispatcher;
 };
 
-/* Whether anything that is leased could run, were the database willing. */
+/* Whether leased items could run, leaving aside the state of the session and the inbox. */
 static bool can_work(const struct worker *worker)
 {
     return worker->phase == PHASE_RUNNING && !dispatcher_is_waiting(worker->dispatcher);
@@ -148,7 +151,7 @@ static void pass_on_news(struct worker *worker, const struct work_report *work)
         polling_nudge(polling);
 }
 
-/* What has been leased so far must not start: any of it, or with a name, that tenant's. */
+/* Keep the items leased so far from starting: those of `tenant`, or all if it is NULL. */
 static void bar(struct worker *worker, const char *tenant)
 {
     int64_t serial = session_last_serial(worker->session);
@@ -183,7 +186,7 @@ static void take_lease(struct worker *worker, const struct session_report *repor
     dispatcher_admit(worker->dispatcher, &items);
 }
 
-/* Let go of the items that the session is through with. */
+/* Free the items that the session has finished with, and queue those that are to run again. */
 static void free_settled(struct worker *worker)
 {
     GQueue reruns = G_QUEUE_INIT;
@@ -229,7 +232,7 @@ static void receive_from_database(struct worker *worker)
         polling_nudge(&worker->prefetch.polling);
 }
 
-/* Return to the backlog what the runs had set aside, and take from it what they have cut off. */
+/* Return to the backlog the items that runs had set aside, and remove those they have cut off. */
 static void follow_runs(struct worker *worker)
 {
     struct runs *runs = &worker->runs;
@@ -242,7 +245,7 @@ static void follow_runs(struct worker *worker)
     runs->has_new_cuts = false;
 }
 
-/* Take what the judge has decided to the session. */
+/* Pass the items that the judge has decided through their runs (work/runs.h) to the session. */
 static void collect(struct worker *worker)
 {
     GArray *postponements = worker->blame.postponements;
@@ -253,7 +256,7 @@ static void collect(struct worker *worker)
         note_postponement(&g_array_index(postponements, struct postponement, i));
     g_array_set_size(postponements, 0);
     while ((item = item_pop(&worker->judge.decided))) {
-        if (item->run) /* its outcome may be kept back for a turn */
+        if (item->run) /* its run may keep the outcome back, but a hold applies at once */
             bar_for_hold(worker, item);
         runs_take_outcome(&worker->runs, item);
     }
@@ -269,7 +272,7 @@ static void collect(struct worker *worker)
     }
 }
 
-/* Take back from the slots too what new bars stop, before anything else can start. */
+/* Take newly barred items out of the slots and the backlog, before anything else can start. */
 static void apply_new_bars(struct worker *worker)
 {
     if (!worker->has_new_bars)
@@ -282,7 +285,10 @@ static void apply_new_bars(struct worker *worker)
     backlog_apply_bars(&worker->backlog);
 }
 
-/* What waits for a permit or for its key leaves its slot to others, so it counts as having one. */
+/*
+ * An item that waits for a permit or for its key leaves its slot to others. It is counted as
+ * slotted, so that the worker leases others to fill that slot.
+ */
 static struct load current_load(struct worker *worker)
 {
     struct load load = dispatcher_load(worker->dispatcher);
@@ -307,7 +313,7 @@ static void send_to_database(struct worker *worker)
     free_settled(worker);
 }
 
-/* A batch that is still filling runs before a stop, if a slot is free for it. */
+/* When the worker is told to stop, a batch that is still filling runs if a slot is free for it. */
 static void fill_slots(struct worker *worker)
 {
     bool forced = worker->is_told_to_stop;

@@ -4,8 +4,9 @@
 #include "process/trace/trace.h"
 
 /*
- * A transaction takes no more runs once it has about what a socket holds. The server then has all
- * of it from the start, and does not wait, holding the statement's locks, for a frozen worker.
+ * A transaction takes no more runs once it is about the size of a socket's buffer. The server then
+ * has the whole transaction from the start, so it never waits for a frozen worker while it holds
+ * the statement's locks.
  */
 #define FULL_BYTES (128 * KIB)
 
@@ -39,7 +40,7 @@ void agenda_begin(struct agenda *agenda, const GPtrArray *items)
         struct item *item = items->pdata[i];
         struct sql_run *run = g_new(struct sql_run, 1);
 
-        /* A suspect may be what ended a connection, and can be told from the others only alone. */
+        /* A suspect may have ended a connection, and only running it alone can show that. */
         *run =
             (struct sql_run){{.done = item->outcome}, item, .alone = item->leased->suspicion > 0};
         run->statement.done.step = OUTCOME_DONE;

@@ -1,10 +1,11 @@
 /*
- * The runs of --sql that a slot has yet to do, and which of them share the next transaction. No
- * I/O.
+ * A slot's *agenda*: the runs of the --sql statement that it has yet to do, one for each message,
+ * and which of them share the next transaction. No I/O.
  *
- * Only a run that fails alone counts against its message, since the others in a transaction may be
- * the cause. A shared transaction that fails halves the size of the next ones, and each commit adds
- * its own size again. So the work that is undone stays in proportion to the number of messages.
+ * A failure counts against a message only if its run was alone in the transaction, since otherwise
+ * another run may be the cause. When a shared transaction fails, the next ones are half its size.
+ * Each commit then raises the size by the number of runs that it committed. So the work that is
+ * rolled back stays in proportion to the number of messages.
  */
 #pragma once
 
@@ -18,35 +19,38 @@ struct sql_run {
 
 struct agenda {
     GQueue waiting;
-    GPtrArray *taken;         /* those of the transaction in progress */
-    int64_t size;             /* the most that the next may take */
-    int64_t full_size;        /* the most that any may */
-    GHashTable *stopped_keys; /* in this batch */
+    GPtrArray *taken;         /* the runs of the transaction in progress */
+    int64_t size;             /* the most runs that the next transaction may take */
+    int64_t full_size;        /* the most runs that any transaction may take */
+    GHashTable *stopped_keys; /* keys whose later messages in this batch may not run */
 };
 
 void agenda_init(struct agenda *agenda, int64_t full_size);
 void agenda_clear(struct agenda *agenda);
 
-/* Begin a batch. None of the one before may be left. */
+/* Begin a batch. No run of the previous batch may be left. */
 void agenda_begin(struct agenda *agenda, const GPtrArray *items);
 
 /* Fill `taken` for the next transaction. The items that may no longer run go to `stopped`. */
 void agenda_take(struct agenda *agenda, GPtrArray *stopped);
 
-/* Each of the next three empties `taken`. This one is for a transaction that committed. */
+/* The transaction committed. This empties `taken`. */
 void agenda_note_commit(struct agenda *agenda);
 
-/* It was shared and was rolled back, so its runs wait again. `failed` is as from store_apply(). */
+/*
+ * A shared transaction was rolled back, so the runs in `taken` wait again. `failed` is the index
+ * that store_apply() gave.
+ */
 void agenda_put_back(struct agenda *agenda, size_t failed);
 
-/* Its messages have ended in another way. */
+/* Empty `taken`, whose messages the caller has dealt with in some other way. */
 void agenda_drop(struct agenda *agenda);
 
 /*
- * The item ends as anything but done, so the later ones of its key may no longer run. False if it
- * is such a one itself.
+ * Note that the item ends as anything but done, so the later items of its key may no longer run.
+ * False if an earlier item had already stopped that key.
  */
 bool agenda_stop_key(struct agenda *agenda, const struct item *item);
 
-/* The first item that waits, which then no longer does, or NULL. */
+/* Remove and return the first waiting item, or NULL if there is none. */
 struct item *agenda_pop(struct agenda *agenda);

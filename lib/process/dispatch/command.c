@@ -76,7 +76,7 @@ static bool add_handler(struct commands *commands, GError **error)
 static bool is_inherited(const char *entry)
 {
     static const char *const prefixes[] = {
-        /* What we were given as a handler ourselves is not true of our own handlers. */
+        /* If this worker is itself a handler, what it was given does not apply to its handlers. */
         "INBOX_MESSAGE_", "INBOX_BATCH_", "INBOX_ATTEMPT=", "INBOX_ONE_OFF=", "INBOX_JOBS=",
         "INBOX_TIMEOUT_MS=", "TRACEPARENT=", "TRACESTATE=",
         /* These hold passwords, and would send a tool that a handler runs to our broker. */
@@ -139,7 +139,10 @@ static bool check_hooks(const GPtrArray *hooks, GError **error)
     return true;
 }
 
-/* Middleware may change PATH for what it wraps, so ours counts there only if `not_found`. */
+/*
+ * Middleware may change PATH for the programs that it wraps. So their #! lines are checked against
+ * our PATH only if `not_found`, which means that the process exited with 127.
+ */
 static bool check_layers(const struct commands *commands, const char *routed, bool not_found,
                          GError **error)
 {
@@ -166,7 +169,7 @@ bool commands_check_exit(const struct commands *commands, const char *routed, in
         return true;
     if (!check_layers(commands, routed, code == EXIT_NOT_FOUND, error))
         return false;
-    /* Nothing else shows that a file was still being written. */
+    /* Only the middleware's exit status shows that the handler's file was still being written. */
     return !commands->options->use || code != EXIT_NOT_RUNNABLE ||
            commands->options->dead_codes[code] ||
            error_set(error, INBOX_ERROR_SETUP, "--use could not run the handler (exit status %d)",

@@ -7,7 +7,7 @@
 
 struct commands {
     const struct process_options *options;
-    GPtrArray *layers;     /* of argv: the middleware, then the handler unless it is routed */
+    GPtrArray *layers;     /* of argv: the middleware, then the handler unless --handlers */
     GPtrArray *before;     /* of argv */
     GPtrArray *after;      /* likewise */
     struct routes *routes; /* NULL without --handlers */
@@ -20,19 +20,19 @@ bool commands_init(struct commands *commands, const struct process_options *opti
 void commands_clear(struct commands *commands);
 
 /*
- * In these three, `routed` is a handler from routes_find() or NULL, and an error is
- * INBOX_ERROR_SETUP. The first says whether every program can still be run.
+ * In the next three functions, `routed` is a handler from routes_find() or NULL, and any error is
+ * INBOX_ERROR_SETUP. This one checks that every program can still be run.
  */
 bool commands_check(const struct commands *commands, const char *routed, GError **error);
 
 /*
- * Whether the handler really ran, given that its process exited with `code`. A program that cannot
- * be run looks like one that failed when middleware, or the env of a #! line, stands before it.
+ * Whether the handler really ran, given that its process exited with `code`. If middleware or the
+ * env of a #! line starts the handler, then one that cannot be run looks like one that failed.
  */
 bool commands_check_exit(const struct commands *commands, const char *routed, int code,
                          GError **error);
 
-/* The handler's words, ending with NULL, or NULL if it cannot be run. Free only the array. */
+/* The handler's argv, ending with NULL, or NULL if it cannot be run. Free only the array. */
 char **commands_argv(const struct commands *commands, const char *routed, GError **error);
 
 /* An environment. Declare it `g_auto(environment_t) environment = {0};`. */

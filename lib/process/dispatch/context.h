@@ -7,7 +7,7 @@
 #include "process/trace/trace.h"
 
 struct context {
-    /* The loop's. */
+    /* Set by the loop. */
     const struct process_options *options;
     struct turn *turn;
     struct judge *judge;
@@ -16,7 +16,7 @@ struct context {
     const struct worker_identity *worker;
     const struct statement *statement; /* of --sql */
 
-    /* The dispatcher's. */
+    /* Set by the dispatcher. */
     const struct commands *commands;
     struct handlers *handlers;
     struct setup *setup;

@@ -64,7 +64,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     g_free(dispatcher);
 }
 
-/* `runnable` is the set of handlers that this lease has checked already. */
+/* Choose the item's handler. `runnable` is the set of handlers already checked for this lease. */
 static bool route(struct dispatcher *dispatcher, struct item *item, GHashTable *runnable)
 {
     g_autoptr(GError) error = NULL;
@@ -88,7 +88,7 @@ void dispatcher_admit(struct dispatcher *dispatcher, GQueue *items)
 
     while ((item = item_pop(items))) {
         if (item_message(item)->payload_kind == PAYLOAD_NONE)
-            judge_release(dispatcher->context.judge, item); /* it was erased, and ends as that */
+            judge_release(dispatcher->context.judge, item); /* erased; the store will remove it */
         else if (item_has_expired(item, dispatcher->context.turn->now_ms))
             judge_expired(dispatcher->context.judge, item);
         else if (!dispatcher->commands.routes || route(dispatcher, item, runnable))
@@ -119,7 +119,7 @@ static int64_t rate_room_now(struct dispatcher *dispatcher)
     return rate_room(&dispatcher->rate, dispatcher->context.turn->now_ms);
 }
 
-/* Starting may have failed, and nothing more should start then. */
+/* An earlier start in this turn may have failed, and nothing more should start then. */
 static bool may_start(const struct dispatcher *dispatcher)
 {
     return dispatcher->context.turn->may_start && !dispatcher_is_waiting(dispatcher) &&
@@ -131,7 +131,7 @@ static bool is_fresh(const struct slot *slot)
     return !slot->way->pipelining || slot->way->pipelining->is_fresh(slot->state);
 }
 
-/* The slot for the next group: an empty and fresh one, else the nearest to that. */
+/* The slot for the next group: an empty and fresh one (slot.h), or else the closest to that. */
 static struct slot *choose_slot(struct dispatcher *dispatcher)
 {
     struct slot *best = NULL;
@@ -188,14 +188,17 @@ static const struct slot *start_groups(struct dispatcher *dispatcher, bool force
     return NULL;
 }
 
-/* How many items the slot should have. A batch is no matter of the slot's, and counts as one. */
+/* How many items the slot should have. The slot does not size batches, so one counts as 1 here. */
 static int64_t window_of(const struct slot *slot)
 {
     return slot->way->pipelining && !slot->has_group ? slot->way->pipelining->window(slot->state)
                                                      : 1;
 }
 
-/* How many more it may be given now. Hooks take one at a time, so that the rest can go back. */
+/*
+ * How many more items the slot may be given now. --before hooks get one item at a time, so that the
+ * rest stay in the backlog and can still be given back.
+ */
 static int64_t room_of(const struct slot *slot)
 {
     int64_t room = window_of(slot) - slot_load(slot);

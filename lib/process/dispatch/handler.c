@@ -13,7 +13,10 @@
 #define TAIL_BYTES (VERDICT_MAX_ERROR - 512)
 #define READ_BYTES (64 * KIB)
 
-/* More than a pipe holds, and little enough that a process that left the group cannot keep us. */
+/*
+ * How many reads a pipe gets after its process has exited. They cover more than a pipe holds, but
+ * are limited so that a descendant that left the process group cannot keep us reading.
+ */
 #define LAST_READS 32
 
 static void close_pipe(struct handler_pipe *pipe)
@@ -34,7 +37,7 @@ static void keep_tail(struct handler *handler, struct span bytes)
         g_string_erase(handler->tail, 0, (gssize)(handler->tail->len - TAIL_BYTES));
 }
 
-/* One read. False if there is no more for now. */
+/* Read once. False if there is no more for now. */
 static bool read_output(struct handler_pipe *pipe)
 {
     char chunk[READ_BYTES];
@@ -72,7 +75,7 @@ static bool read_verdicts(struct handler_pipe *pipe)
     struct handler *handler = pipe->handler;
     ssize_t got = pipe->fd >= 0 ? lines_read(&handler->verdicts, pipe->fd) : 0;
 
-    /* What it printed before a verdict must be out before that verdict counts. */
+    /* What the handler printed before a verdict must be passed on before that verdict counts. */
     if (got > 0 && handler->verdict_fd != STDOUT_FILENO)
         read_output(&handler->pipes[STDOUT_FILENO]);
     pass_lines(handler);
@@ -107,7 +110,7 @@ static void read_the_rest(struct handler *handler)
     }
 }
 
-/* A supervisor may signal every process of ours at once. */
+/* Whether the signal that stops us also ended the process. A supervisor may signal us all. */
 static bool shares_our_stop(int status)
 {
     int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;

@@ -1,4 +1,4 @@
-/* A handler's or a hook's process, with its pipes and its clock. */
+/* A handler's or a hook's process, with its pipes and its clock, which keeps its timeout. */
 #pragma once
 
 #include "os/child.h"
@@ -18,20 +18,20 @@ enum ending_kind {
     ENDING_EXITED,
     ENDING_KILLED,
     ENDING_CONDEMNED, /* we stopped it for a fault of its own, such as a timeout */
-    ENDING_CANCELLED, /* for a reason of ours, so whatever it did is no failure */
+    ENDING_CANCELLED, /* we stopped it for a reason of ours, so nothing it did is a failure */
 };
 
 struct ending {
     enum ending_kind kind;
     int code;          /* if it exited */
-    const char *error; /* unless it exited 0: what happened, and the end of its stderr */
+    const char *error; /* NULL if it exited 0, else the end of its stderr, how it ended, or both */
 };
 
 struct handler_events {
-    /* A line on its descriptor for verdicts, or one with no data for a line past the limit. */
+    /* Called with each line of verdicts. The line has no data if it was over the limit. */
     void (*line)(void *data, struct span line);
 
-    /* After every line, and all its output. The handler is freed next. */
+    /* Called when the process has ended and all its output is read. The handler is freed next. */
     void (*ended)(void *data, const struct ending *ending);
 };
 
@@ -39,7 +39,7 @@ struct handler_pipe {
     struct handler *handler;
     int fd;
     guint watch;
-    struct relay relay; /* not for verdicts */
+    struct relay relay; /* unused on the pipe for verdicts */
 };
 
 struct handler {
@@ -67,17 +67,19 @@ struct handler {
 struct handler *handler_start(struct handlers *handlers, char *const *argv, char *const *envp,
                               const struct handler_events *events, void *data, GError **error);
 
-/* Give it `ms` from now; 0 is for ever. */
+/* Make the process time out `ms` from now, or never if `ms` is 0. */
 void handler_set_clock(struct handler *handler, int64_t ms);
 
-/* Stop it. Its later lines are ignored. */
+/*
+ * Stop the process for a fault of its own, which `format` describes. Its later lines are ignored.
+ */
 void handler_condemn(struct handler *handler, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The same, for a reason that is no fault of its own. */
+/* Stop the process for a reason that is no fault of its own. Its later lines are ignored. */
 void handler_cancel(struct handler *handler);
 
-/* Stop those whose time is up, and ask for a turn when the next one's is. */
+/* Stop the processes that have timed out, and ask for a turn at the next deadline. */
 void handlers_check_clocks(struct handlers *handlers, struct turn *turn);
 
-/* Stop them all. Their later lines are ignored. */
+/* Cancel every running process. Their later lines are ignored. */
 void handlers_cancel(struct handlers *handlers, int64_t kill_after_ms);

@@ -29,7 +29,7 @@ void hooks_add(struct hooks *hooks, struct item *item)
         g_ptr_array_add(hooks->passed, item);
 }
 
-/* The hooks are through with the first item. */
+/* Remove the first waiting item, which the hooks have finished with. */
 static struct item *take_first(struct hooks *hooks)
 {
     hooks->next = 0;

@@ -50,13 +50,13 @@ static void put_spill(struct relay *relay)
     relay->spilt = 0;
 }
 
-/* Write what is held and then `rest`, which ends in a newline unless it is empty. */
+/* Write the partial line and then `rest`, which ends in a newline unless it is empty. */
 static void flush(struct relay *relay, struct span rest)
 {
     bool is_stdout = relay->to == STDOUT_FILENO;
 
     log_clear_progress();
-    /* On stdout a missing newline is added only if more follows, so a lone output is exact. */
+    /* On stdout, add a missing newline only if more follows, so a lone output is unchanged. */
     if (is_stdout && output.mid_line)
         put(relay->to, span_of("\n"));
     if (relay->spill)

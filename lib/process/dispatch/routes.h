@@ -13,8 +13,9 @@ void routes_free(struct routes *routes);
 bool routes_check(const struct routes *routes, GError **error);
 
 /*
- * The path of a message's handler, which lasts as long as `routes`. It may not be runnable: one
- * that was ever seen is still the answer while it is missing, as during a deploy. With none for
- * this message the error is INBOX_ERROR_DATA, and with the whole folder gone, INBOX_ERROR_SETUP.
+ * The path of a message's handler, which stays valid as long as `routes`. The file may not be
+ * runnable: a handler that has once been seen is still returned while it is missing, as during a
+ * deploy. The error is INBOX_ERROR_DATA if this message has no handler, and INBOX_ERROR_SETUP if
+ * the whole folder is gone.
  */
 const char *routes_find(struct routes *routes, const struct message *message, GError **error);

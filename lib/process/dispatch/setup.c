@@ -67,7 +67,7 @@ void setup_set_aside(struct setup *setup, struct item *item, const GError *error
 
     if (!process_is_service(options))
         trouble_fail_later(setup->trouble, error);
-    /* A one-off run never retakes what it snoozed, and the next should find it due. */
+    /* A one-off run never leases again what it snoozed, and the next run should find it due. */
     judge_set_aside(setup->judge, item, process_is_one_off(options) ? 0 : wait_ms, error->message);
 }
 

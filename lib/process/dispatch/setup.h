@@ -13,22 +13,24 @@ struct setup {
     const struct commands *commands;
     struct judge *judge;
     struct trouble *trouble;
-    GHashTable *faults; /* by the routed handler or statement that has one; NULL for all */
-    int64_t resume_ms;  /* unless it is 0, the worker starts nothing, and checks again then */
+    GHashTable *faults; /* by routed handler or statement; the key NULL is a fault for all */
+    int64_t resume_ms;  /* if not 0, the worker starts nothing until it checks again then */
 };
 
 void setup_init(struct setup *setup, const struct commands *commands, struct judge *judge,
                 struct trouble *trouble);
 void setup_clear(struct setup *setup);
 
-/* No message can be run. */
+/* Report a fault that keeps every message from running. */
 void setup_fail(struct setup *setup, const GError *error);
 
-/* What should handle the item could not be run, for `error`. It is judged, with no attempt spent.
+/*
+ * Report that the item's handler or hook could not be run. The item goes to the judge, and no
+ * failure is counted.
  */
 void setup_fail_item(struct setup *setup, struct item *item, const GError *error);
 
-/* The same, where only the item's own handler is at fault, so that other messages go on. */
+/* Like setup_fail_item(), when only the item's own handler is at fault. Other messages go on. */
 void setup_set_aside(struct setup *setup, struct item *item, const GError *error);
 
 void setup_note_success(struct setup *setup, const struct item *item);

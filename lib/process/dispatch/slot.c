@@ -59,7 +59,7 @@ void slot_keep_result(struct item *item, const struct verdict *verdict)
                       item_message(item)->id);
 }
 
-/* The exit status of a transport says when the fault is not in any message. */
+/* False if a transport's exit status says that the fault is not in any message. */
 static bool check_transport_exit(int code, GError **error)
 {
     if (code == EX_UNAVAILABLE)
@@ -105,7 +105,7 @@ void slot_report_verdict(struct slot *slot, struct item *item, const struct verd
     hooks_add(&slot->after, item);
 }
 
-/* Judge a failure that needs no search: this item alone caused it, or no item did. */
+/* Judge a failure that needs no trial, because either this item alone caused it or no item did. */
 static void judge_alone(const struct context *context, struct item *item,
                         const struct failure *failure)
 {
@@ -174,7 +174,7 @@ void slot_report_recall(struct slot *slot, struct item *item)
 {
     slot->running--;
     item->started_us = 0;
-    if (!slot->has_group) /* or else its span may be that of an earlier attempt */
+    if (!slot->has_group) /* in a group, its span may be that of an earlier attempt */
         trace_discard(item);
     item_push(&slot->recalled, item);
 }
@@ -198,7 +198,7 @@ static void set_started(const struct slot *slot, const GPtrArray *items)
     }
 }
 
-/* Give the way what has passed the --before hooks. */
+/* Give the way the items that have passed the --before hooks. */
 static void start(struct slot *slot)
 {
     GPtrArray *items = slot->before.passed;

@@ -58,7 +58,7 @@ void stream_input_take_out(struct stream_input *input, struct item *item)
         g_hash_table_remove(input->by_seq, &item->outcome.seq);
 }
 
-/* Once the pipe is closed, there is no telling, and all counts as read. */
+/* Once the pipe is closed, there is no way to tell what is left in it, so that counts as read. */
 static int64_t count_unread_bytes(const struct stream_input *input)
 {
     int in_pipe = 0;
@@ -86,9 +86,9 @@ int64_t stream_input_count_unread(const struct stream_input *input, const struct
 }
 
 /*
- * Move what is in the pipe back to the front of the writer. A read has the pipe to itself, so one
- * that could hold it all leaves the process an unbroken beginning. The pipe is opened anew since
- * the process's own end must go on blocking.
+ * Move what is in the pipe back to the front of the writer's buffer. Reads of a pipe do not
+ * interleave, so one read that is large enough for the whole pipe leaves no gap in what the process
+ * has read. The pipe is opened anew for this, since the process's own end must stay blocking.
  */
 static bool empty_pipe(struct writer *writer)
 {

@@ -34,7 +34,7 @@ static void on_line(void *data, struct span line)
         handler_condemn(run->handler, "%s", run->answers.fault);
 }
 
-/* What the ending means for the items that have no verdict. `unrunnable` may be set. */
+/* What the ending means for the items that have no verdict. This may set `*unrunnable`. */
 static struct failure explain(const struct run *run, const struct ending *ending,
                               GError **unrunnable)
 {

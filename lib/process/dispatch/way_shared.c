@@ -1,17 +1,21 @@
 /*
- * --to with an HTTP URL: one process of the transport serves every slot, and has one message of
- * each at a time. A message that such a process died with gets a process of its own next time, so
- * that the failure counts only against the message that kills the process.
+ * --to with an HTTP URL: one process of the transport serves every slot, and has at most one
+ * message from each slot at a time. If that process dies, each unanswered message gets a private
+ * process for its next attempt, so that a failure counts only against the message that kills the
+ * process.
  */
 #include "base/repeats.h"
 #include "process/dispatch/ways.h"
 
-/* The transport keeps --timeout for each message. Silence for this much longer is its own fault. */
+/*
+ * The transport enforces --timeout for each message. If it stays silent for this much longer, the
+ * transport itself is at fault.
+ */
 #define SILENCE_MS 5000
 
 struct pool {
     const struct context *context;
-    struct process *process; /* the one that takes more, if there is one */
+    struct process *process; /* the process that takes new messages, if there is one */
     bool has_begun;
     GStringChunk *arena;
 };
@@ -106,7 +110,7 @@ static struct failure explain(struct process *process, const GList *seats,
     const struct context *context = process->pool->context;
     const struct item *item = seats ? ((const struct seat *)seats->data)->item : NULL;
     const char *error = ending->error ? ending->error : "the transport exited without a verdict";
-    /* With no message, it can only have refused its URL as it started. */
+    /* A transport that exits with no message can only have refused its URL as it started. */
     bool is_early = !item || item->outcome.serial == 1;
 
     if (ending->kind == ENDING_CANCELLED || slot_blames_setup(context, ending, is_early) ||
@@ -183,7 +187,7 @@ static bool start(void *state, const GPtrArray *items, GError **error)
     return true;
 }
 
-/* The transport breaks off that one request, and answers for it. */
+/* The shared transport breaks off just this item's request, and still gives a verdict for it. */
 static void call_off(void *state, const struct bars *bars)
 {
     struct seat *seat = state;
@@ -202,7 +206,7 @@ static void call_off(void *state, const struct bars *bars)
 static void end_turn(void *shared)
 {
     struct pool *pool = shared;
-    /* The first starts with the worker, to say at once if the URL is wrong. */
+    /* The first process starts with the worker, so that a wrong URL is reported at once. */
     struct process *process = pool->has_begun ? pool->process : shared_process(pool, NULL);
 
     pool->has_begun = true;

@@ -1,6 +1,6 @@
 /*
- * --sql: a job slot's own connection, on which runs of a statement and their messages commit
- * together. A batch is one transaction, unless agenda.h makes it several.
+ * --sql: each job slot has its own connection, on which the statement's effects commit together
+ * with the messages' outcomes. A batch is one transaction, unless agenda.h splits it.
  */
 #include "base/repeats.h"
 #include "os/async.h"
@@ -13,13 +13,13 @@ struct applier {
     struct agenda agenda;
     bool cancelled;
 
-    /* The other thread's while a transaction runs, as are the runs that are taken. */
+    /* While a transaction runs, the other thread owns these, and the runs in `agenda.taken`. */
     struct worker_identity worker;
     GError *error;
-    GError *unrunnable; /* it failed, and would for any message */
-    size_t failed;      /* the run that did */
-    bool sent;          /* the server was in reach when the transaction began */
-    bool missed_object; /* perhaps within a routine, and for this message alone */
+    GError *unrunnable; /* the statement failed, and would fail for any message */
+    size_t failed;      /* the index of the run that failed */
+    bool sent;          /* the server was reachable when the transaction began */
+    bool missed_object; /* an object was missing, perhaps in a routine and for this message only */
 };
 
 static void *open_applier(struct slot *slot)
@@ -76,7 +76,10 @@ static void apply(void *data)
         check_again(applier);
 }
 
-/* Once is likely the server's fault. Twice in a row, the statement may be what ends its session. */
+/*
+ * One lost connection is probably the server's fault. After two in a row, the statement may be what
+ * ends its session.
+ */
 static struct failure explain_interruption(const struct applier *applier)
 {
     bool cut_off = applier->sent && !store_is_connected(applier->store);
@@ -87,8 +90,9 @@ static struct failure explain_interruption(const struct applier *applier)
 }
 
 /*
- * After any error but the statement's own, it may have committed or not. Giving a message back is
- * right either way: that is skipped if it is done, and stops it from committing later if not.
+ * After any error but the statement's own, the transaction may or may not have committed. Giving a
+ * message back is right either way. If the message is done, the store skips that outcome. If it is
+ * not, the outcome keeps the transaction from committing later.
  */
 static struct failure explain(struct applier *applier)
 {

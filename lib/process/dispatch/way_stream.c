@@ -1,6 +1,6 @@
 /*
- * --stream: each slot keeps one process, which starts when there is work for it, is written
- * envelopes as they come, and answers each with a verdict.
+ * --stream: each slot keeps one process, which starts when there is work for it. The process is
+ * sent envelopes as they come, and answers each with a verdict.
  */
 #include "base/repeats.h"
 #include "base/scan.h"
@@ -11,7 +11,7 @@
 #include "process/work/sends.h"
 
 #define FLUSH_WARNING_MS 3000
-#define LEAST_LINGER_MS 1000 /* a process whose stdin is closed has --grace, or this, to exit */
+#define LEAST_LINGER_MS 1000 /* the least time to exit after stdin closes, whatever --grace is */
 #define LONGEST_NAP_MS 250
 
 struct stream {
@@ -168,7 +168,7 @@ static bool start_process(struct stream *stream, GError **error)
     return stream->handler;
 }
 
-/* Whether it has a process that takes no more input, and has yet to end. */
+/* Whether the stream has a process that takes no more input, but has yet to end. */
 static bool is_ending(const struct stream *stream)
 {
     return stream->handler &&
@@ -203,8 +203,8 @@ static void retire(void *state)
 }
 
 /*
- * Whether some item is unread that should not wait. Suspects wait, since they must stay together.
- * The age of the oldest item is looked at first, as that is cheap.
+ * Whether an unread item should be recalled from the pipe. Suspects are not recalled for their age,
+ * since they must stay together. The age of the oldest item is checked first, as that is cheap.
  */
 static bool has_stale_input(struct stream *stream)
 {
@@ -219,7 +219,7 @@ static bool has_stale_input(struct stream *stream)
            turn_has_reached(turn, item->slotted_ms + PIPELINE_RECALL_MS);
 }
 
-/* The oldest item always stays, and one that has passed a hook has begun. */
+/* The oldest item is never recalled. Nor is one that passed a --before hook, since it has begun. */
 static bool can_recall(const struct stream *stream)
 {
     return stream->input.unanswered.length > 1 && !is_ending(stream) &&
@@ -241,7 +241,7 @@ static void recall_if_due(struct stream *stream)
         slot_report_recall(stream->slot, item);
 }
 
-/* Nothing can be recalled from a closed pipe, so --recycle waits until it is read. */
+/* Nothing can be recalled from a closed pipe, so --recycle closes it only once it has been read. */
 static void retire_if_due(struct stream *stream)
 {
     int64_t recycle = stream->context->options->recycle;
@@ -252,7 +252,7 @@ static void retire_if_due(struct stream *stream)
         retire(stream);
 }
 
-/* A message's clock runs while it is the oldest unanswered. */
+/* A message's --timeout runs while it is the oldest unanswered message. */
 static void check_clock(struct stream *stream)
 {
     const struct process_options *options = stream->context->options;
@@ -267,7 +267,7 @@ static void check_clock(struct stream *stream)
         handler_condemn(stream->handler, "it did not exit when its stdin was closed");
 }
 
-/* No event says that a process has read its input, so a silent one is looked at now and then. */
+/* No event says that a process has read its input, so a silent process is polled. */
 static void check_silence(struct stream *stream)
 {
     static bool has_warned;
@@ -336,7 +336,9 @@ static int64_t window(void *state)
     return pipeline_window(&stream->pipeline, unanswered, has_read_all, now_ms);
 }
 
-/* What has passed its hooks cannot be recalled, so only one such item is left unread. */
+/*
+ * An item that has passed --before hooks cannot be recalled, so only one is left unread at a time.
+ */
 static int64_t room_in_pipe(struct stream *stream)
 {
     const struct context *context = stream->context;
@@ -373,7 +375,7 @@ static bool is_fresh(void *state)
     return !((struct stream *)state)->handler;
 }
 
-/* What the process had not read has been recalled by now. */
+/* Unread items have been recalled by now, so a called-off item means stopping the process. */
 static void call_off(void *state, const struct bars *bars)
 {
     struct stream *stream = state;

@@ -4,7 +4,7 @@ struct trial {
     size_t parts;
     size_t reports;
     size_t failures;
-    int64_t successes;   /* the worker's, when it began */
+    int64_t successes;   /* count_successes() when the trial began */
     GPtrArray *unsolved; /* the suspects that each failed part left */
 };
 
@@ -70,7 +70,11 @@ static void begin_trial(struct blame *blame, GPtrArray *suspects)
     }
 }
 
-/* A group's first failure in an outage is surely the outage's, so it is not halved for that. */
+/*
+ * Start a trial of the suspects, or postpone them during an outage or while nothing may start.
+ * Postponed suspects are halved, but not for their first failure, since in an outage that one is
+ * surely the outage's doing.
+ */
 static void pursue(struct blame *blame, GPtrArray *suspects, bool outage, bool tried)
 {
     if (outage || !blame->judge->turn->may_start)

@@ -1,7 +1,8 @@
 /*
- * Finding which message caused a failure of several. It counts against none of them: they run again
- * in parts, which make up a trial. If some part succeeds, or anything else does meanwhile, the
- * parts that failed are split in their turn. If nothing does, it is an outage, and they back off.
+ * Finding which message is to blame when several fail together. The failure counts against none of
+ * them. Instead these suspects are split into parts that run again, and the parts make up a
+ * *trial*. If some part succeeds, or any other message does meanwhile, the parts that failed are
+ * split again. If nothing succeeds, the cause is taken to be an outage, and the suspects back off.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ struct postponement {
 
 struct blame {
     struct judge *judge;
-    int64_t answers;       /* successes that the judge may not have seen, as hooks come first */
-    int64_t outage_at;     /* the successes of both kinds when an outage was last seen, or -1 */
+    int64_t answers;       /* handlers' successes, which the judge sees only after the hooks */
+    int64_t outage_at;     /* `answers` plus the judge's successes at the last outage, or -1 */
     GArray *postponements; /* for the log; the loop empties it */
 };
 
@@ -30,10 +31,13 @@ static inline void blame_note_success(struct blame *blame)
 }
 
 /*
- * `suspects` failed together, in the order that they ran. `trial` is that of their group, if it had
- * one, and this is the group's report to it.
+ * Report that `suspects`, which are in the order that they ran, failed together. If their group was
+ * part of a trial, pass that as `trial`, and this call is the group's report to it.
  */
 void blame_suspects(struct blame *blame, GPtrArray *suspects, struct trial *trial);
 
-/* The report of a group that left no suspects. `failed` means that its only message failed. */
+/*
+ * Report to `trial`, unless it is NULL, that one of its groups has ended and left no suspects.
+ * `failed` means that the group's only message failed.
+ */
 void blame_report(struct blame *blame, struct trial *trial, bool failed);

@@ -8,7 +8,10 @@ static void release_group(const struct giveback *giveback, struct group *group)
     group_free(group);
 }
 
-/* A trial's part stays apart, or else the same batch would fail in every period of the rate. */
+/*
+ * Give back a rerun that a rate has no room for. Part of a trial becomes a cohort, and so stays
+ * apart from the other parts. Otherwise the same batch would fail in every period of the rate.
+ */
 static void defer_group(const struct giveback *giveback, struct group *group)
 {
     int64_t cohort = 0;

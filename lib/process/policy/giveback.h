@@ -1,11 +1,11 @@
-/* Giving items back that are not in a slot. They go to the judge. */
+/* Giving back to the store the items that are not in a slot. They go by way of the judge. */
 #pragma once
 
 #include "process/policy/blame.h"
 #include "process/work/backlog.h"
 #include "process/work/permits.h"
 
-/* Where such items wait, and who is told. */
+/* The places where such items wait, and the `blame` to which their groups report. */
 struct giveback {
     struct backlog *backlog;
     struct permits *permits;
@@ -14,14 +14,14 @@ struct giveback {
 
 void giveback_all(const struct giveback *giveback);
 
-/* Those that would run last. */
+/* Give back up to `count` of the items that would run last. */
 void giveback_last(const struct giveback *giveback, int64_t count);
 
-/* What the backlog's bars have stopped. */
+/* Give back the items that the backlog's bars have stopped. */
 void giveback_barred(const struct giveback *giveback);
 
 /*
- * Take the reruns that have had their answer, or with `all`, each that waits for one. Those with a
- * permit join the backlog, and the others go back.
+ * Take the reruns whose requests for a permit have been answered, or with `all`, every rerun that
+ * waits for a permit. Those that were granted one join the backlog, and the rest are given back.
  */
 void giveback_unpermitted(const struct giveback *giveback, bool all);

@@ -6,10 +6,13 @@
 
 #define LONGEST_HOLD_MS 3600000
 
-/* A hold that names no time backs off no further, so that an outage's end is soon noticed. */
+/* A hold that names no time backs off only this far, so that an outage's end is soon noticed. */
 #define LONGEST_HOLD_BACKOFF_MS 60000
 
-/* With fewer, the messages that were refused with it may not have had their next turn yet. */
+/*
+ * See is_stubborn(). After fewer attempts than this, the messages that were refused along with a
+ * message may not have been tried again yet.
+ */
 #define LEAST_STUBBORN_ATTEMPTS 4
 
 static void decide(struct judge *judge, struct item *item, enum outcome_step step)
@@ -141,8 +144,10 @@ static void ask_for_hold(struct judge *judge, struct item *item, const struct ve
 }
 
 /*
- * Whether a message that asks for a hold is itself the trouble. A web application that limits its
- * rate takes some requests between its refusals, but it also takes those that it refused before.
+ * Whether a message that asks for a hold is itself the trouble, because others have succeeded since
+ * it last asked. Over HTTP that is not proof enough: a web application that limits its rate accepts
+ * some requests between its refusals. But such an application also accepts messages that it refused
+ * before, which `recovered_ms` shows.
  */
 static bool is_stubborn(const struct judge *judge, const struct item *item)
 {
@@ -220,7 +225,10 @@ void judge_defer(struct judge *judge, struct item *item, int64_t cohort)
         item->outcome.cohort = cohort;
 }
 
-/* Only the database's clock can end a message, so one that expired after its lease goes back. */
+/*
+ * Only the database's clock can expire a message. One that expired after it was leased is therefore
+ * just given back.
+ */
 void judge_expired(struct judge *judge, struct item *item)
 {
     if (item_message(item)->expires_at_us <= item->siblings->lease->asked_us)
@@ -246,7 +254,7 @@ void judge_set_aside(struct judge *judge, struct item *item, int64_t delay_ms, c
     give_back(judge, item, OUTCOME_SNOOZE);
 }
 
-/* The new attempt is recorded before it starts, so that the number never falls after a crash. */
+/* The new attempt is recorded before it starts, so that `attempt` never falls after a crash. */
 void judge_again(struct judge *judge, struct group *group)
 {
     group->unrecorded = group->items->len;

@@ -1,6 +1,7 @@
 /*
- * What an outcome leads to. Each function takes an item that has run, or never will, sets what is
- * to be recorded, and adds the item to `decided`. Errors may be any bytes, and are copied.
+ * The *judge* decides what an attempt leads to. Each function takes an item that has run, or never
+ * will, sets the outcome to be recorded, and adds the item to `decided`. An `error` may hold any
+ * bytes, and is copied.
  */
 #pragma once
 
@@ -20,49 +21,61 @@ struct judge {
     int64_t successes;
     int64_t retries;
     int64_t dead_letters;
-    int64_t recovered_ms; /* when a message last succeeded that had asked for an earlier hold */
+    int64_t recovered_ms; /* the last success of a message that had earlier asked for a hold */
 };
 
-/* Its sends go with it. */
+/* The item is done. Its sends are stored with its outcome. */
 void judge_done(struct judge *judge, struct item *item);
 
-/* It failed by itself. `reason` is its dead letter's, if this was its last attempt. */
+/* Count a failure against the item. If that makes it a dead letter, `reason` is the reason. */
 void judge_failed(struct judge *judge, struct item *item, const char *reason, const char *error);
 
 void judge_dead(struct judge *judge, struct item *item, const char *reason, const char *error);
 
-/* A dead letter too, but one that blocks its key only if --hold-key asks for that. */
+/* Make the item a dead letter, which blocks its key only if --hold-key was given. */
 void judge_unknown_type(struct judge *judge, struct item *item, const char *error);
 
 /*
- * Apply a handler's verdict. True if it succeeded instead: then it is still the caller's, for the
- * --after hooks and judge_done().
+ * Apply a handler's verdict. If the verdict is a success, return true and decide nothing: the
+ * caller keeps the item, runs the --after hooks and calls judge_done().
  */
 bool judge_verdict(struct judge *judge, struct item *item, const struct verdict *verdict);
 
-/* It goes back as it came, with no attempt spent. */
+/*
+ * Give the item back to the store as it came. No failure is counted, and the attempt counts only if
+ * it reached a handler.
+ */
 void judge_release(struct judge *judge, struct item *item);
 
-/* Turn its outcome into a release with no attempt spent. It is not added to `decided` again. */
+/*
+ * Replace the item's outcome with a release, as if it had never started. The item is not added to
+ * `decided` again.
+ */
 void judge_retract(struct judge *judge, struct item *item);
 
 /*
- * It was to run again, and a rate has no room. An immediate retry becomes a later one, and the
- * failure counts, or it could fail for ever. Any other goes back, in `cohort` unless that is 0.
+ * The item was to run again, but a rate has no room for it. An immediate retry becomes a delayed
+ * one, and the failure is counted, or else the message could fail for ever. Any other item is given
+ * back, in `cohort` (see judge_postpone()) unless that is 0.
  */
 void judge_defer(struct judge *judge, struct item *item, int64_t cohort);
 
-/* Its time has passed, so it does not start. */
+/* The item's message has expired, so it does not start. */
 void judge_expired(struct judge *judge, struct item *item);
 
-/* It waits, with no attempt spent. Suspects with one `cohort` come back together. */
+/*
+ * Make the item wait for `delay_ms`, with no failure counted. Suspects that are given the same
+ * `cohort` are leased together when they come back.
+ */
 void judge_postpone(struct judge *judge, struct item *item, int64_t delay_ms, int32_t suspicion,
                     int64_t cohort);
 
-/* Its handler cannot be run, so it waits likewise, with `error` in its history. */
+/*
+ * The item's handler cannot be run. It waits, with `error` in its history but no counted failure.
+ */
 void judge_set_aside(struct judge *judge, struct item *item, int64_t delay_ms, const char *error);
 
-/* The group runs again under the same lease, with no attempt spent. */
+/* Run the group again under the same lease, with no failure counted. */
 void judge_again(struct judge *judge, struct group *group);
 
 /* How long to wait after this many failures. */

@@ -3,7 +3,7 @@
 #define AHEAD_MS 100
 #define MOST_AHEAD 512
 
-/* What a silent stream is offered at most. */
+/* The most *offers*: messages beyond its window that a silent stream is given (count_offers()). */
 #define MOST_OFFERS 256
 #define MOST_OFFERS_IF_SLOW 16
 #define UNUSUAL_SILENCE_MS 1000
@@ -17,8 +17,9 @@ void pipeline_begin(struct pipeline *pipeline, int64_t now_ms)
 }
 
 /*
- * The least latency is the true one, since any other includes waiting behind what we chose to
- * write. But a long silence before an answer shows that the work has become slower.
+ * The lowest latency seen is the true one, since any higher one includes time spent behind messages
+ * that we chose to write ahead. But a long silence before an answer shows that the work has become
+ * slower.
  */
 static void note_latency(struct pipeline *pipeline, int64_t latency_us, int64_t silence_ms)
 {
@@ -63,7 +64,7 @@ static int64_t count_answered(struct pipeline *pipeline, int64_t now_ms)
     return throughput_in(&pipeline->answered, period_us(pipeline) / 1000, now_ms);
 }
 
-/* The part of those that a tenth of a second accounts for. */
+/* How many messages the stream answers in AHEAD_MS. */
 static int64_t count_ahead(struct pipeline *pipeline, int64_t now_ms)
 {
     return count_answered(pipeline, now_ms) * AHEAD_MS * 1000 / period_us(pipeline);
@@ -102,8 +103,9 @@ int64_t pipeline_window(struct pipeline *pipeline, int64_t unanswered, bool has_
 }
 
 /*
- * Where the window is mostly for latency, a stream that buffers must not find it all in the pipe.
- * But one that handles all that it finds in one go must find more each time.
+ * If the window mostly covers latency, the pipe must not hold all of it at once, or a stream that
+ * buffers its input would take it all. But a stream that handles all that it finds in one go must
+ * find more each time, so that its bursts can grow.
  */
 int64_t pipeline_most_unread(struct pipeline *pipeline, int64_t now_ms)
 {

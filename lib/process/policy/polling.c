@@ -1,13 +1,13 @@
 #include "process/policy/polling.h"
 
-/* A commit sends no NOTIFY while another is sending one, so a wake-up gets a second look. */
+/* A commit sends no NOTIFY while another is sending one, so a second look follows each wake-up. */
 #define RECHECK_MS 50
 
-/* A place in the line is this long, and as long as a look and its announcement take. */
+/* Each place in the line adds PLACE_MS, plus the round trips of a look and its announcement. */
 #define PLACE_MS 10
 #define PLACE_ROUND_TRIPS 3
 
-/* The end of the line is no further back than this, or than so many places. */
+/* No worker waits in line for more than LINE_MS or LINE_PLACES places, whichever is longer. */
 #define LINE_MS 250
 #define LINE_PLACES 4
 
@@ -19,7 +19,10 @@ static int64_t earlier(int64_t a_ms, int64_t b_ms)
     return a_ms && b_ms ? MIN(a_ms, b_ms) : a_ms + b_ms;
 }
 
-/* A run that ends by itself must see for itself that nothing is due, and sees less than others. */
+/*
+ * A run that ends by itself stays out of the line. It must see for itself that nothing is due, and
+ * its looks see less than other workers' do.
+ */
 static bool stands_in_line(const struct polling *polling)
 {
     return polling->place.others && !process_is_one_off(polling->options);
@@ -41,7 +44,7 @@ void polling_set_place(struct polling *polling, struct place place)
     polling->place = place;
 }
 
-/* A time that falls due is a wake-up that all hear, though not quite at the same moment. */
+/* When a message falls due, all the workers treat that as a wake-up, at nearly the same moment. */
 static void wake_if_due(struct polling *polling, int64_t now_ms)
 {
     if (!stands_in_line(polling) || !polling->due_ms || polling->due_ms > now_ms)
@@ -51,8 +54,9 @@ static void wake_if_due(struct polling *polling, int64_t now_ms)
 }
 
 /*
- * A message may have been accepted between the other's look and its announcement. The second look
- * finds that one, so only a look that began well after the wake-up can replace it.
+ * A message may have been accepted between the other worker's look and its announcement. Our second
+ * look (`recheck_ms`) finds such a message, so it is cancelled only by a look that began well after
+ * the wake-up.
  */
 void polling_hear(struct polling *polling, const struct look *look, int64_t now_ms)
 {
@@ -85,7 +89,7 @@ static int64_t time_in_line_ms(const struct polling *polling, bool has_free_slot
     return MIN(ahead * place_ms, MAX(LINE_MS, LINE_PLACES * place_ms));
 }
 
-/* When all the workers have reason to look. */
+/* The next time at which all the workers have reason to look. */
 static int64_t shared_look_ms(const struct polling *polling)
 {
     return earlier(earlier(polling->woken_ms, polling->recheck_ms),
@@ -115,7 +119,7 @@ bool polling_end_look(struct polling *polling, const struct lease *lease, int64_
     bool were_all_called = polling->are_all_called;
 
     polling->poll_ms = now_ms + polling->options->poll_ms;
-    /* What is due is locked by a worker that is splitting it, and will be free in a moment. */
+    /* The due messages are locked by a worker that is taking some, and will soon be free. */
     if (lease->count == 0 && lease->wait_ms == 0) {
         polling->contended_ms = MIN(polling->contended_ms * 2 + 1, MOST_CONTENDED_MS);
         polling->own_ms = earlier(polling->own_ms, now_ms + polling->contended_ms);
@@ -127,7 +131,7 @@ bool polling_end_look(struct polling *polling, const struct lease *lease, int64_
         polling_nudge(polling);
     else if (lease->wait_ms > 0)
         polling->due_ms = earlier(polling->due_ms, now_ms + lease->wait_ms);
-    /* What this worker may not take, another may. */
+    /* Announce nothing if this worker was kept from messages that another might take. */
     if (!stands_in_line(polling) || lease->state != RUN_RUNNING || lease->passed_suspect ||
         lease->is_held || (lease->is_limited && lease->wait_ms != 0))
         return false;

@@ -5,19 +5,23 @@
 #define MOST_BYTES (8 * MIB)
 #define MOST_BYTES_IN_BATCHES (64 * MIB)
 
-/* An exchange is two round trips, and what is held must outlast two exchanges if it is to grow. */
+/*
+ * How far ahead to lease. An exchange is two round trips, and the leased messages must last for two
+ * exchanges if the leases are to grow.
+ */
 #define AHEAD_MS 100
 #define AHEAD_ROUND_TRIPS 4
 #define LONGEST_ROUND_TRIP_MS 1000
 
 /*
- * A surplus is given back when it has lasted this long. Batches of many kinds are costly to gather
- * again, so they go only when, for longer, none has finished either.
+ * A surplus is given back when it has lasted for SURPLUS_MS. Batches of many kinds are costly to
+ * gather again, so with those it must last for GATHERED_SURPLUS_MS, with no message finishing in
+ * that time.
  */
 #define SURPLUS_MS 300
 #define GATHERED_SURPLUS_MS 2000
 
-/* With only a little room, it is not worth a round trip more often than this. */
+/* With room for only a few messages, a lease is not worth a round trip more often than this. */
 #define TOP_UP_MS 20
 
 void prefetch_init(struct prefetch *prefetch, const struct stock *stock,
@@ -38,13 +42,15 @@ void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item)
         throughput_add(&prefetch->finished, 1);
         prefetch->finished_ms = prefetch->turn->now_ms;
     }
-    /* Recording it makes a ticket: its own, its key's next, or those of its sends. Or else
-     * it makes room under a limit. */
+    /*
+     * Look again if recording the outcome makes room under a limit, or makes a ticket (the store's
+     * entry for waiting messages): for this message, the next of its key, or its sends.
+     */
     if (outcome->step != OUTCOME_DONE || outcome->keyed || outcome->sends || prefetch->is_limited)
         polling_nudge(&prefetch->polling);
 }
 
-/* The lesser of two, since one may have waited for a lock or carried a large message. */
+/* The shorter of the last two, since one may have waited for a lock or carried a large message. */
 static int64_t usual_round_trip_ms(const struct prefetch *prefetch)
 {
     return MIN(MIN(prefetch->round_trips_ms[0], prefetch->round_trips_ms[1]),
@@ -62,7 +68,7 @@ static int64_t most_items(const struct process_options *options)
                                : MAX(PREFETCH_MOST_ITEMS, 2 * slots_size(options));
 }
 
-/* How many messages the pace asks for, in the slots and waiting for them. */
+/* How many messages the handlers' pace calls for, both in the slots and waiting for them. */
 static int64_t target(struct prefetch *prefetch)
 {
     int64_t ahead_ms = AHEAD_MS + AHEAD_ROUND_TRIPS * usual_round_trip_ms(prefetch);
@@ -73,7 +79,7 @@ static int64_t target(struct prefetch *prefetch)
                most_items(prefetch->options));
 }
 
-/* How many more should be waiting for a slot than are. It is below 0 if too many are. */
+/* How many more items should be waiting for a slot. Negative if too many are waiting. */
 static int64_t shortfall(struct prefetch *prefetch, const struct load *load)
 {
     int64_t waiting = prefetch->stock->unfinished - load->slotted;
@@ -87,7 +93,10 @@ static int64_t room_for_items(struct prefetch *prefetch, const struct load *load
     int64_t gathering = load->has_free_slot ? backlog_gathering(prefetch->backlog) : 0;
     int64_t room = shortfall(prefetch, load) + gathering;
 
-    /* What is gathering is no work for a slot yet, and the more there is, the more it will take. */
+    /*
+     * Items in unfilled batches are no work for a slot yet. The more of them there are, the more
+     * messages it takes to fill a batch.
+     */
     if (room > 0)
         room = MAX(room, gathering / 2);
     room = MIN(room, most_items(options) - prefetch->stock->unfinished);
@@ -97,7 +106,10 @@ static int64_t room_for_items(struct prefetch *prefetch, const struct load *load
     return options->limit ? MIN(room, options->limit - prefetch->taken) : room;
 }
 
-/* How many of the next lease's items would go to a slot at once. One pass has no second chance. */
+/*
+ * How many of the next lease's items would go to a slot at once. --one-pass has no second lease, so
+ * it claims room for all.
+ */
 static int64_t room_in_slots(const struct prefetch *prefetch, const struct load *load)
 {
     int64_t waiting = prefetch->stock->unfinished - load->slotted;
@@ -107,7 +119,10 @@ static int64_t room_in_slots(const struct prefetch *prefetch, const struct load 
     return CLAMP(load->spare - waiting + backlog_gathering(prefetch->backlog), 0, G_MAXINT32);
 }
 
-/* A limit may leave room for only one batch, which several tenants must then not share. */
+/*
+ * The unit of a tenant's share of a lease. With --group-by tenant it is a whole batch, because a
+ * limit may leave room for only one batch, which several tenants must then not share.
+ */
 static int64_t turn_size(const struct process_options *options)
 {
     return g_strcmp0(options->group_by, "tenant") == 0 ? MAX(options->batch.size, 1) : 1;
@@ -118,7 +133,7 @@ static int64_t room_for_bytes(const struct prefetch *prefetch, const struct load
     int64_t room = (prefetch->options->batch.size ? MOST_BYTES_IN_BATCHES : MOST_BYTES) -
                    prefetch->stock->unfinished_bytes;
 
-    /* However heavy the others are, a slot with nothing to do gets a message. */
+    /* However large the held messages are, a slot with nothing to do gets a message. */
     return room <= 0 && prefetch->backlog->count == 0 ? load->has_free_slot : room;
 }
 
@@ -176,7 +191,11 @@ bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum r
     return true;
 }
 
-/* It makes way for one lease period at most, then works for as long before it does again. */
+/*
+ * Stop leasing, so as to become idle, if the lease passed over suspects of a crash, which need an
+ * idle worker. The worker makes way for one lease period at most, and then works for as long before
+ * it makes way again.
+ */
 static void make_way(struct prefetch *prefetch, bool passed_suspect)
 {
     int64_t lease_ms = prefetch->options->lease_ms;
@@ -187,7 +206,7 @@ static void make_way(struct prefetch *prefetch, bool passed_suspect)
         prefetch->making_way_ms = prefetch->turn->now_ms + lease_ms;
 }
 
-/* A drain waits for a limit, but not for a hold. */
+/* --drain waits for messages that a limit keeps back, but not for those under a hold. */
 static enum supply supply_after(const struct prefetch *prefetch, const struct lease *lease)
 {
     if (lease->is_held)
@@ -203,7 +222,7 @@ bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int6
 {
     int64_t quiet_ms = prefetch->turn->now_ms - MAX(prefetch->asked_ms, prefetch->finished_ms);
 
-    /* Waiting for work that was due says nothing of the handlers' pace. */
+    /* Time spent waiting for a lease of due messages says nothing about the handlers' pace. */
     if (lease->count && lease->wait_ms == 0 && prefetch->backlog->count == 0)
         throughput_skip(&prefetch->finished, quiet_ms);
     prefetch->round_trips_ms[1] = prefetch->round_trips_ms[0];

@@ -1,8 +1,9 @@
 /*
- * How much to hold. The worker leases what its slots have room for, or else as much as they finish
- * in a tenth of a second and a few round trips to the database. Fast work so multiplies its leases
- * with each round trip, however long that is, and slow work takes only what it can start. When the
- * pace falls, what is left over is given back.
+ * How many messages to keep leased. The worker leases what its slots have room for or, if that is
+ * more, as many as they finish in a tenth of a second plus a few round trips to the database. With
+ * fast handlers, the leases therefore multiply in size with each round trip, however long a round
+ * trip takes. With slow handlers, the worker takes only what it can start. When the pace falls, the
+ * surplus is given back.
  */
 #pragma once
 
@@ -28,37 +29,37 @@ struct prefetch {
     int64_t surplus_since_ms;  /* 0 while there is none */
     int64_t taken;             /* messages, for --limit */
     int64_t asked_ms;
-    int64_t finished_ms; /* when the last one did */
-    bool was_idle;       /* when it last asked, and since */
+    int64_t finished_ms; /* when a message last finished */
+    bool was_idle;       /* it held nothing unfinished when it last asked, and got nothing */
     enum supply {
         SUPPLY_FLOWING,
         SUPPLY_DRY,       /* nothing more could be had at the last lease */
-        SUPPLY_EXHAUSTED, /* nor was there anything to wait for, in the worker or under a limit */
+        SUPPLY_EXHAUSTED, /* and nothing is left to wait for, in the worker or under a limit */
     } supply;
     bool is_limited;       /* a limit kept something from the last lease */
     bool is_solo;          /* it has a suspect of a crash, which must run by itself */
-    int64_t making_way_ms; /* until then it takes nothing, to become idle for such a suspect */
+    int64_t making_way_ms; /* it leases nothing until then, to become idle for a crash's suspect */
 };
 
 void prefetch_init(struct prefetch *prefetch, const struct stock *stock,
                    const struct backlog *backlog, struct turn *turn);
 
-/* An item has its outcome. */
+/* Note that an item has its outcome. */
 void prefetch_note_outcome(struct prefetch *prefetch, const struct item *item);
 
-/* Whether to lease now. If so, `request` is filled in but for its serial, and must be sent. */
+/* Whether to lease now. If so, `request` is filled in except for its serial, and must be sent. */
 bool prefetch_request(struct prefetch *prefetch, const struct load *load, enum run_state state,
                       struct lease_request *request);
 
-/* What that request brought, and how long it took. True if the look should be announced. */
+/* Note the lease that a request brought. True if the look should be announced (polling.h). */
 bool prefetch_receive(struct prefetch *prefetch, const struct lease *lease, int64_t round_trip_ms);
 
 /* How many of the backlog's items to give back now, since no slot will soon be free for them. */
 int64_t prefetch_surplus(struct prefetch *prefetch, const struct load *load);
 
-/* Whether batches should run as they are, since waiting will not fill them. */
+/* Whether batches should run without being full, since waiting will not fill them. */
 bool prefetch_is_spent(const struct prefetch *prefetch, const struct load *load,
                        enum run_state state);
 
-/* Whether the run has had all that it came for. */
+/* Whether a run that ends by itself has no more messages to take. */
 bool prefetch_is_over(const struct prefetch *prefetch, enum run_state state);

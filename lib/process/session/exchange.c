@@ -6,7 +6,10 @@
 #define DEADLINE_MS 10000
 #define APART_DEADLINE_MS 2000
 
-/* After a lease that found one message and no other, its key may be handed over for this long. */
+/*
+ * For this long after a lease that found just one message, the worker may use a *handover*: one
+ * transaction that records a message as done and leases the next of its key.
+ */
 #define HANDOVER_MS 100
 
 /* The deadline grows by a second for this many sends, or bytes of sends and results. */
@@ -36,15 +39,16 @@ static bool record(struct exchange *exchange, struct outcome *const *outcomes, s
                         error);
 }
 
-/* Whether some other outcomes might be recorded where these could not. */
+/* Whether the error may be particular to these outcomes, so that others could still be recorded. */
 static bool is_particular(const struct exchange *exchange, const GError *error)
 {
     return store_is_connected(exchange->store) && !error_is(error, INBOX_ERROR_FENCED);
 }
 
 /*
- * The heartbeat would keep them leased for ever, so they wait out one lease in a ticket instead.
- * Their followers may have started, and must then stop, and not be recorded before them.
+ * Give up on outcomes that cannot be recorded. The heartbeat would keep their messages leased for
+ * ever, so they are given back, to be retried after one lease period. Later items of their runs
+ * (work/runs.h) may have started. Those must stop, and must not be recorded ahead of them.
  */
 static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, size_t count,
                     const GError *cause, GError **error)
@@ -59,7 +63,10 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
                       item_message(first)->id, cause->message);
         exchange->tally.counts[TALLY_PERSIST_FAILED] += (int64_t)count;
     }
-    /* It was to run again, and may not leave its run alone. All goes back with the lease. */
+    /*
+     * The item was to run again, and cannot go back without the rest of its run. So the worker
+     * gives up its leases, and everything goes back.
+     */
     if (first->run) {
         exchange->stranded = true;
         return true;
@@ -89,7 +96,7 @@ static bool abandon(struct exchange *exchange, struct outcome *const *outcomes, 
     return true;
 }
 
-/* A place near the middle that parts no bound outcomes, or 0 if there is none. */
+/* An index near the middle that does not separate bound outcomes, or 0 if there is none. */
 static size_t find_cut(struct outcome *const *outcomes, size_t count)
 {
     size_t cut = count / 2;
@@ -153,7 +160,7 @@ static void announce(struct exchange *exchange)
     store_announce(exchange->store, &exchange->worker, &exchange->look);
 }
 
-/* Unless the connection failed with it, a step that fails holds up nothing else. */
+/* A failure to prune does not stop the rest of the exchange, unless the connection failed too. */
 static bool prune(struct exchange *exchange, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -190,7 +197,7 @@ static bool may_hand_over(const struct exchange *exchange, int64_t now_ms)
            now_ms < exchange->hands_over_until_ms;
 }
 
-/* True if that has ended the exchange, with a lease or an error. */
+/* Try a handover. True if it has ended the exchange, with a lease or an error. */
 static bool hand_over(struct exchange *exchange)
 {
     int64_t now_ms = clock_ms();
@@ -247,7 +254,7 @@ void exchange_run(struct exchange *exchange)
                          &exchange->rerun_wait_ms, error);
     if (!*error && exchange->request.serial && !exchange->stranded)
         lease(exchange);
-    if (!*error && !exchange->leave) /* if no outcome took the counts along */
+    if (!*error && !exchange->leave) /* store the counts, unless they went with the outcomes */
         store_count(store, exchange->worker.inbox, &exchange->tally, NULL);
     if (exchange->leave)
         exchange->leave = !store_leave(store, &exchange->worker, &exchange->tally,

@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Of an unrenewed lease, in percent: when the watchdog sends KILL. */
+/* The watchdog sends KILL when this percentage of the lease has passed without a renewal. */
 #define KILL_AT 90
 
 struct heartbeat {
@@ -15,11 +15,11 @@ struct heartbeat {
     GThread *thread;
     int bell_fd;
 
-    /* The thread's. */
+    /* Only the thread uses these. */
     struct store *store;
     int failures;
 
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the members below */
     enum {
         HEARTBEAT_STOPPED,
         HEARTBEAT_STARTED,
@@ -79,7 +79,10 @@ static void fold(struct work_news *work_news, const struct news *news)
     work_news->look_ms = clock_ms();
 }
 
-/* A renewal learns the inbox's state, limits and holds, and connects again if need be. */
+/*
+ * Take in notifications. Renew at once after a change of state or a lost connection, since a
+ * renewal learns the inbox's state, limits and holds, and connects again if need be.
+ */
 static void hear(struct heartbeat *heartbeat, const struct worker_identity *worker)
 {
     bool was_listening = store_listening_fd(heartbeat->store) >= 0;

@@ -8,13 +8,13 @@
 #include "process/options.h"
 #include "store/listen.h"
 
-/* The news of work, folded so that it takes the same room however long the loop is away. */
+/* Notifications of work, merged so that they take constant space however long the loop is busy. */
 struct work_news {
-    bool missed_some; /* it has begun to listen, and what came before went unheard */
-    bool woke_before; /* the last look that it heard of */
+    bool missed_some; /* it has just begun to listen, so it missed any earlier notifications */
+    bool woke_before; /* a wake-up came before the last look that another worker announced */
     bool has_look;
     struct look look;
-    int64_t look_ms; /* when it heard of it */
+    int64_t look_ms; /* when `look` was heard of */
     bool woke_after;
 };
 
@@ -22,7 +22,7 @@ struct heartbeat_report {
     struct work_news work_news;
     int64_t renewed_ms;     /* just before the last renewal, or 0 if there was none */
     struct renewal renewal; /* the caller clears it */
-    GError *error;          /* why one failed after that; the caller frees it */
+    GError *error;          /* why a later renewal failed; the caller frees it */
 };
 
 struct heartbeat *heartbeat_new(const struct process_options *options);
@@ -32,11 +32,11 @@ void heartbeat_free(struct heartbeat *heartbeat);
 void heartbeat_start(struct heartbeat *heartbeat, const struct worker_identity *worker,
                      int64_t first_ms);
 
-/* Renew at once, if it has yet to try. */
+/* Renew at once, unless the first renewal has already been tried. */
 void heartbeat_hurry(struct heartbeat *heartbeat);
 
 /* Stop renewing. No handler may be running. */
 void heartbeat_stop(struct heartbeat *heartbeat);
 
-/* What it has learnt since the last call. It wakes the main loop when there is something. */
+/* What the thread has learnt since the last call. It wakes the main loop whenever it has news. */
 struct heartbeat_report heartbeat_take_report(struct heartbeat *heartbeat);

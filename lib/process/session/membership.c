@@ -3,10 +3,16 @@
 #include "base/log.h"
 #include "os/watchdog.h"
 
-/* Of an unrenewed lease, in percent: when handlers get TERM, ahead of the watchdog's KILL. */
+/*
+ * Handlers get TERM when this percentage of the lease has passed without a renewal. That is ahead
+ * of the watchdog's KILL.
+ */
 #define TERM_AT 80
 
-/* A run that ends by itself often finds nothing, and then needs no second connection. */
+/*
+ * A run that ends by itself delays its first heartbeat by this much. It often finds nothing, and
+ * then needs no second connection.
+ */
 #define ONE_OFF_DELAY_MS 200
 
 void membership_init(struct membership *membership, const struct process_options *options,
@@ -46,7 +52,10 @@ void membership_note_joined(struct membership *membership, const struct worker_i
         heartbeat_start(membership->heartbeat, worker, membership->turn->now_ms + delay_ms);
 }
 
-/* Answers come on two connections, so one that was asked for before a pause cannot end it. */
+/*
+ * Leases and renewals use separate connections, so their answers may arrive out of order. An answer
+ * that was asked for before we heard of a pause cannot end that pause.
+ */
 static void note_inbox_state(struct membership *membership, enum run_state state, int64_t asked_ms,
                              struct work_report *work)
 {
@@ -133,7 +142,7 @@ void membership_receive(struct membership *membership, struct work_report *work)
         membership_lose(membership, "it could not be renewed in time");
 }
 
-/* The last outcomes may be slow to arrive, so leases that still hold are renewed to the end. */
+/* The last outcomes may be slow to record, so leases that still hold are renewed to the end. */
 void membership_begin_leaving(struct membership *membership)
 {
     bool was_lost = membership->state == SESSION_LOST;

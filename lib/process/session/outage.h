@@ -1,4 +1,4 @@
-/* A run of failures to reach the database, on one connection. Begin with all members zero. */
+/* Consecutive failures to reach the database on one connection. Begin with all members zero. */
 #pragma once
 
 #include "base/error.h"
@@ -11,11 +11,11 @@ struct outage {
     GError *last;
 };
 
-/* True if this failure is worth a note, which fewer and fewer are. */
+/* Count a failure. True if it is worth logging, as the 1st, 2nd, 4th, 8th and so on are. */
 bool outage_add(struct outage *outage, const GError *error, int64_t now_ms);
 
-/* Whether it has lasted for as long as a run that ends by itself will wait. */
+/* Whether the outage has lasted long enough for a run that ends by itself to give up. */
 bool outage_is_long(const struct outage *outage, int64_t now_ms);
 
-/* True if there was one. */
+/* End the outage. True if there was one. */
 bool outage_end(struct outage *outage);

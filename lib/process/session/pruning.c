@@ -5,7 +5,10 @@
 #define LEAST_STEP 500
 #define MOST_STEP 10000
 #define IDLE_MS 1000
-/* Looking takes a fiftieth of the time at most, even under an old snapshot. */
+/*
+ * When there is nothing left to prune, wait this many times as long as the last step took, within
+ * bounds. An old snapshot can make even an empty step slow.
+ */
 #define IDLE_SHARE 50
 #define LONGEST_STAY_MS 10000
 
@@ -26,7 +29,7 @@ int64_t pruning_take_step(struct pruning *pruning, struct turn *turn)
     return MIN(LEAST_STEP + owed, MOST_STEP);
 }
 
-/* While it is behind, it leaves half of the time to the other exchanges. */
+/* While pruning is behind, it leaves half of the time to the other exchanges. */
 void pruning_note_step(struct pruning *pruning, bool has_more, int64_t took_ms, int64_t now_ms)
 {
     pruning->is_behind = has_more;

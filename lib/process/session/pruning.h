@@ -1,6 +1,7 @@
 /*
- * When a worker takes a step of its inbox's retention, and how large. A step shares an exchange
- * with outcomes and a lease, so it is small, unless the worker finishes messages faster than that.
+ * When a worker prunes under its inbox's retention, and how many messages in one step. A step
+ * shares an exchange with outcomes and a lease, so it is kept small. It grows only if the worker
+ * finishes messages faster than small steps can prune them.
  */
 #pragma once
 
@@ -10,14 +11,14 @@
 struct pruning {
     int64_t next_ms;
     int64_t over_ms;  /* from then on, a run that ends by itself does not stay to prune */
-    int64_t recorded; /* outcomes, since the last step */
+    int64_t recorded; /* outcomes recorded since the last step */
     bool is_behind;
     bool is_staying; /* the run has nothing else to do */
 };
 
 void pruning_init(struct pruning *pruning, const struct process_options *options);
 
-/* How many messages to prune now. If that is 0, it asks for a turn when a step is due. */
+/* How many messages to prune now. If none, this asks for a turn when the next step is due. */
 int64_t pruning_take_step(struct pruning *pruning, struct turn *turn);
 
 void pruning_note_step(struct pruning *pruning, bool has_more, int64_t took_ms, int64_t now_ms);

@@ -18,7 +18,7 @@ struct session {
     char *run;
     struct statement statement;
 
-    struct exchange exchange; /* the other thread's while it is away */
+    struct exchange exchange; /* the other thread owns it during EXCHANGE_AWAY */
     enum {
         EXCHANGE_IDLE,
         EXCHANGE_AWAY,
@@ -31,7 +31,7 @@ struct session {
     struct pruning pruning;
 
     GQueue decided; /* items, for the next exchange */
-    int64_t due_ms; /* when they should go */
+    int64_t due_ms; /* when the decided items should be sent */
     GQueue recorded;
     GQueue unrecorded;
     struct tally tally; /* not yet sent */
@@ -135,7 +135,7 @@ struct item *session_take_settled(struct session *session, bool *was_recorded)
     return item_pop(*was_recorded ? &session->recorded : &session->unrecorded);
 }
 
-/* Hand back the first of the exchange's outcomes. Returns how many of them had run. */
+/* Move the exchange's first `count` items to `to`. Returns how many had run and would not rerun. */
 static int64_t hand_back(struct session *session, size_t count, GQueue *to)
 {
     GPtrArray *outcomes = session->exchange.outcomes;
@@ -178,7 +178,7 @@ static bool has_waited_enough(const struct session *session)
 
 static void stop_trying(struct session *session)
 {
-    /* One that is told to stop, and holds nothing, has lost nothing. */
+    /* A worker that is told to stop, and holds nothing, has lost nothing. */
     if (!session->turn->is_stopping || session->stock->held)
         trouble_fail(&session->trouble, session->outage.last);
     membership_give_up(&session->membership);
@@ -188,7 +188,7 @@ static void note_failure(struct session *session, const GError *error)
 {
     bool hopeless = error_is(error, INBOX_ERROR_SETUP) || error_is(error, INBOX_ERROR_USAGE);
     bool is_worth_a_note = outage_add(&session->outage, error, session->turn->now_ms);
-    /* Soon enough, while it holds messages, to be back before their leases end. */
+    /* While the worker holds messages, retry soon enough to be back before their leases end. */
     int64_t longest_ms = session->stock->held ? session->options->heartbeat_ms / 2 + 1 : G_MAXINT;
 
     session->tally.counts[TALLY_LOOP_ERRORS]++;
@@ -299,7 +299,10 @@ static bool has_outcomes_due(struct session *session)
            (session->stock->unfinished == 0 || turn_has_reached(session->turn, session->due_ms));
 }
 
-/* With nothing but counts to store, it goes now and then, so that an idle worker's passes show. */
+/*
+ * Whether to send the counts even with no outcome to record. They are sent now and then, so that an
+ * idle worker's passes show.
+ */
 static bool has_counts_due(const struct session *session)
 {
     const int64_t *counts = session->tally.counts;
@@ -318,7 +321,9 @@ static void take_outcomes(struct session *session)
         g_ptr_array_add(session->exchange.outcomes, item);
 }
 
-/* A report that could not be made goes first, as it names the permits that were open at its time.
+/*
+ * A report of permits that could not be sent goes before any new one, since it names the permits
+ * that were open when it was made.
  */
 static bool prepare_permits(struct session *session)
 {

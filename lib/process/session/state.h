@@ -1,17 +1,17 @@
-/* Where a worker stands with the database, what it may do there, and what each event changes. */
+/* A worker's states with the database, what it may do in each, and how events change the state. */
 #pragma once
 
 #include <stdbool.h>
 
 enum session_state {
-    SESSION_OUTSIDE = 1, /* the database does not know it */
+    SESSION_OUTSIDE = 1, /* the database does not know the worker */
     SESSION_JOINED,      /* it waits for its first heartbeat, and starts nothing before that */
     SESSION_BARRED,      /* that heartbeat failed, and none has worked since */
     SESSION_LIVE,
     SESSION_LOST,      /* its leases are gone, or soon will be: it gives up all that it holds */
-    SESSION_LEAVING,   /* and, unless the run is ending, it then joins under another id */
+    SESSION_LEAVING,   /* unless the run is ending, it then joins again under another id */
     SESSION_ABANDONED, /* it no longer tries to record anything, but its leases still hold */
-    SESSION_CLOSED,    /* the same, and they do not */
+    SESSION_CLOSED,    /* it no longer tries to record anything, and its leases do not hold */
     SESSION_STATES,
 };
 
@@ -29,9 +29,9 @@ enum session_event {
 struct session_rights {
     bool exchanges; /* it may talk to the database */
     bool leases;
-    bool keeps;   /* what it has leased and not begun */
-    bool starts;  /* new attempts */
-    bool goes_on; /* with those that have begun */
+    bool keeps;   /* it may keep items that it has leased and not begun */
+    bool starts;  /* it may start new attempts */
+    bool goes_on; /* it may go on with attempts that have begun */
 };
 
 enum session_state session_state_after(enum session_state state, enum session_event event);

@@ -19,7 +19,7 @@
 #define CURL_TLS_FAILED 35
 
 struct exporter {
-    GString *opening; /* of a request: all that comes before its spans */
+    GString *opening; /* the part of a request that comes before its spans */
     GString *fresh;   /* spans, each after a comma */
     int64_t due_ms;
     FILE *file;
@@ -139,7 +139,10 @@ static bool is_otlp_chosen(void)
     return !has_other;
 }
 
-/* NULL if nothing is to be posted. Left to itself, curl would take no scheme for plain HTTP. */
+/*
+ * The collector's URL, or NULL if nothing is to be posted. An endpoint with no scheme gets
+ * https://, since curl would assume plain HTTP.
+ */
 static char *collector_url(void)
 {
     const char *endpoint = otlp_variable("ENDPOINT");
@@ -172,7 +175,7 @@ bool exporter_open(struct exporter **exporter, const char *path, GError **error)
     if (!file && !curl)
         return true;
     if (file)
-        setvbuf(file, NULL, _IONBF, 0); /* one write a line, since workers may share the file */
+        setvbuf(file, NULL, _IONBF, 0); /* one write per line, as workers may share the file */
     *exporter = g_new(struct exporter, 1);
     **exporter = (struct exporter){make_opening(),
                                    g_string_new(NULL),

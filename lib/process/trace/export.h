@@ -15,7 +15,7 @@ struct exporter;
 bool exporter_open(struct exporter **exporter, const char *path, GError **error);
 void exporter_close(struct exporter *exporter);
 
-/* Add a span's JSON object. It is dropped for the collector if too many wait already. */
+/* Add a span's JSON object. The collector does not get it if too many spans are already waiting. */
 void exporter_add(struct exporter *exporter, struct span json);
 
 /* Export what is due. Returns when to call again, or 0. */

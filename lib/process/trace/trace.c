@@ -28,7 +28,7 @@ struct trace {
     char parent[LENGTH + 1];
     GString *json; /* the span so far; NULL if it is not sampled */
     size_t items;
-    const char *failure; /* its error.type; an error's own text may quote a payload or a secret */
+    const char *failure; /* error.type, not the error's text, which may quote a payload or secret */
 };
 
 bool tracer_open(struct tracer **tracer, const struct process_options *options, GError **error)
@@ -67,7 +67,7 @@ static bool is_id(const char *text, size_t digits)
     return text[-1] == '-' && is_hex(text, digits) && strspn(text, "0") < digits;
 }
 
-/* The message's context if it is one by W3C Trace Context, else NULL. */
+/* The message's traceparent if it is valid by W3C Trace Context, else NULL. */
 static const char *context_of(const struct item *item)
 {
     const char *text = item_message(item)->traceparent;
@@ -166,7 +166,9 @@ static void begin(struct tracer *tracer, struct item *const *items, size_t count
     struct trace *trace;
     bool sampled;
 
-    /* One message's span is the child of its context. A batch has many, so it begins a trace. */
+    /*
+     * A message's span is a child of its context. A batch has many contexts, so it begins a trace.
+     */
     context = tracer->options->batch.size ? NULL : context_of(items[0]);
     draw_id(trace_id, TRACE_DIGITS);
     draw_id(span_id, SPAN_DIGITS);

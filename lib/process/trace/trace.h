@@ -1,7 +1,7 @@
 /*
- * A span for each message or batch, by OpenTelemetry's conventions for messaging. It lasts from the
- * first attempt until the outcome is recorded. With a NULL tracer, which is tracing turned off,
- * each of these does nothing.
+ * A span for each message or batch, by OpenTelemetry's conventions for messaging. A span lasts from
+ * the first attempt until the outcome is recorded. A NULL tracer means that tracing is off. These
+ * functions may still be called then, but make no spans.
  */
 #pragma once
 
@@ -19,20 +19,23 @@ void tracer_close(struct tracer *tracer);
 /* Export what is due. Returns when to call again, or 0. */
 int64_t tracer_step(struct tracer *tracer, int64_t now_ms);
 
-/* Give a span to items that start together, but for those that have one from an earlier attempt. */
+/* Give one span to items that start together, except any that have one from an earlier attempt. */
 void trace_begin(struct tracer *tracer, struct item *const *items, size_t count);
 
-/* The item has a span to itself, and has not begun after all. */
+/* Drop the span of an item that has not begun after all. No other item may share that span. */
 void trace_discard(struct item *item);
 
-/* The item's outcome never reached the database. */
+/* Note that the item's outcome never reached the database. */
 void trace_note_unrecorded(const struct item *item);
 
-/* The span ends with the last of its items. */
+/* Take the item out of its span. The span ends with the last of its items. */
 void trace_end(struct tracer *tracer, struct item *item);
 
-/* What a handler and its sends descend from: the item's span, else the message's own context. */
+/* The traceparent for a handler and its sends: the item's span, or else the message's own. */
 const char *trace_parent(const struct item *item);
 
-/* Append the envelope for a handler that has no environment of its own to find the span in. */
+/*
+ * Append the item's envelope with trace_parent() as its traceparent. This is for a handler that has
+ * no environment for each message in which to find the span.
+ */
 void trace_append_envelope(GString *out, const struct item *item);

@@ -9,8 +9,8 @@
 struct bucket {
     char *name;
     GQueue items;
-    bool closed;    /* no more will join it */
-    bool is_capped; /* a limit keeps back those that would */
+    bool closed;    /* no more items will join it */
+    bool is_capped; /* a limit keeps back the messages that would join it */
 };
 
 void backlog_init(struct backlog *backlog, const struct process_options *options)
@@ -24,7 +24,10 @@ void backlog_clear(struct backlog *backlog)
     bars_clear(&backlog->bars);
 }
 
-/* Where bodies are lines, one with a line break inside can only be told apart by running alone. */
+/*
+ * With --stdin payload, a batch is one payload per line. A payload that contains a line break could
+ * not be told from its neighbours, so it must run alone.
+ */
 static bool must_be_alone(const struct process_options *options, const struct message *message)
 {
     return options->stdin_form == STDIN_PAYLOAD && message->payload_kind != PAYLOAD_JSON &&
@@ -39,7 +42,9 @@ static void append_part(GString *name, const char *text)
     g_string_append_c(name, ',');
 }
 
-/* What the messages of one batch share. */
+/*
+ * Append the name of the item's bucket, which is made of what the messages of a batch must share.
+ */
 static void append_name(GString *name, const struct process_options *options,
                         const struct item *item)
 {
@@ -98,7 +103,7 @@ static bool goes_before(const struct item *item, const GList *link, bool wins_ti
     return ours > theirs || (wins_ties && ours == theirs);
 }
 
-/* `*from` is where the search begins, and is left where that of the next item may. */
+/* Insert by priority. The search begins at `*from`, which is updated for the next item's search. */
 static void add_single(GQueue *singles, struct item *item, GList **from, bool wins_ties)
 {
     if (!singles->tail || !goes_before(item, singles->tail, wins_ties))
@@ -116,7 +121,7 @@ static void add_to_bucket(struct backlog *backlog, struct item *item)
     item_push(&bucket->items, item);
 }
 
-/* Take out of a queue the items that the bars stop, or their runs. Returns how many. */
+/* Move to `barred` the items that a bar stops or that their run has cut off. Returns how many. */
 static int64_t remove_barred(struct backlog *backlog, GQueue *items)
 {
     bool may_stop = bars_are_set(&backlog->bars) || backlog->options->key_run > 1;
@@ -229,7 +234,7 @@ void backlog_apply_bars(struct backlog *backlog)
     }
 }
 
-/* The bucket then goes to the back, so that one which is always full keeps no other waiting. */
+/* The bucket then goes to the back, so that a bucket that is always full cannot starve the rest. */
 static struct group *take_from(struct backlog *backlog, GList *link, int64_t count,
                                enum window_mode mode)
 {
@@ -266,7 +271,10 @@ static struct group *take_batch(struct backlog *backlog, int64_t most, int64_t n
     return NULL;
 }
 
-/* A stream's suspects may be more than --rate will ever let start together. */
+/*
+ * Split off the front of a rerun that --rate would never let start whole, as a stream's suspects
+ * may be.
+ */
 static struct group *take_front(struct backlog *backlog, struct group *rerun, int64_t most)
 {
     struct group *front;

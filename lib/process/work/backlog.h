@@ -1,4 +1,7 @@
-/* Items that wait for a job slot, and the batches that they are gathered into. */
+/*
+ * The backlog: items that wait for a job slot, and the batches that they are gathered into. A
+ * *rerun* is a group that runs again under the same lease. bars.h explains bars, and runs.h runs.
+ */
 #pragma once
 
 #include "process/options.h"
@@ -6,30 +9,38 @@
 
 struct backlog {
     const struct process_options *options;
-    GQueue reruns;  /* of struct group; they go first */
-    GQueue buckets; /* batches in the making, in the order of their turns */
+    GQueue reruns;  /* of struct group; they start before anything else */
+    GQueue buckets; /* batches that are filling, in the order in which they are served */
     GHashTable *by_name;
-    GQueue singles; /* items that need no gathering, the highest priority first */
-    int64_t count;  /* of items, in all three */
+    GQueue singles; /* items that run outside any batch, the highest priority first */
+    int64_t count;  /* of the items in `reruns`, `buckets` and `singles` */
     bool has_had_tenants;
 
     struct bars bars;
-    GQueue barred; /* of struct group: what the bars have stopped, for the loop to give back */
+    GQueue barred; /* of struct group: items that must not start, for the loop to give back */
 };
 
 void backlog_init(struct backlog *backlog, const struct process_options *options);
 void backlog_clear(struct backlog *backlog);
 
-/* Take all of `items`, which have the highest priority first. They follow their equals, but
- * tenants take turns. */
+/*
+ * Take all of `items`, which must be sorted with the highest priority first. Each goes behind the
+ * waiting items of its priority, except that tenants take turns.
+ */
 void backlog_add(struct backlog *backlog, GQueue *items);
 
-/* The same for items that were taken and never begun, which go before their equals. */
+/*
+ * Like backlog_add(), for items that were taken out but never started. These go ahead of the
+ * waiting items of their priority.
+ */
 void backlog_put_back(struct backlog *backlog, GQueue *items);
 
 void backlog_add_rerun(struct backlog *backlog, struct group *group);
 
-/* Move to `barred` what the bars stop or a run has cut off. Those above do so as they add. */
+/*
+ * Move to `barred` the waiting items that a bar stops or that their run has cut off. The functions
+ * that add items make this check on what they add.
+ */
 void backlog_apply_bars(struct backlog *backlog);
 
 /* Whether there is a rerun or a batch, ready or not. A rerun may have lost all of its items. */
@@ -38,17 +49,26 @@ static inline bool backlog_has_groups(const struct backlog *backlog)
     return backlog->reruns.length || backlog->buckets.length;
 }
 
-/* A rerun, or a batch that is ready, of at most `most` items. With `forced`, any batch is ready. */
+/*
+ * Take a rerun, or else a batch that is ready, of at most `most` items. NULL if there is none. With
+ * `forced`, every batch counts as ready.
+ */
 struct group *backlog_take_group(struct backlog *backlog, int64_t most, int64_t now_ms,
                                  bool forced);
 
 struct item *backlog_take_single(struct backlog *backlog);
 
-/* When the next batch is ready by time, or 0 if none waits. */
+/* When the next batch will have waited for --batch-wait, or 0 if no batch is waiting for that. */
 int64_t backlog_next_ms(const struct backlog *backlog, int64_t now_ms);
 
-/* Where batches of many kinds fill side by side: how many items are in those that are not full. */
+/*
+ * How many items are *gathering*: waiting in batches that are not yet full. It is always 0 unless
+ * process_batches_by_kind().
+ */
 int64_t backlog_gathering(const struct backlog *backlog);
 
-/* Fill an empty queue with the items that would run last, but none that gathers or is a rerun. */
+/*
+ * Move up to `most` of the items that would run last to `taken`, which must be empty. Reruns and
+ * gathering items stay.
+ */
 void backlog_take_last(struct backlog *backlog, int64_t most, GQueue *taken);

@@ -1,6 +1,6 @@
 #include "process/work/bars.h"
 
-/* Rather than remember more tenants than this, it bars them all once. */
+/* Rather than remember more tenants than this, bar every item that has been leased so far. */
 #define MOST_TENANTS 10000
 
 void bars_clear(struct bars *bars)

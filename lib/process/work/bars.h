@@ -1,18 +1,20 @@
 /*
- * Which leased items must not start, because a hold or a new limit came after their lease. They go
- * back to the store, which decides when they may. A later lease is that decision, so it is not
- * barred. An item that an operator has called off is barred too, and must also stop if it has
- * begun.
+ * A *bar* keeps leased items from starting, because a hold or a new limit came after their lease.
+ * The items go back to the store, which decides when they may start. A later lease is such a
+ * decision, so its items are not barred. Leases are told apart by their serials, which rise.
+ *
+ * An item is *called off* if an operator has cancelled or erased its message. It is barred too, and
+ * must also be stopped if it has started.
  */
 #pragma once
 
 #include "process/work/item.h"
 
-/* Leave it zero. */
+/* Begin with all members zero. */
 struct bars {
-    int64_t latest;         /* serial, of all the bars */
-    int64_t for_all;        /* serial */
-    GHashTable *tenants;    /* a name, and its serial */
+    int64_t latest;         /* the highest serial that any bar covers */
+    int64_t for_all;        /* every item is barred in the leases up to this serial */
+    GHashTable *tenants;    /* from a tenant's name to the highest serial barred for it */
     GHashTable *called_off; /* a set of struct called_off, by seq; NULL if it is empty */
 };
 
@@ -22,7 +24,7 @@ void bars_clear(struct bars *bars);
 void bars_add_all(struct bars *bars, int64_t serial);
 void bars_add_tenant(struct bars *bars, const char *tenant, int64_t serial);
 
-/* These take the place of those that were called off before. NULL is none. */
+/* Replace the set of items that are called off. NULL empties the set. */
 void bars_call_off(struct bars *bars, const GArray *called_off);
 
 bool bars_is_called_off(const struct bars *bars, const struct item *item);

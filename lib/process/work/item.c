@@ -2,7 +2,10 @@
 
 #include "process/work/sends.h"
 
-/* The database's clock is the one that counts, and it was read after `asked_ms` on ours. */
+/*
+ * The message's expiry on our clock, erring early. The database's clock is the one that counts, and
+ * it was read some time after our clock showed `asked_ms`.
+ */
 static int64_t expiry_of(const struct message *message, const struct lease *lease, int64_t asked_ms)
 {
     if (!message->expires_at_us)

@@ -1,7 +1,7 @@
 /*
- * A leased message in the worker's hands, from its lease until its outcome is recorded. It is in
- * one place at a time (the backlog, a job slot, the judge, its run or the session), and only that
- * changes it.
+ * An *item* is a leased message in the worker's hands, from its lease until its outcome is
+ * recorded. It is in one place at a time (the backlog, a job slot, the judge, its run, the session,
+ * or waiting for a permit), and only the part that has it changes it.
  */
 #pragma once
 
@@ -18,36 +18,36 @@ struct item {
     const char *handler; /* the executable that --handlers chose */
     struct sends *sends; /* buffered by this attempt */
     struct trace *trace;
-    struct group *rerun;   /* what it runs in, once OUTCOME_AGAIN is recorded */
+    struct group *rerun;   /* the group that it runs in once OUTCOME_AGAIN is recorded */
     struct permit *permit; /* under a stored rate, until this attempt has an outcome */
-    struct key_run *run;   /* of its key, until its outcome is passed on */
+    struct key_run *run;   /* see runs.h; set until its outcome is passed on */
     int64_t leased_ms;
-    int64_t expires_ms; /* no later than its message does; 0 for never */
+    int64_t expires_ms; /* never later than the message's real expiry; 0 for never */
     int64_t slotted_ms; /* when it was given to a job slot */
     int64_t started_us; /* when this attempt reached a handler; 0 until then */
     int64_t input_at;   /* where its envelope begins in a stream's input */
-    int32_t immediate;  /* retries at once so far */
-    int32_t round;      /* its place among its tenant's in the backlog */
+    int32_t immediate;  /* immediate retries so far */
+    int32_t round;      /* its position among its tenant's items in the backlog */
     guint place;        /* in its run */
     bool has_followers; /* in its run */
     bool is_retracted;  /* its outcome does not count, since its run ended before it */
     bool has_used_permit;
-    bool is_recorded; /* with the handler's own effects, so that the session need not do it */
+    bool is_recorded; /* the outcome was committed with --sql, so the session skips it */
 };
 
-/* One lease's items. It is freed with the last of them. */
+/* The items of one lease. The struct is freed with the last of them. */
 struct leased_items {
     struct lease *lease;
     size_t left;
     struct item items[];
 };
 
-/* Items that one process is given by themselves: a batch, some suspects, or a retry at once. */
+/* Items that run together, and with no others: a batch, some suspects, or an immediate retry. */
 struct group {
     GPtrArray *items;
     enum window_mode mode;
-    struct trial *trial; /* set if they are a part of a group that failed */
-    size_t unrecorded;   /* of a rerun: it may start when this is 0 */
+    struct trial *trial; /* set if they are part of a group that failed; see policy/blame.h */
+    size_t unrecorded;   /* OUTCOME_AGAINs yet to be recorded; a rerun may start at 0 */
 };
 
 /* Take over a lease that was asked for at `asked_ms`, and add its messages to `items`. */
@@ -84,7 +84,7 @@ static inline void item_push(GQueue *queue, struct item *item)
     g_queue_push_tail_link(queue, &item->link);
 }
 
-/* The first, or NULL if there is none. */
+/* Remove and return the first item, or NULL if there is none. */
 static inline struct item *item_pop(GQueue *queue)
 {
     GList *link = g_queue_pop_head_link(queue);
@@ -100,5 +100,5 @@ static inline void item_move_last(GQueue *from, GQueue *to)
 
 struct group *group_new(enum window_mode mode);
 
-/* Not its items, nor its trial. */
+/* Free the group, but neither its items nor its trial. */
 void group_free(struct group *group);

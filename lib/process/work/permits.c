@@ -5,21 +5,23 @@
 #define LEAST_START_UP_MS 30
 #define MOST_START_UP_MS 1000
 
-/* A group that waits for a permit keeps its lease, and so its places under a concurrency. */
+/*
+ * The wait for a permit is short, since the group stays leased and so uses up a concurrency limit.
+ */
 #define LONGEST_WAIT_MS 2000
 
-/* It is counted by reference: `open` has one, and each of its items that has no outcome. */
+/* Reference-counted: `open` holds one reference, and so does each item until it has an outcome. */
 struct permit {
     int64_t serial; /* 0 until it is asked for */
     int64_t start_up_ms;
     int64_t unstarted;  /* items */
     int64_t unfinished; /* likewise */
-    int64_t begun_ms;   /* when those that have started have had their time to begin */
-    GPtrArray *unused;  /* the tenants of those that never will */
+    int64_t begun_ms;   /* when the started items will have had their time to begin */
+    GPtrArray *unused;  /* the tenant of each item that will never start */
 
-    struct group *group; /* that waits for it */
+    struct group *group; /* the rerun that waits for this permit */
     int64_t ask_ms;      /* when to ask; 0 once it is answered */
-    int64_t last_ask_ms; /* it goes back rather than ask any later */
+    int64_t last_ask_ms; /* the group is given back rather than ask later than this */
     bool is_granted;
 };
 

@@ -1,7 +1,8 @@
 /*
- * The worker's permits to start messages under the stored rates. Each is reported once its messages
- * have surely begun: when they have ended, or a while after they reached their handlers. A lease
- * brings its own permit, but a group that runs again waits here, briefly, to be granted another.
+ * A *permit* lets the worker start messages under the rates that are stored in the database (see
+ * store/permit.h). The worker reports a permit as used once its messages have surely begun: when
+ * they have ended, or a while after they reached their handlers. A lease brings its own permit, but
+ * a group that is to run again waits here, briefly, to be granted a new one.
  */
 #pragma once
 
@@ -13,35 +14,42 @@
 struct permits {
     struct turn *turn;
     GQueue open;     /* of struct permit, not yet reported */
-    GQueue answered; /* those of them whose groups the loop has yet to take */
-    int64_t waiting; /* how many items are in groups that it has not taken */
+    GQueue answered; /* the open permits that have an answer, until the loop takes their groups */
+    int64_t waiting; /* how many items are in the groups that are kept here */
 };
 
 void permits_clear(struct permits *permits);
 
-/* These were just leased under a rate. */
+/* Open a permit for the items of a lease that was just taken under a rate. */
 void permits_add_lease(struct permits *permits, const GQueue *items);
 
-/* Whether this group needs a permit to run again. If so, it is kept until it has an answer. */
+/* Whether the group needs a permit to run again. If so, it is kept here until the answer comes. */
 bool permits_keep_rerun(struct permits *permits, struct group *group);
 
-/* A group that has had its answer, or with `all` any that is kept. NULL if there is none. */
+/*
+ * Take a group whose request for a permit has been answered, or with `all`, any group that is kept
+ * here. NULL if there is none.
+ */
 struct group *permits_take_rerun(struct permits *permits, bool all, bool *is_granted);
 
-/* The item's handler has it, and nothing that we know of keeps it from beginning. */
+/* Note that the item has reached its handler, and nothing known keeps it from beginning. */
 void permit_note_start(struct item *item, int64_t now_ms);
 
-/* The item's attempt has ended, or will not begin. */
+/* Note that the item's attempt has ended, or will not begin. */
 void permit_note_outcome(struct item *item);
 
-/* What to tell the database, or NULL. No permit has a serial above `last_serial`. Free it. */
+/*
+ * The report of used permits for the database, or NULL if there are none. The caller frees it. No
+ * permit may have a serial above `last_serial`.
+ */
 struct start_report *permits_take_report(struct permits *permits, int64_t last_serial);
 
 /*
- * The tenants of a group for which it is time to ask, or NULL. Free them. `*serial` is an unused
- * one, and is changed if the group has asked before.
+ * If it is time to ask for some group's permit, return the tenant of each of its items, or else
+ * NULL. The caller frees the array. Pass an unused serial in `*serial`. If the group has asked
+ * before, that is replaced with the serial that it used then.
  */
 GPtrArray *permits_take_question(struct permits *permits, int64_t *serial);
 
-/* The answer, as store_ask_permit() gives it. */
+/* Note the answer to a request for a permit. `wait_ms` is as store_ask_permit() gives it. */
 void permits_note_answer(struct permits *permits, int64_t serial, int64_t wait_ms);

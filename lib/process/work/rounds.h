@@ -4,7 +4,7 @@
 #include "process/work/item.h"
 
 /*
- * Put a queue of items in rounds: the highest priority first, and within it each tenant's first
- * item, then each one's second, and so on. Equals keep their order.
+ * Sort a queue of items into rounds. The highest priority comes first. Within a priority comes each
+ * tenant's first item, then each tenant's second, and so on. The sort is stable.
  */
 void rounds_arrange(GQueue *items);

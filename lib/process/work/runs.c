@@ -3,8 +3,8 @@
 enum stage {
     STAGE_OPEN, /* it is in the backlog, a slot, or on its way to a rerun */
     STAGE_ASIDE,
-    STAGE_SUCCEEDED, /* in its handler; hooks may follow */
-    STAGE_FAILED,    /* it was judged anything but done, and the loop has yet to bring that */
+    STAGE_SUCCEEDED, /* its handler has succeeded; hooks may follow */
+    STAGE_FAILED,    /* it was judged anything but done, but runs_take_outcome() is yet to come */
     STAGE_DECIDED,
 };
 
@@ -16,10 +16,10 @@ struct run_member {
 struct key_run {
     struct runs *runs;
     guint length;
-    guint next;      /* the first that has not been passed on */
-    guint end;       /* the first whose outcome is not done, or `length` */
-    guint undecided; /* how many have no outcome */
-    guint in_batch;  /* the one that could join the batch that is being checked */
+    guint next;      /* the first member that has not been passed on */
+    guint end;       /* the first member whose outcome is other than done, or `length` */
+    guint undecided; /* how many members have no outcome */
+    guint in_batch;  /* the next member that could join the batch that is being checked */
     struct run_member members[];
 };
 
@@ -149,7 +149,10 @@ bool run_defers(struct item *item)
     return true;
 }
 
-/* A --before hook could end one message's run after the next had started, so they do not share. */
+/*
+ * With a --before hook, a batch takes only one message of a run. Otherwise the hook could end the
+ * run at one message, and the next message would start all the same.
+ */
 static bool joins_batch(struct item *item)
 {
     struct key_run *run = item->run;

@@ -30,7 +30,7 @@ bool stock_settle(struct stock *stock, struct item *item, GQueue *reruns)
     } else {
         stock->held--;
     }
-    /* Its new attempt could not be recorded, so the session gave it back instead. */
+    /* The item's new attempt could not be recorded, so the session gave the item back instead. */
     if (rerun && !runs_again) {
         g_ptr_array_remove(rerun->items, item);
         count_unfinished(stock, item, -1);

@@ -1,11 +1,11 @@
-/* What a part of the worker cannot deal with by itself. It notes that here, and the loop acts. */
+/* Problems that a part of the worker cannot deal with. The part notes them, and the loop acts. */
 #pragma once
 
 #include "base/error.h"
 
 struct trouble {
     GError *failure;  /* the first reason for the run to end with an error */
-    bool stops;       /* and to stop now, as for a signal */
+    bool stops;       /* the run must also stop now, as it would for a signal */
     char *lease_lost; /* why the leases are gone, or soon will be */
 };
 
@@ -17,7 +17,7 @@ void trouble_fail(struct trouble *trouble, const GError *error);
 
 void trouble_lose_lease(struct trouble *trouble, const char *why);
 
-/* Add what `from` has to `to`, where the earlier of two reasons stands, and clear it. */
+/* Merge `from` into `to`, and clear `from`. Where both have a reason, `to` keeps its own. */
 void trouble_move(struct trouble *to, struct trouble *from);
 
 void trouble_clear(struct trouble *trouble);

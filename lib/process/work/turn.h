@@ -12,21 +12,21 @@ struct turn {
     int64_t now_ms;
     int64_t wake_ms; /* when the next turn comes, unless an event brings it sooner */
 
-    bool may_start;    /* new attempts */
-    bool may_go_on;    /* an attempt that has begun, to its next process */
-    bool is_recalling; /* some items have just been barred, so ways give back what has not begun */
+    bool may_start;    /* new attempts may start */
+    bool may_go_on;    /* an attempt that has begun may start its next process */
+    bool is_recalling; /* items were just barred (bars.h): give back any that have not begun */
     bool is_ending;    /* the run will start nothing more */
-    bool is_stopping;  /* it is ending for a signal or a failure, and within the grace */
+    bool is_stopping;  /* the run is ending for a signal or a failure, so --grace applies */
 };
 
-/* Ask for a turn no later than this; 0 asks for none. Each turn forgets what the last was asked. */
+/* Ask for a turn no later than `at_ms`; 0 asks for none. A request lasts until the next turn. */
 static inline void turn_wake_at(struct turn *turn, int64_t at_ms)
 {
     if (at_ms)
         turn->wake_ms = MIN(turn->wake_ms, at_ms);
 }
 
-/* Whether this time has come. If it has not, ask for a turn when it does. */
+/* Whether `at_ms` has come. If it has not, ask for a turn at that time. */
 static inline bool turn_has_reached(struct turn *turn, int64_t at_ms)
 {
     if (at_ms > turn->now_ms)
