@@ -51,7 +51,7 @@ static bool check_force(struct drop *drop, const struct census *census, GError *
                      drop->inbox, census->unfinished, census->dead);
 }
 
-/* The pause comes first, so that no message runs because the one ahead of it has gone. */
+/* Pause the inbox first, so that erasing a message does not start the next message of its key. */
 static bool erase_unfinished(struct store *store, struct drop *drop, GError **error)
 {
     const struct filter unfinished = {.states = change_states(CHANGE_STOP)};

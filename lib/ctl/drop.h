@@ -9,13 +9,14 @@ struct drop {
     bool dry_run;
     int64_t timeout_ms; /* for handlers to stop; below 0 for no limit */
 
-    int64_t messages; /* how many it had */
+    int64_t messages; /* how many messages the inbox had */
     bool is_in_use;   /* it was not dropped, or a worker or an ingester will create it again */
 };
 
 /*
- * It goes in many short transactions, and the name goes last, so a drop that failed can be
- * repeated. INBOX_ERROR_NOT_FOUND means that there is no such inbox or, with `is_in_use`, that it
- * has messages that may not go, that they keep coming, or that the time is up.
+ * Drop the inbox in many short transactions. Its name is deleted last, so a drop that failed can be
+ * repeated. INBOX_ERROR_NOT_FOUND means that there is no such inbox, unless `is_in_use` is set.
+ * Then it means that some messages need `force`, that new messages keep arriving, or that the wait
+ * timed out.
  */
 bool drop_run(struct store *store, struct drop *drop, GError **error);

@@ -41,7 +41,7 @@ bool leftovers_observe(void *data, const struct walk *walk, GError **error)
     return store_rivalries(walk->store, &walk->page, leftovers->rivalries, error);
 }
 
-/* The seqs of the rivals that were not selected themselves, sorted. */
+/* The sorted seqs of the rivals (see struct rivalry) that were not selected themselves. */
 static GArray *unselected_rivals(const GArray *rivalries)
 {
     g_autoptr(GHashTable) selected = g_hash_table_new(g_int64_hash, g_int64_equal);

@@ -12,5 +12,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(leftovers_t, leftovers_free)
 /* A change_observer. It must see each page before the erase, which deletes links to conflicts. */
 bool leftovers_observe(void *leftovers, const struct walk *walk, GError **error);
 
-/* Warn of ids that hold the text that was searched for, and name each conflict that is left. */
+/* Warn of ids that contain the text that was searched for, and name each conflict that is left. */
 bool leftovers_report(const struct leftovers *leftovers, struct store *store, GError **error);

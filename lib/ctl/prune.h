@@ -1,19 +1,19 @@
-/* Pruning: dropping the payloads, and later the ids, of what has finished. */
+/* Pruning: deleting the payloads, and later the ids, of finished messages. */
 #pragma once
 
 #include "store/store.h"
 
-/* How long after a message finished each part of it goes. Below 0 is never. */
+/* How long a finished message's payload and id are kept. A negative value means for ever. */
 struct retention {
     int64_t payloads_ms;
     int64_t ids_ms;
 };
 
-/* Read the words of --payloads and --ids, either of which may be NULL. */
+/* Parse the values of --payloads and --ids, either of which may be NULL. */
 bool retention_parse(const char *payloads, const char *ids, struct retention *retention,
                      GError **error);
 
-/* Prune one inbox, or with NULL all. */
+/* Prune one inbox, or all if `inbox` is NULL. */
 bool prune_run(struct store *store, const char *inbox, const struct retention *retention,
                GError **error);
 

@@ -14,7 +14,7 @@
 /* A kind of value. `read` returns the values of its columns, or NULL if the text is invalid. */
 struct kind {
     const char *form;
-    const char *suffixes[3]; /* of the names of its columns */
+    const char *suffixes[3]; /* appended to a setting's `column` to name each of its columns */
     json_t *(*read)(const char *text);
 };
 
@@ -53,7 +53,7 @@ static const struct kind count = {"N", {""}, read_count};
 static const struct kind rate = {"N/DURATION (such as 20/1s)", {"_starts", "_ms"}, read_rate};
 static const struct kind age = {"DURATION (with a unit, such as 7d)", {"_ms"}, read_age};
 
-/* share/sql/code/22-inboxes.sql stores them, and knows their defaults. */
+/* share/sql/code/22-inboxes.sql stores the settings, and has their defaults. */
 static const struct setting {
     const char *name;
     const char *column;
@@ -71,7 +71,7 @@ static const struct setting {
 
 /* The changes that one command asks for. */
 struct request {
-    const char *tenant; /* NULL if they are the inbox's */
+    const char *tenant; /* NULL to change the inbox's own settings */
     json_t *columns;
 };
 
@@ -134,7 +134,10 @@ static bool add_change(struct request *request, const char *word, GError **error
         values = g_str_equal(parts[1], CLEAR) ? json_pack("[nn]") : setting->kind->read(parts[1]);
     if (!values)
         return refuse(request, "has a missing or invalid value", word, error);
-    /* An inbox has one way to be paused, which every tool shows and `resume` ends. */
+    /*
+     * Refuse a limit of 0. The only way to pause an inbox is `pause`, which every tool shows and
+     * `resume` ends.
+     */
     if (!request->tenant && setting->kind == &count && json_is_integer(json_array_get(values, 0)) &&
         json_integer_value(json_array_get(values, 0)) == 0)
         return error_set(error, INBOX_ERROR_USAGE,

@@ -15,8 +15,9 @@ static bool is_by_scope(const struct filter *filter)
 }
 
 /*
- * The walk cannot tell which scheduled messages asked for a hold, so it gives them all, and the
- * limit is kept here. A message that is named may be ready already, and wait only for a hold.
+ * The walk cannot tell which scheduled messages asked for a hold, so it returns them all, and this
+ * file enforces the limit. Messages that are named by seq or id are also sought among the ready
+ * ones, since they may be waiting only for a hold.
  */
 bool wake_prepare(struct waking *waking, struct filter *filter, bool by_seq, GError **error)
 {
@@ -73,7 +74,7 @@ static bool wake_page(struct waking *waking, const struct walk *walk, GHashTable
     return chosen->len == 0 || store_find_holds_on(walk->store, walk->inbox, chosen, holds, error);
 }
 
-/* Of the inbox's holds, put those in `holds` whose scopes are among `only`, and no others. */
+/* Set `holds` to the scopes of `only` that are among `all`, the inbox's holds. */
 static void choose_named_holds(const GPtrArray *only, GHashTable *all, GHashTable *holds)
 {
     g_hash_table_remove_all(holds);
@@ -83,7 +84,7 @@ static void choose_named_holds(const GPtrArray *only, GHashTable *all, GHashTabl
     }
 }
 
-/* `holds` has those that keep the woken messages waiting. */
+/* Decide which holds end. On entry, `holds` has those that keep the woken messages waiting. */
 static bool choose_holds(const struct waking *waking, const struct walk *walk, GHashTable *holds,
                          GError **error)
 {

@@ -12,7 +12,7 @@ struct comparison {
     bool warned;
 };
 
-/* Its envelope, without the members that tools add. */
+/* Format the message's envelope, without the members that tools add. */
 static GString *format_envelope(struct message message)
 {
     GString *text = g_string_new(NULL);
@@ -29,9 +29,8 @@ static json_t *load(const GString *text)
 }
 
 /*
- * A filter such as jq spells strings and numbers anew though it edits nothing, so values are
- * compared, with numbers as doubles. JSON that a double cannot hold, such as 1e400, is not
- * compared.
+ * A filter such as jq respells strings and numbers even if it edits nothing, so compare values,
+ * with numbers as doubles. JSON that a double cannot hold, such as 1e400, is not compared.
  */
 static bool differ(const struct message *one, const struct message *other)
 {
@@ -47,7 +46,7 @@ static void compare_letter(struct comparison *run, const struct listing *letter)
 {
     const struct edit *edit = edits_find(run->edits, letter);
 
-    /* With no id or no payload it is a selection, such as {seq}, and no whole envelope. */
+    /* A line with no id or no payload, such as {seq}, only selects. It is not a whole envelope. */
     if (!edit->message.id || edit->message.payload_kind == PAYLOAD_NONE ||
         !reference_check(&edit->reference, &letter->message, NULL) ||
         !differ(&edit->message, &letter->message))
@@ -79,7 +78,7 @@ static bool on_line(void *data, struct span line, const struct reference *refere
 
     if (run->warned)
         return true;
-    edits_add(run->edits, line, reference, NULL, NULL); /* a bad one selects all the same */
+    edits_add(run->edits, line, reference, NULL, NULL); /* an invalid envelope still selects */
     return !edits_are_full(run->edits) || compare_batch(run, error);
 }
 

@@ -33,7 +33,7 @@ bool edits_add(struct edits *edits, struct span line, const struct reference *re
     edits->bytes += line.length;
     if (!envelope_parse(line, edits->arena, &edit.message, unknown, error))
         return false;
-    /* The caller's text may not last as long as the batch. */
+    /* Point to the batch's own strings, since the caller's may not last as long. */
     edit.reference.inbox = reference->inbox ? edit.message.inbox : NULL;
     edit.reference.tenant = edit.message.tenant;
     edit.reference.id = edit.message.id;

@@ -10,7 +10,7 @@ struct edit {
 };
 
 typedef struct edits {
-    GStringChunk *arena; /* their text */
+    GStringChunk *arena; /* holds the edits' text */
 
     /* Private. */
     GHashTable *by_seq;
@@ -22,7 +22,7 @@ struct edits *edits_new(void);
 void edits_free(struct edits *edits);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(edits_t, edits_free)
 
-/* Keep a line, in the place of any with its seq. `unknown` and errors are envelope_parse()'s. */
+/* Keep a line, replacing any with the same seq. `unknown` and errors are as in envelope_parse(). */
 bool edits_add(struct edits *edits, struct span line, const struct reference *reference,
                GPtrArray *unknown, GError **error);
 
@@ -31,8 +31,8 @@ bool edits_are_full(const struct edits *edits);
 /* A walk, with payloads, of the selected dead letters that the batch has edits for. */
 struct walk edits_walk(struct edits *edits, const struct selection *selection);
 
-/* The edit of a letter that the walk gave. */
+/* Find the edit for a dead letter that edits_walk() returned. */
 const struct edit *edits_find(const struct edits *edits, const struct listing *letter);
 
-/* Begin the next batch. */
+/* Discard the edits, to begin the next batch. */
 void edits_drop(struct edits *edits);

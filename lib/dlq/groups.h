@@ -17,8 +17,8 @@ struct letter_group {
 };
 
 /*
- * Take a walk of dead letters that has yet to begin, and return its groups, the largest first. Past
- * 2,000 groups, the letters of any others are only counted, in `*others`.
+ * Run a walk of dead letters that has not begun, and return their groups, the largest first. Once
+ * there are 2,000 groups, dead letters of any other group are only counted, in `*others`.
  */
 GPtrArray *groups_read(struct walk *walk, int64_t *others, GError **error);
 

@@ -3,10 +3,12 @@
 #include <float.h>
 #include <math.h>
 
-/* From here on, not every whole number is a double. */
+/* Above this, a double cannot hold every whole number. */
 #define TWO_TO_THE_53 9007199254740992.0
 
-/* Some programs print a large whole double in full. This many digits of one are recognised. */
+/*
+ * Some programs print every digit of a large whole double. Up to this many digits are recognised.
+ */
 #define MOST_DIGITS 40
 
 static double parse(struct span token)
@@ -95,7 +97,10 @@ bool number_is_of_double(struct span token)
     return number_same_digits(token, span_of(printed)) || parse(span_of(printed)) != value;
 }
 
-/* No program pads a fraction with zeros, but Python ends a whole float with ".0". */
+/*
+ * Whether trailing zeros show that a person typed `edited`. No program pads a fraction with zeros,
+ * except that Python ends a whole float with ".0".
+ */
 static bool is_padded(struct span edited, struct span stored)
 {
     struct span mantissa = mantissa_of(edited);

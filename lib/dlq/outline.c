@@ -3,12 +3,12 @@
 #include "base/scan.h"
 #include "dlq/number.h"
 
-/* An object or an array. The first of an outline stands for what is around the whole text. */
+/* An object or an array. An outline's first container is a dummy that encloses the whole text. */
 struct container {
     guint parent;
     guint length;     /* of an array; 0 for an object */
     uint64_t step;    /* from the parent: a hash of a name, or a position */
-    uint64_t anchors; /* the sum of their hashes */
+    uint64_t anchors; /* the sum of the hashes of its anchors */
     uint64_t places[PLACES];
 };
 
@@ -25,7 +25,7 @@ struct outline_reader {
     GStringChunk *arena;
 };
 
-/* One to one in each argument. */
+/* Combine two hashes. With either argument fixed, the function is one-to-one in the other. */
 static uint64_t mix(uint64_t hash, uint64_t more)
 {
     hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15U + more;
@@ -42,7 +42,7 @@ uint64_t outline_value(struct span token)
     return mix(1, bits);
 }
 
-/* Of the text and not of the token, since jq spells escapes anew. */
+/* Hash the decoded string and not the token, since jq respells escapes. */
 static uint64_t hash_string(struct span token, GStringChunk *arena)
 {
     struct span text = {token.data + 1, token.length - 2};
@@ -60,7 +60,10 @@ static bool is_separator(char byte)
     return scan_is_space(byte) || byte == ',' || byte == ':';
 }
 
-/* A bracket, a name or a plain value; empty at the end. scan_next() would reread at each depth. */
+/*
+ * Take the next bracket, name or scalar. The token is empty at the end. scan_next() is not used,
+ * since it would reread nested text at each depth.
+ */
 static struct span next_token(struct span *rest)
 {
     const char *end = rest->data + rest->length;

@@ -10,10 +10,11 @@
 
 /*
  * Ways to say where a number is, from the surest to the loosest. An anchor is a member, such as
- * "sku":"a-17", that each of the two texts has exactly once: it tells its object from all others.
+ * "sku":"a-17", that each of the two texts has exactly once, so it identifies the object that has
+ * it.
  */
 enum place_kind {
-    PLACE_ANCHORED, /* the path from the nearest object that has anchors, wherever that moved */
+    PLACE_ANCHORED, /* the path from the nearest object with anchors, even if that object moved */
     PLACE_PATH,     /* the path from the top, through arrays that have kept their lengths */
     PLACE_NAMES,    /* the names in that path, without the positions in arrays */
     PLACE_ANYWHERE,
@@ -45,10 +46,10 @@ bool outline_next_number(struct span *rest, struct span *token);
 /* Read a checked JSON text, and keep the numbers whose values are keys of `values`. */
 void outline_read(struct outline *outline, struct span json, GHashTable *values);
 
-/* Find the anchors of two outlines. outline_place() needs this. */
+/* Find the anchors of two outlines. Call this before outline_place(). */
 void outline_anchor(struct outline *one, struct outline *other);
 
-/* A hash that numbers share if they have one value and are, in this sense, at one place. */
+/* A hash that two numbers share if they have the same value and the same place of this kind. */
 uint64_t outline_place(const struct outline *outline, const struct placed_number *number,
                        enum place_kind place);
 

@@ -18,7 +18,7 @@ static const char *header(const struct message *message, const char *name, GStri
     return scan_text(value, arena, NULL);
 }
 
-/* The members of `object` but for those with these names. "" if it has no others. */
+/* Copy `object` without the members that have these names. Returns "" if no member is left. */
 static GString *without(struct span object, const char *const *names)
 {
     GString *kept = g_string_new(NULL);
@@ -76,7 +76,9 @@ static bool parse_envelope(struct span text, GStringChunk *arena, struct message
             error_set(error, INBOX_ERROR_DATA, "no payload"));
 }
 
-/* NULL if the letter's payload is a body, and not a whole input. */
+/*
+ * The parser for an input format. NULL if the dead letter's payload is a body, not a whole input.
+ */
 static foreign_parser *parser_of(const char *format)
 {
     if (g_strcmp0(format, "envelope") == 0)
@@ -86,7 +88,10 @@ static foreign_parser *parser_of(const char *format)
     return g_strcmp0(format, "masstransit") == 0 ? foreign_parse_masstransit : NULL;
 }
 
-/* An edit to the envelope wins over the input, and the input wins over the dead letter. */
+/*
+ * Merge the parsed `input` into `edited`. For each member, an edit to the envelope wins over the
+ * input, and the input wins over the dead letter.
+ */
 static void merge(struct message *edited, const struct message *letter, struct message *input)
 {
     for (const struct message_field *field = message_fields; field->name; field++) {
@@ -119,7 +124,7 @@ static bool same_payload(const struct message *one, const struct message *other)
     return g_string_equal(first, second);
 }
 
-/* The payload is the corrected input, unless the operator has plainly put a body there instead. */
+/* Parse the payload as the corrected input, unless the operator has clearly put a body there. */
 static bool unwrap(const struct message *letter, struct message *edited, foreign_parser *parse,
                    GStringChunk *arena, GError **error)
 {
@@ -169,7 +174,7 @@ bool repair_message(const struct listing *letter, struct message *edited, GStrin
     if ((listing_is_invalid(letter) && !repair_invalid(stored, edited, arena, error)) ||
         !message_check(edited, error))
         return false;
-    /* A repair is a retry, which clears the letter's expiry. Only another one is kept. */
+    /* A repair is a retry, which clears the dead letter's expiry. Only a changed expiry is kept. */
     if (edited->expires_at_us == stored->expires_at_us)
         edited->expires_at_us = 0;
     return listing_is_invalid(letter) ||

@@ -1,12 +1,13 @@
-/* What an edited envelope makes of a dead letter. No I/O. */
+/* Turning a dead letter and its edited envelope into the message to store. No I/O. */
 #pragma once
 
 #include "dlq/rounding.h"
 #include "message/listing.h"
 
 /*
- * Where numbers of the envelope `line` are only roundings of the letter's, read `edited` from it
- * again with the letter's own. That text, and the tokens of `rounding`, are then in `arena`.
+ * If numbers in the envelope `line` are only roundings of the dead letter's numbers, restore the
+ * stored numbers and parse `edited` again from the result. The restored text and the tokens of
+ * `rounding` are then in `arena`.
  */
 bool repair_numbers(const struct listing *letter, struct span line, struct message *edited,
                     GStringChunk *arena, struct rounding *rounding, GError **error);

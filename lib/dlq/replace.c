@@ -9,7 +9,10 @@
 
 #define MAX_LOGGED 20
 
-/* How many will come is unknown, and multiples of this fill the spread evenly however many do. */
+/*
+ * The number of repairs is not known in advance. Multiples of this ratio, modulo 1, fill --spread
+ * evenly for any number.
+ */
 #define GOLDEN_RATIO 0.6180339887498949
 
 struct replace_run {
@@ -22,18 +25,20 @@ struct replace_run {
     int64_t duplicates;
     int64_t unqueued; /* repairs that were conflicts, or had an erased id */
     int64_t missing;
-    struct edits *edits; /* the lines that wait */
-    GHashTable *warned;  /* the names of unknown members */
+    struct edits *edits; /* the lines that are not yet applied */
+    GHashTable *warned;  /* the names of unknown members that were warned of */
 
-    /* Repairs on their way to the store: of one inbox, and all invalid or none. */
-    const struct listing *leader; /* the letter of one of them; NULL if there are none */
+    /*
+     * A batch of repairs to store. Their dead letters are of one inbox, and all invalid or all not.
+     */
+    const struct listing *leader; /* the dead letter of one repair; NULL if there are none */
     int64_t start_us;
     GArray *repairs;
     GArray *seqs;
     GArray *delays_ms;
 };
 
-/* `why` begins with the place of the line. */
+/* Count a refused line, and log `why`, which already begins with the line number. */
 static void refuse(struct replace_run *run, const GError *why)
 {
     if (++run->refused <= MAX_LOGGED)
@@ -105,7 +110,10 @@ static bool shares_batch(const struct listing *one, const struct listing *other)
            listing_is_invalid(one) == listing_is_invalid(other);
 }
 
-/* repair_message() judges the id and the tenant, which an invalid letter's repair may change. */
+/*
+ * Check that the edit is for this dead letter. The id and the tenant are left to repair_message(),
+ * since the repair of an invalid dead letter may change them.
+ */
 static bool is_of_letter(const struct edit *edit, const struct listing *letter, GError **error)
 {
     struct reference reference = edit->reference;
@@ -173,7 +181,7 @@ static bool add_repair(struct replace_run *run, const struct listing *letter, GE
     return true;
 }
 
-/* Find the letters of the waiting lines, and replace them. */
+/* Find the dead letters for the pending edits, and replace them. */
 static bool flush(struct replace_run *run, GError **error)
 {
     g_auto(walk_t) walk = edits_walk(run->edits, run->selection);

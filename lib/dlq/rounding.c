@@ -5,22 +5,22 @@
 
 #define TOKEN_WIDTH 60
 
-/* The stored tokens of one double, but for plain ones. */
+/* The stored tokens that parse to the same double. Plain ones (number_is_plain()) are left out. */
 struct stored_value {
     uint64_t hash;
-    struct span token;       /* the first */
-    GString *digits;         /* its significant ones */
-    struct span other_token; /* one with other digits, if there is any */
-    bool survived; /* the editor passed one on that it would have rounded, so it is exact */
+    struct span token;       /* the first such token */
+    GString *digits;         /* the significant digits of `token` */
+    struct span other_token; /* a token with other digits, if there is any */
+    bool survived; /* the editor kept a token that a double would change, so it does not round */
 };
 
-/* The unpaired numbers that have one value and one place. */
+/* The unpaired numbers that have the same value and the same place. */
 struct number_group {
     uint64_t place;
     guint edited;
     guint stored;
-    guint top;  /* of a stack of the stored ones; see `below` */
-    bool mixed; /* their tokens differ */
+    guint top;  /* the top of a stack of the stored numbers; see `below` */
+    bool mixed; /* the stored tokens differ */
 };
 
 struct pairing {
@@ -107,7 +107,10 @@ static void pair_with_top(struct pairing *pairing, struct number_group *group, g
     group->edited--;
 }
 
-/* Only a repeated name puts several numbers at such a place, and editors keep the last of those. */
+/*
+ * Whether a place of this kind identifies one number. Only a repeated member name puts several
+ * numbers there, and editors keep the last of them.
+ */
 static bool is_exact(enum place_kind place)
 {
     return place == PLACE_ANCHORED || place == PLACE_PATH;
@@ -162,7 +165,10 @@ static int width(struct span token)
     return (int)MIN(token.length, TOKEN_WIDTH);
 }
 
-/* A number that is still unpaired was added. If it is long, it is a copy and no coincidence. */
+/*
+ * An edited number that is still unpaired was added by the edit. If it is long, its match with a
+ * stored number is no coincidence, so pair it as a copy of that number.
+ */
 static bool pair_copies(struct pairing *pairing, GError **error)
 {
     for (guint i = 0; i < pairing->edited->numbers->len; i++) {

@@ -128,7 +128,7 @@ static void append_listing(GString *out, const struct listing *listing, int64_t 
 struct showing {
     const char *id;
     bool shown;       /* something has been printed */
-    bool shown_first; /* a message that has the id as its own has been */
+    bool shown_first; /* a message with this id, not a conflict for it, has been printed */
     struct table *conflicts;
     int64_t conflict_count;
 };
@@ -145,7 +145,10 @@ static void add_conflict(struct showing *showing, const struct listing *letter, 
     table_add_age(showing->conflicts, (now_us - letter->message.accepted_at_us) / 1000);
 }
 
-/* A conflict comes after the first message, and is shown whole only if that one is not. */
+/*
+ * A conflict comes after the first message with its id. If that message was shown, the conflict
+ * gets only a row in a table.
+ */
 static void show_one(struct showing *showing, const struct listing *listing, int64_t now_us)
 {
     g_autoptr(GString) out = g_string_new(showing->shown ? RULE : "");

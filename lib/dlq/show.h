@@ -4,7 +4,7 @@
 #include "select/command.h"
 
 /*
- * Print each message that the selection has, with a line for each conflict that claims its id.
- * INBOX_ERROR_NOT_FOUND if it has none.
+ * Print each selected message, with a line for each conflict that came with its id. Fails with
+ * INBOX_ERROR_NOT_FOUND if no message is selected.
  */
 bool show_print(struct selection *selection, const char *id, GError **error);

@@ -2,10 +2,12 @@
 
 #include "base/log.h"
 
-/* Deleting a payload takes time by its size, and a statement has a deadline. */
+/*
+ * Bytes in a page of a purge or erase. Large payloads are slow to delete, and there is a deadline.
+ */
 #define REMOVAL_BYTES (64 * MIB)
 
-/* The most heads of keys that wait for the end of a walk, which bounds the memory at 8 MB. */
+/* The most messages that set_heads_aside() defers, which bounds their memory at 8 MB. */
 #define MOST_HEADS 1000000
 
 unsigned change_states(enum change_kind kind)
@@ -19,7 +21,7 @@ unsigned change_states(enum change_kind kind)
     return kind == CHANGE_ERASE ? FILTER_ANY_STATE : FILTER_STATE(LISTING_DEAD);
 }
 
-/* Messages that fall due together share a ticket, so time is counted in steps. */
+/* Messages that fall due together share a ticket (one row), so delays are rounded to steps. */
 int64_t change_delay_ms(const struct change *change, double fraction)
 {
     int64_t step_ms = CLAMP(change->spread_ms / 100, 1, 1000);
@@ -53,7 +55,7 @@ static bool apply_page(struct change *change, struct walk *walk, int64_t total, 
                               .priority = change->priority,
                               .stopping = change->stopping};
 
-    g_array_sort(walk->page.listings, compare_inboxes); /* which is stable */
+    g_array_sort(walk->page.listings, compare_inboxes); /* the sort is stable */
     for (guint i = 0; i < length; i++) {
         seqs[i] = page_at(&walk->page, i)->message.seq;
         delays_ms[i] =
@@ -74,7 +76,7 @@ static bool apply_page(struct change *change, struct walk *walk, int64_t total, 
     return true;
 }
 
-/* A conflict may be a resend with a new timestamp, which must not run along with all the rest. */
+/* A conflict may be a resend with a new timestamp, so a retry skips it unless it was asked for. */
 static enum skip skip_in_retry(const struct walk *walk, const struct listing *letter)
 {
     if (listing_is_invalid(letter))
@@ -105,7 +107,7 @@ static walk_skipper *const skippers[] = {
     [CHANGE_CANCEL] = skip_in_cancel, [CHANGE_STOP] = skip_in_stop,     [CHANGE_ERASE] = NULL,
 };
 
-/* Whether the messages behind it in its key cannot run until it is changed, or has ended. */
+/* Whether the later messages of this message's key cannot run until it is changed or has ended. */
 static bool holds_up_key(const struct listing *listing)
 {
     return listing->holds_key || (listing->message.key && (listing->state == LISTING_SCHEDULED ||
@@ -113,7 +115,10 @@ static bool holds_up_key(const struct listing *listing)
                                                            listing->state == LISTING_LEASED));
 }
 
-/* Taking such a head would start the next of its key, which a later page may be about to take. */
+/*
+ * Move the messages that hold up their keys from the page to `heads`, to be changed last. Changing
+ * one now would start the next message of its key, which a later page may be about to change.
+ */
 static void set_heads_aside(const struct change *change, struct walk *walk, GArray *heads)
 {
     struct page *page = &walk->page;

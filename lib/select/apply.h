@@ -1,4 +1,4 @@
-/* Changing every message of a walk, a page to a transaction. */
+/* Changing every message of a walk, with one transaction for each page. */
 #pragma once
 
 #include "select/walk.h"
@@ -16,16 +16,16 @@ struct change {
     enum change_kind kind;
     bool dry_run;
     int64_t spread_ms;        /* retries and replays fall due evenly over this long */
-    const int64_t *priority;  /* NULL keeps each one's */
+    const int64_t *priority;  /* NULL keeps each message's priority */
     change_observer *observe; /* may be NULL */
     void *observer_data;
     GArray *stopping; /* for CHANGE_STOP, as in struct targets */
 
-    int64_t changed;   /* so far, and after a failure too; in a dry run, how many would be */
-    int64_t invalid;   /* invalid dead letters that a retry left dead */
-    int64_t conflicts; /* conflicts that it left dead, since they were not asked for */
-    int64_t stripped;  /* finished messages that a replay left, since their payloads are gone */
-    int64_t running;   /* leased messages that a cancel left */
+    int64_t changed;   /* so far, even after a failure; in a dry run, how many would be changed */
+    int64_t invalid;   /* invalid dead letters that a retry skipped */
+    int64_t conflicts; /* conflicts that a retry skipped, since they were not asked for */
+    int64_t stripped;  /* finished messages that a replay skipped, since their payloads are gone */
+    int64_t running;   /* leased messages that a cancel skipped */
 };
 
 /* The states that a kind of change applies to, for filter_prepare(). */

@@ -87,7 +87,7 @@ bool selection_open(struct selection *selection, const struct cli *cli, unsigned
         return true;
     if (!error_is(cause, INBOX_ERROR_NOT_FOUND))
         return error_pass(error, &cause);
-    /* It may be about to be used, and an empty list is no failure. */
+    /* The inbox may be about to be created, and an empty list is not a failure. */
     log_info("unknown_inbox", "%s", cause->message);
     return true;
 }
@@ -181,7 +181,7 @@ static void add_rows(struct table *table, const struct walk *walk)
     }
 }
 
-/* Each page is a table of its own, so that memory stays constant. */
+/* Each page is printed as a separate table, so that memory stays constant. */
 static void print_table(const struct walk *walk)
 {
     g_autoptr(table_t) table = table_new((const char *[]){"INBOX", "ID", "TYPE", "STATE", "REASON",

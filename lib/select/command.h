@@ -1,10 +1,10 @@
-/* What the command lines of inbox-dlq, inbox-stat and inbox-ctl do alike. */
+/* The command-line handling that inbox-dlq, inbox-stat and inbox-ctl share. */
 #pragma once
 
 #include "select/apply.h"
 #include "select/named.h"
 
-/* A command's messages. Declare it `g_auto(selection_t) selection = {0};`. */
+/* The messages that a command selects. Declare it `g_auto(selection_t) selection = {0};`. */
 typedef struct selection {
     struct filter filter;
     bool all;
@@ -16,16 +16,17 @@ typedef struct selection {
     bool irreversible; /* it is for a purge or an erase */
     struct store *store;
     const char *inbox; /* NULL for all */
-    GArray *seqs;      /* those on stdin, once it is read */
-    int64_t foreign;   /* envelopes of another inbox */
+    GArray *seqs;      /* the seqs on stdin, once it has been read */
+    int64_t foreign;   /* how many envelopes on stdin were of another inbox */
 } selection_t;
 
 /* --all, --all-inboxes and --dry-run, for a struct selection. */
 extern const struct cli_option selection_options[];
 
 /*
- * Fail as bad usage if one of the tool's own options was given that is not among the words of
- * `allowed`, where FILTER stands for the filters and for a lone "-". `what` names the command.
+ * Fail with INBOX_ERROR_USAGE if one of the tool's own options was given and is not listed in
+ * `allowed`, a list of words. There, FILTER stands for the filters and for a lone "-", and ID
+ * allows any operands. `what` names the command.
  */
 bool command_allows(const struct cli *cli, const char *what, const char *allowed, GError **error);
 

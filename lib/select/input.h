@@ -6,23 +6,23 @@
 
 /* Declare it `g_auto(input_t) input = {0};`. */
 typedef struct input {
-    bool never_blocks; /* input_next() is false too while no whole line has come */
+    bool never_blocks; /* input_next() also returns false if no whole line has come yet */
     struct lines lines;
     int64_t number; /* of the last line */
 } input_t;
 
 /*
- * The next line that is not blank, until the next call, and its reference, whose text is in
- * `arena`. False at the end, and on an error. After INBOX_ERROR_DATA, which is about this line
- * alone, the caller may go on.
+ * Read the next line that is not blank, and parse its reference, whose strings go in `arena`.
+ * `line` is valid until the next call. Returns false at the end, and on an error. INBOX_ERROR_DATA
+ * concerns only this line, so the caller may go on.
  */
 bool input_next(struct input *input, GStringChunk *arena, struct span *line,
                 struct reference *reference, GError **error);
 
-/* Put the place of the line with this number before `error`, and return false. */
+/* Prefix `error` with "stdin:NUMBER: ", and return false. */
 bool input_blame(int64_t number, GError **error);
 
-/* Sort an array of int64_t, and drop what repeats. */
+/* Sort an array of int64_t, and remove duplicates. */
 void seqs_sort(GArray *seqs);
 
 void input_clear(struct input *input);

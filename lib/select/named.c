@@ -30,7 +30,7 @@ static bool check_line(const struct named *named, const struct reference *refere
     return reference_check(reference, stored, error);
 }
 
-/* Both are sorted by seq. `*next` is the first reference that no page has reached. */
+/* `references` and `page` are sorted by seq. `*next` is the first reference not yet reached. */
 static bool check_page(const struct named *named, const GArray *references, guint *next,
                        const struct page *page, GError **error)
 {
@@ -49,7 +49,10 @@ static bool check_page(const struct named *named, const GArray *references, guin
     return true;
 }
 
-/* Look in every inbox and state: a line that the change would pass over may show the mistake. */
+/*
+ * Search every inbox and state, since even a line that the change would skip may reveal that the
+ * input is from another database.
+ */
 bool named_check(const struct named *named, GArray *references, GArray *stored, GError **error)
 {
     g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(int64_t));

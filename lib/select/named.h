@@ -11,10 +11,10 @@ struct named {
     struct store *store;
     const char *inbox;    /* NULL for all */
     bool irreversible;    /* the change cannot be undone, so a seq alone is not enough */
-    named_visitor *visit; /* if set, it is shown each line of the inbox, with `data` */
+    named_visitor *visit; /* if set, called with `data` for each line that is not foreign */
     void *data;
 
-    int64_t foreign; /* lines of another inbox, which were passed over */
+    int64_t foreign; /* how many lines named another inbox, and were skipped */
 };
 
 /*
@@ -25,7 +25,7 @@ struct named {
 bool named_check(const struct named *named, GArray *references, GArray *stored, GError **error);
 
 /*
- * Read all of stdin, and return its seqs as int64_t, sorted and each once. A line that is no
- * envelope, or that disagrees with the stored message, is INBOX_ERROR_DATA.
+ * Read all of stdin, and return its seqs as int64_t, sorted and without duplicates. A line that is
+ * not an envelope, or that disagrees with the stored message, is INBOX_ERROR_DATA.
  */
 GArray *named_read(struct named *named, GError **error);

@@ -71,7 +71,10 @@ static bool read_seq(const char *text, int64_t *seq, GError **error)
                      "seq is '%.40s', and must be a whole number above 0, as it was listed", text);
 }
 
-/* A conflict's or bad input's receipt has the id and tenant of the input, not the dead letter. */
+/*
+ * The receipt for a conflict or for invalid input has the input's id and tenant, which may not be
+ * the dead letter's. So ignore them.
+ */
 static void forget_claims(struct span tokens[MEMBERS])
 {
     if (span_is(tokens[OUTCOME], "\"quarantined\"") || span_is(tokens[CONFLICT], "true"))

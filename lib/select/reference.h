@@ -1,6 +1,7 @@
 /*
- * What a line on stdin says about which message it means. The seq finds the message, but it is
- * unique only in one database, so the other members must agree with what is stored. No I/O.
+ * A reference is the part of a line on stdin that identifies a message. The seq finds the message,
+ * but a seq is unique only in one database, so the other members must agree with what is stored. No
+ * I/O.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 /* It owns nothing. A member that the line lacks is NULL or 0, and agrees with anything. */
 struct reference {
-    int64_t line; /* its number */
+    int64_t line; /* the line number */
     int64_t seq;
     const char *inbox;
     const char *tenant;
@@ -16,16 +17,16 @@ struct reference {
     int64_t accepted_at_us;
 };
 
-/* Read all but the line's number, with the text in `arena`. Fails with INBOX_ERROR_DATA. */
+/* Set every member but `line`, with the strings in `arena`. Fails with INBOX_ERROR_DATA. */
 bool reference_parse(struct span line, GStringChunk *arena, struct reference *reference,
                      GError **error);
 
-/* Whether it says that it is of another inbox. NULL stands for all. */
+/* Whether the reference names an inbox other than `inbox`. Never true if `inbox` is NULL. */
 bool reference_is_foreign(const struct reference *reference, const char *inbox);
 
-/* Whether it has nothing by which a message of another database would be noticed. */
+/* Whether it has neither an id nor a time, which would reveal a line from another database. */
 bool reference_is_bare(const struct reference *reference);
 
-/* Fail with INBOX_ERROR_DATA unless it agrees with the message that has its seq. */
+/* Fail with INBOX_ERROR_DATA unless the reference agrees with the message that has its seq. */
 bool reference_check(const struct reference *reference, const struct message *stored,
                      GError **error);

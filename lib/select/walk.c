@@ -8,7 +8,7 @@
 #define MAX_SEQ_RANGE 256000
 #define QUICK_MS 1000
 
-/* Reading so many messages costs about as much as the statements that pass over them. */
+/* Reading this many messages costs about as much as the statements that would skip them. */
 #define WIDE_GAP 8000
 
 bool walk_is_full(const struct walk *walk)
@@ -25,7 +25,7 @@ static int page_count(const struct walk *walk)
     return (int)MIN(MAX(filter->limit - walk->count, LEAST_COUNT), walk->page_limit);
 }
 
-/* The next of the given seqs. */
+/* The next page of `walk->seqs`. */
 static GArray *next_seqs(struct walk *walk)
 {
     GArray *seqs = g_array_new(false, false, sizeof(int64_t));
@@ -38,13 +38,16 @@ static GArray *next_seqs(struct walk *walk)
     return seqs;
 }
 
-/* A payload may be any size, so a search that reads them begins small. */
+/* A payload may be any size, so a search that reads payloads begins with small pages. */
 static int least_step(const struct walk *walk)
 {
     return filter_reads_payload(walk->filter) ? LEAST_COUNT : PAGE_COUNT;
 }
 
-/* The database tests every match that is asked for, even those that the page has no room for. */
+/*
+ * Ask for little more than will fit. The database tests every match that is asked for, even those
+ * that the page has no room for.
+ */
 static void size_next_page(struct walk *walk, int64_t spent_ms)
 {
     const struct page *page = &walk->page;
@@ -101,7 +104,7 @@ static bool read_page(struct walk *walk, GError **error)
     return true;
 }
 
-/* Keep what passes the tests that the database leaves to us, up to the limit. */
+/* Apply the parts of the filter that the database does not, then `skip` and the limit. */
 static void filter_page(struct walk *walk)
 {
     struct page *page = &walk->page;
@@ -134,8 +137,8 @@ static bool may_skip(const struct walk *walk)
 }
 
 /*
- * After a page that did not fill, pass over the seqs that cannot match. The period's seqs cost more
- * to learn, so a walk asks for them only once it has met a page with nothing on it.
+ * After a page that did not fill, skip the seqs that cannot match. Finding the seqs of the filter's
+ * period costs more, so a walk asks for them only after it has met an empty page.
  */
 static bool skip_ahead(struct walk *walk, GError **error)
 {
@@ -157,7 +160,7 @@ static bool skip_ahead(struct walk *walk, GError **error)
             return false;
         walk->knows_period = true;
     }
-    /* A search among what is done reads each message in its range, so it should not span gaps. */
+    /* A search of done messages reads every message in its range, so it should not span gaps. */
     if (rest.first - walk->after > WIDE_GAP && filter->states & FILTER_STATE(LISTING_DONE))
         walk->seq_range = least_step(walk);
     walk->after = rest.first - 1;
@@ -174,7 +177,7 @@ static int64_t last_seq(const struct walk *walk)
     return seqs->len ? MIN(g_array_index(seqs, int64_t, seqs->len - 1), walk->extent.last) : 0;
 }
 
-/* Each walk reads a page, so that a series of short ones comes to an end. */
+/* A walk always reads at least one page, so that a series of short walks makes progress. */
 static bool is_out_of_time(const struct walk *walk)
 {
     return walk->deadline_ms && walk->page.listings && clock_ms() > walk->deadline_ms;

@@ -1,9 +1,9 @@
-/* The routes. Each reads its parameters, and calls what a command would. */
+/* The routes. Each reads its parameters, and calls the same functions as the matching command. */
 #pragma once
 
 #include "serve/call.h"
 
-/* It appends to the body, which is JSON unless it says otherwise, or fails. */
+/* A route appends to the answer's body, which is JSON unless it sets another type, or fails. */
 typedef bool api_route(const struct call *call, GError **error);
 
 /* inboxes.c */

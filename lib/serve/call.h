@@ -15,19 +15,19 @@ struct call {
     struct exchange *exchange;
 };
 
-/* A query string, still escaped, as `parameters`. */
+/* Split and unescape a query string, into the form of `parameters` in struct call. */
 GPtrArray *call_split_query(const char *query, GError **error);
 
-/* Read the parameters into `groups`, whose texts then belong to `cli`. It refuses any other. */
+/* Read the parameters into `groups`, and refuse unknown ones. `cli` owns the resulting strings. */
 bool call_read_query(const struct call *call, struct cli *cli, const struct cli_group *groups,
                      GError **error);
 
-/* For a route that takes none. */
+/* Refuse any parameter, for a route that takes none. */
 bool call_check_no_parameters(const struct call *call, GError **error);
 
 bool call_read_seq(const char *text, int64_t *seq, GError **error);
 
-/* Texts as sorted int64_t. */
+/* Parse seqs into a sorted array of int64_t. */
 GArray *call_read_seqs(const GPtrArray *texts, GError **error);
 
 bool call_check_timeout(int64_t timeout_ms, GError **error);
@@ -38,7 +38,7 @@ bool call_check_inbox(const struct call *call, GError **error);
 /* A request's wait for workers. Declare it `g_auto(wait_slot_t) slot = WAIT_SLOT_INIT;`. */
 typedef struct wait_slot {
     int64_t timeout_ms;
-    struct service *service; /* once it is taken */
+    struct service *service; /* set once the slot is taken */
 } wait_slot_t;
 
 #define WAIT_SLOT_INIT                                                                             \
@@ -49,7 +49,7 @@ typedef struct wait_slot {
 /* The parameter `timeout`, for a struct wait_slot. */
 extern const struct cli_option wait_slot_options[];
 
-/* Fails if too many wait already: other requests, above all a resume, need connections too. */
+/* Fails if too many requests already wait, since others, above all a resume, need connections. */
 bool wait_slot_take(struct wait_slot *slot, const struct call *call, GError **error);
 
 void wait_slot_clear(struct wait_slot *slot);

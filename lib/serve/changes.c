@@ -23,8 +23,8 @@ typedef struct request {
 
     struct change change;
     GArray *listed;        /* with `list`: the seqs that would be changed */
-    int64_t last_death_us; /* of those */
-    GString *shared_error; /* of those, if they are of one group */
+    int64_t last_death_us; /* when the last of the listed messages became a dead letter */
+    GString *shared_error; /* their merged error, if the filter names one group */
 } request_t;
 
 static void request_clear(struct request *request)
@@ -135,7 +135,7 @@ static void append_count(GString *body, const char *name, int64_t count)
         g_string_append_printf(body, ",\"%s\":%" G_GINT64_FORMAT, name, count);
 }
 
-/* With `seqs` and `until`, a change takes what this dry run found, and no more. */
+/* A client that sends `seqs` and `until` back changes only what this dry run found. */
 static void append_list(GString *body, const struct request *request)
 {
     g_string_append(body, ",\"seqs\":[");
@@ -163,7 +163,7 @@ static void append_progress(GString *body, const struct request *request, bool i
     g_string_append_printf(body, ",\"complete\":%s", complete ? "true" : "false");
 }
 
-/* All of the answer but its end, after which a route may add members of its own. */
+/* Append the answer without its closing brace, so that a route may add members of its own. */
 static GString *open_answer(const struct call *call, const struct request *request)
 {
     const struct change *change = &request->change;

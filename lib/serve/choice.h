@@ -21,7 +21,7 @@ typedef struct choice {
 bool choice_read(struct choice *choice, const struct call *call, const struct cli_group *own,
                  GError **error);
 
-/* Once the filter is prepared, set up a walk that stops, unfinished, before a client gives up. */
+/* After filter_prepare(), set up the walk, with a deadline that comes before a client gives up. */
 bool choice_begin_walk(struct choice *choice, const struct call *call, GError **error);
 
 void choice_clear(struct choice *choice);

@@ -1,4 +1,4 @@
-/* A request and its answer, apart from the library that carries them. */
+/* A request and its answer, independent of the HTTP library. */
 #pragma once
 
 #include "base/error.h"
@@ -13,16 +13,16 @@ struct exchange {
     const char *origin;
     const char *fetch_site;
     const char *authorization;
-    int64_t length;     /* of its body, as its headers say; -1 if that comes in chunks */
+    int64_t length;     /* of the body, as the headers say; -1 if the body is chunked */
     struct span upload; /* the body, if the route takes one */
-    bool proxied;       /* it bears the marks of a proxy */
+    bool proxied;       /* the request appears to have come through a proxy */
     enum peer peer;
     int fd; /* the connection, which becomes readable if the client leaves */
 
     /* The answer. */
     unsigned status;
     const char *content_type;
-    const char *allow; /* with 405 */
+    const char *allow; /* the Allow header, for status 405 */
     GString *body;
 };
 
@@ -31,5 +31,5 @@ struct exchange {
 /* Answer with {"error": TEXT}, and return false. */
 bool exchange_refuse(struct exchange *exchange, unsigned status, const char *text);
 
-/* The same, with the status that fits `error`. */
+/* As exchange_refuse(), with the message of `error` and the status that fits it. */
 void exchange_fail(struct exchange *exchange, const GError *error);

@@ -22,7 +22,10 @@ bool guard_is_proxy_header(const char *name)
     return false;
 }
 
-/* A site can point a name of its own at 127.0.0.1, and is then the same origin to a browser. */
+/*
+ * Guard against DNS rebinding: a site can point a name of its own at 127.0.0.1, and a browser then
+ * treats this server as that site's origin.
+ */
 static bool names_loopback(const char *authority)
 {
     g_autofree char *url = g_strconcat("http://", authority, NULL);

@@ -9,7 +9,7 @@ struct tokens {
     const char *metrics; /* INBOX_METRICS_TOKEN */
 };
 
-/* What a route gives away. */
+/* What a route exposes. */
 enum access {
     ACCESS_FULL, /* messages, or the power to change something */
     ACCESS_PAGE, /* the page's own files, which hold no data and may be linked to */
@@ -20,5 +20,7 @@ enum access {
 /* Whether a header of this name shows that a request came through a proxy. */
 bool guard_is_proxy_header(const char *name);
 
-/* Unless the request may have this access, refuse it with an answer that says what to do. */
+/*
+ * Whether the request may have this access. If not, refuse it with an answer that says what to do.
+ */
 bool guard_admits(struct exchange *exchange, const struct tokens *tokens, enum access access);

@@ -13,7 +13,7 @@
 #define MAX_CONNECTIONS 64
 #define MAX_REQUEST_BYTES (32 * KIB)
 #define REQUEST_MS 5000 /* for a request to arrive whole */
-#define ANSWER_MS 60000 /* for an answer to be taken, or a body that was admitted to arrive */
+#define ANSWER_MS 60000 /* for a client to read an answer, or to send an admitted body */
 #define SWEEP_MS 250
 
 static const char *const fixed_headers[][2] = {
@@ -25,12 +25,15 @@ static const char *const fixed_headers[][2] = {
     {"X-Content-Type-Options", "nosniff"},
 };
 
-/* The library's own timeout starts anew with each byte, so a slow client could stay for ever. */
+/*
+ * We keep our own deadlines, since libmicrohttpd's timeout restarts with each byte, and a slow
+ * client could stay for ever.
+ */
 struct http_client {
-    int fd; /* our own copy, so it is never another's by the time we cut it */
-    atomic_int_least64_t deadline_ms; /* 0 while it waits for us */
+    int fd; /* our own duplicate, so the number is not reused before we shut it down */
+    atomic_int_least64_t deadline_ms; /* 0 while the client waits for us */
     char *target;                     /* of the request in progress */
-    GString *upload;                  /* its body so far */
+    GString *upload;                  /* the request's body so far */
     enum peer peer;
 };
 
@@ -83,7 +86,7 @@ static void cut_late_clients(struct http *http)
     }
 }
 
-/* The only call that sees the target before the library unescapes it. */
+/* This is the only callback that sees the target before libmicrohttpd unescapes it. */
 static void *on_target(G_GNUC_UNUSED void *data, const char *target,
                        struct MHD_Connection *connection)
 {
@@ -107,7 +110,7 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* The library has refused a length that is no number. */
+/* libmicrohttpd has already refused a length that is not a number. */
 static int64_t body_length(struct MHD_Connection *connection)
 {
     const char *length = header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -133,7 +136,7 @@ static bool is_proxied(struct MHD_Connection *connection, const char *version)
     return found;
 }
 
-/* It takes over `body`, which is the exchange's. */
+/* Takes ownership of `body`, which is the exchange's body. */
 static enum MHD_Result send_answer(struct MHD_Connection *connection,
                                    const struct exchange *exchange, GString *body)
 {
@@ -155,8 +158,9 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection,
 }
 
 /*
- * It is called once the headers have come, then with each piece of a body, and once more. An answer
- * in the first call refuses the body and closes; one in the last stays connected.
+ * Called once when the headers have arrived, then with each piece of the body, and once more at the
+ * end. An answer in the first call refuses the body and closes the connection. An answer in the
+ * last call keeps the connection open.
  */
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
                                   G_GNUC_UNUSED const char *url, const char *method,

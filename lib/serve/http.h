@@ -4,7 +4,7 @@
 #include "serve/service.h"
 
 /*
- * Serve on `listener`, which it takes over, until TERM, INT or the service's fatal error. Call
- * signals_init() first.
+ * Serve on `listener`, and take ownership of it. Returns on TERM, INT or the service's fatal error.
+ * Call signals_init() first.
  */
 bool http_run(struct service *service, int listener, GError **error);

@@ -8,7 +8,7 @@
 
 #define DEFAULT_LIMIT 100
 #define MAX_LIMIT 1000
-#define PAGE_BYTES MIB /* each store may be making one, and each client taking one */
+#define PAGE_BYTES MIB /* bounds memory: every store and every client may hold a page */
 #define ERROR_WIDTH 200
 
 static const struct cli_option brief_option[] = {
@@ -49,7 +49,7 @@ static void append_brief(GString *out, const struct listing *listing)
     g_string_append_c(out, '}');
 }
 
-/* Where to go on, and what share of all seqs lies before that. */
+/* Append the seq to continue after, and the share of all seqs that has been searched. */
 static void append_next(GString *body, const struct walk *walk)
 {
     const struct extent *extent = &walk->extent;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define LOOPBACK_INTERFACE 1
-#define EVERY_UID "4294967295\n" /* how uid_map ends in a user namespace that maps them all */
+#define EVERY_UID "4294967295\n" /* how uid_map ends in a user namespace that maps every uid */
 
 union address {
     struct sockaddr any;
@@ -89,7 +89,7 @@ static bool is_open_connection(const struct inet_diag_msg *found)
             found->idiag_state == TCP_FIN_WAIT2);
 }
 
-/* In a user namespace, all the users that it does not map share one uid, which is nobody's. */
+/* In a user namespace, all unmapped users appear as one uid, the overflow uid (nobody). */
 static bool may_be_unmapped(uid_t uid)
 {
     g_autofree char *shared = NULL;

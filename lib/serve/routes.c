@@ -98,7 +98,7 @@ static struct target read_target(const char *text)
 
 static bool check_body(struct exchange *exchange, const struct route *route)
 {
-    /* A filter in a body that nobody reads would widen a purge. */
+    /* Refuse a body that would be ignored. If it held a filter, a purge would delete too much. */
     if (exchange->length && !route->takes_body)
         return exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE,
                                "this route takes no body: use the query string");
@@ -134,7 +134,10 @@ bool routes_admit(const struct service *service, struct exchange *exchange)
     return admit(service, exchange, target.route);
 }
 
-/* Browsers and proxies tidy a path, so "a/../b" as a name there could come to mean the inbox b. */
+/*
+ * Take the inbox's name from the query. Browsers and proxies normalise a path, so in a path the
+ * name "a/../b" could come to mean the inbox b.
+ */
 static bool take_inbox(GPtrArray *parameters, char **inbox, GError **error)
 {
     for (guint i = 0; i < parameters->len; i++) {

@@ -10,7 +10,9 @@ struct sampler {
     GThread *thread;
 };
 
-/* A failed reading leaves a gap. Only requests log the cause, or stop the server for it. */
+/*
+ * A failed reading only leaves a gap. Logging the cause, or stopping for it, is left to requests.
+ */
 static void take_sample(struct service *service)
 {
     struct store *store = service_borrow(service, POOL_SHARED, NULL);

@@ -26,7 +26,7 @@ struct store *service_borrow(struct service *service, enum pool pool, GError **e
     return store;
 }
 
-/* The last used is the next used, so a quiet server holds one connection. */
+/* The store that was returned last is borrowed next, so a quiet server holds one connection. */
 void service_return(struct service *service, enum pool pool, struct store *store)
 {
     g_async_queue_push_front(service->idle[pool], store);

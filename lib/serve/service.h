@@ -1,4 +1,4 @@
-/* What the requests share. Each runs in a thread of its own. */
+/* The state that all requests share. Requests run concurrently, in their connections' threads. */
 #pragma once
 
 #include "serve/guard.h"
@@ -23,7 +23,7 @@ struct service {
     struct tokens tokens;
     struct history *history;
     atomic_int waiting;            /* requests that wait for workers */
-    atomic_int_least64_t failures; /* scrapes that found no database, and are not yet counted */
+    atomic_int_least64_t failures; /* scrapes that could not reach the database, not yet counted */
     _Atomic(GError *) fatal;       /* why the server must stop: the schema has become too new */
 
     /* Private. */
@@ -36,12 +36,12 @@ struct service {
 void service_open(struct service *service, const char *db);
 
 /*
- * Before the first request: fail if the database cannot be used, but not if it is only down. From
- * then on, a request that fails for any such reason is INBOX_ERROR_UNAVAILABLE.
+ * Call this before the first request. It fails if the database cannot be used, but not if it is
+ * only unreachable. From then on such failures are INBOX_ERROR_UNAVAILABLE: see store_outlast().
  */
 bool service_begin(struct service *service, GError **error);
 
-/* Unix seconds for the history, which go on steadily when the machine's clock is set. */
+/* Unix seconds for the history. They advance steadily even if the machine's clock is changed. */
 int64_t service_time(const struct service *service);
 
 /* Set `fatal` if a call to the database failed in a way that waiting cannot fix. */

@@ -27,7 +27,7 @@ struct answer {
     int64_t listed;
 };
 
-/* What does not fit is only counted. */
+/* A message that does not fit in the answer is only counted. */
 static bool append_message(void *data, const struct listing *listing)
 {
     struct answer *answer = data;

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* Wider than a terminal, since a name that has lost its middle cannot be given to --tenant. */
+/* Wider than a terminal, since a name that is shortened to fit cannot be given to --tenant. */
 #define WIDTH 200
 
 struct printer {

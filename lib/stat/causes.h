@@ -8,8 +8,8 @@ struct cause {
     char *text;
 };
 
-/* An array of struct cause, which is empty when all is well. It frees their texts. */
+/* Return an array of struct cause, which is empty when all is well. The array owns the texts. */
 GArray *causes_find(const struct status *status);
 
-/* What holds back vacuum, for the caller to free; NULL if nothing does. */
+/* Describe what holds back vacuum, or return NULL if nothing does. The caller frees the text. */
 char *causes_holder(const struct report *report);

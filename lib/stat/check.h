@@ -9,6 +9,6 @@ struct limits {
     int64_t max_dead;
 };
 
-/* Check one inbox, or with NULL all. It logs each fault that it finds, and then clears `passed`. */
+/* Check one inbox, or all if `inbox` is NULL. Each fault is logged, and makes `*passed` false. */
 bool check_run(struct store *store, const char *inbox, const struct limits *limits, bool *passed,
                GError **error);

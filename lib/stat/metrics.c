@@ -15,7 +15,7 @@ static void append_header(GString *out, const char *name, const char *type, cons
     g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-/* A sample up to its value. `labels` is empty, or begins with a comma. */
+/* Append the name and labels of a sample. `labels` is empty, or begins with a comma. */
 static void append_series(GString *out, const char *name, const struct status *status,
                           const char *labels)
 {
@@ -263,7 +263,7 @@ static void append_report(GString *out, const struct report *report)
         append_histogram(out, report_at(report, i));
 }
 
-/* A standby, or a role that may only read, refuses this, and the scrape must not fail for it. */
+/* Ignore errors: a standby or a read-only role refuses this write, and the scrape must go on. */
 static void count_unavailable(struct store *store, const char *inbox, int64_t scrapes)
 {
     if (scrapes && store_has_schema(store))

@@ -4,9 +4,10 @@
 #include "store/status.h"
 
 /*
- * Read and append the metrics of one inbox, or with NULL of all. If the depths cannot be read in
- * time, the counters come alone. That is counted, and so are the `missed` scrapes that found no
- * database, but only where the database takes the write.
+ * Read and append the metrics of one inbox, or of all if `inbox` is NULL. If the depths cannot be
+ * read in time, only the state and the counters are appended. Such a scrape is counted in
+ * diagnostics_unavailable, as are the `missed` scrapes that found the database unreachable,
+ * provided that the database accepts the write.
  */
 bool metrics_append(GString *out, struct store *store, const char *inbox, int64_t missed,
                     GError **error);

@@ -1,4 +1,4 @@
-/* The state of the inboxes: read, and written for people and for machines. */
+/* Reading the state of the inboxes, and writing it as tables or as JSON. */
 #pragma once
 
 #include "store/status.h"
@@ -7,7 +7,7 @@
 bool report_read(struct report *report, struct store *store, const char *inbox,
                  enum report_detail detail, GError **error);
 
-/* Append one inbox of a report with REPORT_SETTINGS as a JSON object. */
+/* Append one inbox as a JSON object. The report must have been read with REPORT_SETTINGS. */
 void report_append_json(GString *out, const struct report *report, const struct status *status);
 
 /* Print a line of JSON for each inbox. */

@@ -2,7 +2,7 @@
 
 #include "cli/table.h"
 
-/* An inbox is large from this many messages that are done, or from this share of the bytes. */
+/* An inbox is large if it has this many done messages, or if they take about this many bytes. */
 #define LARGE_COUNT 100000
 #define LARGE_BYTES (1024.0 * MIB)
 

@@ -104,7 +104,7 @@ bool watch_run(struct store *store, const char *inbox, int64_t interval_ms, bool
     bool begun = false;
 
     signals_init();
-    signal(SIGPIPE, SIG_DFL); /* as for every other report */
+    signal(SIGPIPE, SIG_DFL); /* a closed pipe ends the tool, as in every other report */
     do {
         g_autoptr(GError) cause = NULL;
 

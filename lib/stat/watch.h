@@ -4,8 +4,8 @@
 #include "store/store.h"
 
 /*
- * Print until TERM or INT, or until stdout fails. It waits for a database that is down. After the
- * first report it outlasts any other database error too, except a schema that has become too new.
+ * Print until TERM or INT, or until stdout fails. An unreachable database is waited for. After the
+ * first report, so is any other database error, except a schema that has become too new.
  */
 bool watch_run(struct store *store, const char *inbox, int64_t interval_ms, bool json,
                GError **error);

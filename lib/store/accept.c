@@ -3,7 +3,10 @@
 #include "store/batch.h"
 #include "store/connection.h"
 
-/* A smaller batch gains too little from the quicker insert, which a known id wastes. */
+/*
+ * The smallest batch that tries the quicker insert, which assumes that every id is new. A stored id
+ * wastes that attempt, and a smaller batch gains too little to risk it.
+ */
 #define EXPECT_NEW_COUNT 50
 
 bool store_accept(struct store *store, const char *inbox, struct arrival *arrivals, size_t count,
@@ -25,7 +28,7 @@ bool store_accept(struct store *store, const char *inbox, struct arrival *arriva
     return stored;
 }
 
-/* Run a statement that holds no input, so that none can be at fault. */
+/* Run a statement that carries no input. A data error then means that nothing can be stored. */
 static bool run_without_input(struct store *store, struct query *query, GError **error)
 {
     g_autoptr(GError) cause = NULL;

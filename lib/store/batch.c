@@ -74,7 +74,10 @@ static void add_arrival(struct array *columns, const struct arrival *arrival)
     array_add_text(&columns[FAULTS], arrival->fault);
 }
 
-/* The result lasts for ever and is one pointer for one text, as a statement to prepare must be. */
+/*
+ * Replace $BATCH in `sql`. The result is interned, because a statement that is to be prepared must
+ * never be freed, and is recognised by its address.
+ */
 static const char *with_batch(const char *sql, int first_parameter)
 {
     g_autoptr(GString) text = g_string_new(sql);

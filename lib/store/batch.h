@@ -5,8 +5,9 @@
 #include "store/query.h"
 
 /*
- * Set the query's SQL, with the word $BATCH in it replaced by an inbox.batch of one arrival or
- * more. Their columns are copied into parameters, after those that the query has already.
+ * Set the query's SQL to `sql`, with the word $BATCH replaced by an inbox.batch of the arrivals, of
+ * which there must be at least one. The batch's columns are copied into new parameters, after those
+ * that the query already has.
  */
 void batch_fill(struct query *query, const char *sql, const struct arrival *arrivals, size_t count);
 
@@ -14,13 +15,13 @@ void batch_fill(struct query *query, const char *sql, const struct arrival *arri
 void batch_query(struct query *query, const char *inbox, const struct arrival *arrivals,
                  size_t count, bool expect_new);
 
-/* Set the arrivals' outcomes from the result of that call. True if any id was known. */
+/* Set the arrivals' outcomes from the result of inbox.store. True if any id was already stored. */
 bool batch_read_outcomes(const struct query *query, const char *inbox, struct arrival *arrivals,
                          size_t count);
 
 /*
- * Fill in a query that wakes the inbox's workers. It is a transaction apart, because one that
- * notifies holds a server-wide lock while it commits, and this one has no disk to wait for. If it
- * fails, the workers find the work by polling.
+ * Fill in a query that wakes the inbox's workers. It runs in a transaction of its own, because a
+ * transaction that notifies holds a server-wide lock while it commits, and a separate one need not
+ * wait for the disk. If the query fails, the workers find the work by polling.
  */
 void batch_wake_query(struct query *query, const char *inbox);

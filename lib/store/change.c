@@ -2,7 +2,7 @@
 
 #include "store/batch.h"
 
-/* News on the channel inbox_state makes each worker ask which of its handlers to stop. */
+/* A notification on the channel inbox_state makes each worker ask which of its handlers to stop. */
 static const struct {
     const char *sql;
     const char *channel;
@@ -32,7 +32,7 @@ static void add_schedule(struct query *query, const struct targets *targets)
     add_integers(query, targets->delays_ms, targets->count);
 }
 
-/* Run `query`, wake the inbox's workers, and add its one number to `total`. */
+/* Run `query`, notify the inbox's workers, and add the number that the query returns to `total`. */
 static bool run_and_count(struct store *store, const char *channel, const char *inbox,
                           struct query *query, int64_t *total, GError **error)
 {

@@ -1,6 +1,7 @@
 /*
- * An operator's changes to messages of one inbox. Each call is one short transaction, wakes the
- * workers, and adds to `*changed` how many it found in a state that it applies to.
+ * An operator's changes to messages of one inbox. Each change is one short transaction, and wakes
+ * the workers. It adds to `*changed` the number of messages that were in a state that it applies
+ * to.
  */
 #pragma once
 
@@ -10,12 +11,12 @@ enum change_kind {
     CHANGE_RETRY,
     CHANGE_REPLAY,
     CHANGE_PURGE,
-    CHANGE_CANCEL, /* a dead letter only lets go of its key */
-    CHANGE_STOP,   /* the same, and what is leased is cancelled once its worker lets go of it */
+    CHANGE_CANCEL, /* a dead letter stays as it is, but releases its key */
+    CHANGE_STOP,   /* as CHANGE_CANCEL; a leased message is cancelled once its worker lets go */
     CHANGE_ERASE,  /* store_finish_erasing() must follow */
 };
 
-/* Whether messages wait again after it. */
+/* Whether the change puts messages back in the queue. */
 static inline bool change_is_revival(enum change_kind kind)
 {
     return kind == CHANGE_RETRY || kind == CHANGE_REPLAY;
@@ -29,26 +30,30 @@ struct targets {
     /* For a retry or a replay. */
     int64_t start_us;
     const int64_t *delays_ms; /* after the start, one for each seq */
-    const int64_t *priority;  /* NULL keeps each one's */
+    const int64_t *priority;  /* NULL keeps each message's priority */
 
-    GArray *stopping; /* for CHANGE_STOP: it gains the seqs of those that were leased, as int64_t */
+    GArray *stopping; /* for CHANGE_STOP: the seqs of leased messages are appended, as int64_t */
 };
 
 bool store_change(struct store *store, enum change_kind kind, const struct targets *targets,
                   int64_t *changed, GError **error);
 
-/* Retry dead letters as `repairs`, one for each, whose own priorities apply. */
+/* Retry each dead letter as the corresponding message of `repairs`, with that repair's priority. */
 bool store_revise(struct store *store, const struct targets *targets, const struct arrival *repairs,
                   int64_t *changed, GError **error);
 
 /*
- * Purge invalid letters, and store `repairs` in their place as store_accept() would, which sets
- * their outcomes. If a letter is gone, nothing is changed, and that is INBOX_ERROR_NOT_FOUND.
+ * Purge invalid dead letters, and store `repairs` in their place as store_accept() would, setting
+ * their outcomes. If one of the dead letters is gone, change nothing and fail with
+ * INBOX_ERROR_NOT_FOUND.
  */
 bool store_readmit(struct store *store, const struct targets *targets, struct arrival *repairs,
                    GError **error);
 
-/* Finish erasing what workers have let go of since. They still hold `*left` messages. */
+/*
+ * Finish erasing the messages that were leased when they were erased, and that their workers have
+ * since let go of. `*left` is set to the number that workers still hold.
+ */
 bool store_finish_erasing(struct store *store, const char *inbox, int64_t *left, GError **error);
 
 /* How many of these cancelled messages the inbox's workers have yet to let go of. */

@@ -10,12 +10,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* The server gets this long to report its own timeout before we take it for gone. */
+/* The server gets this long to report its own timeout before we treat it as unreachable. */
 #define SLACK_MS 1000
 
 /*
- * The server sends a long result 8 KiB at a time, and would pay to wake us for each piece. So after
- * this many we nap between reads, and let the pieces pile up.
+ * The server sends a long result 8 KiB at a time, and waking us for each piece would slow it down.
+ * So after this many reads we sleep briefly between reads, and let the pieces pile up.
  */
 #define BULK_READS 4
 #define NAP_US 200
@@ -89,7 +89,7 @@ static PGconn *connect_to(const char *db, const char *kind)
     return PQconnectdbParams(names, values, true);
 }
 
-/* A standby will do, but where another of the hosts is the primary, that one is up to date. */
+/* A standby will do for reading, but prefer the primary if it is among the hosts: it never lags. */
 static PGconn *connect_to_read(const char *db)
 {
     PGconn *any = connect_to(db, "any");
@@ -166,7 +166,10 @@ void connection_close(struct store *store)
     memset(store->prepared, 0, sizeof store->prepared);
 }
 
-/* A reset tells the server at once. An orderly close would wait behind what it has yet to read. */
+/*
+ * Close with a TCP reset, which the server sees at once. An orderly close would wait behind the
+ * data that the server has yet to read.
+ */
 static bool give_up(struct store *store, const char *why, GError **error)
 {
     (void)setsockopt(PQsocket(store->connection), SOL_SOCKET, SO_LINGER,
@@ -182,7 +185,10 @@ bool connection_fail(struct store *store, GError **error)
     return give_up(store, why, error);
 }
 
-/* The server may keep its answers until a pipeline ends, and each run has the whole deadline. */
+/*
+ * The server may hold back its answers until a pipeline ends, and each repeat of a statement in the
+ * pipeline is allowed the whole deadline.
+ */
 static int longest_silence_ms(const struct store *store)
 {
     if (!store->deadline_ms)
@@ -229,11 +235,11 @@ bool result_has_state(const PGresult *result, const char *prefix)
     return state && g_str_has_prefix(state, prefix);
 }
 
-/* The first that matches a SQLSTATE applies. Anything else needs a person. */
+/* The first prefix that matches a SQLSTATE applies. Any other error needs an operator to fix it. */
 static const struct meaning {
     const char *prefix;
     enum inbox_error code;
-    bool of_server; /* it says nothing about the statement, and another connection may do better */
+    bool of_server; /* the server is at fault, not the statement, so another connection may work */
 } meanings[] = {
     {"08", INBOX_ERROR_UNAVAILABLE, true},     {"57P", INBOX_ERROR_UNAVAILABLE, true},
     {"25P", INBOX_ERROR_UNAVAILABLE, true},    {"53", INBOX_ERROR_UNAVAILABLE, true},
@@ -246,8 +252,9 @@ static const struct meaning {
 };
 
 /*
- * Some poolers call any trouble of their own an internal error. The user's statement may really
- * raise one, and then the server, unlike a pooler, says where in its source.
+ * Some poolers report any trouble of their own as an internal error (XX000). The user's statement
+ * may raise a real one, but then the error names a source file of the server, as a pooler's does
+ * not.
  */
 static bool is_passing_fault(const PGresult *result, bool foreign)
 {
@@ -259,7 +266,7 @@ static bool misses_object(const PGresult *result)
 {
     const char *source = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
 
-    /* A row's security policy, or a routine's own RAISE, may be about this message alone. */
+    /* A denial by a row security policy or by a routine's RAISE may concern only this message. */
     if (result_has_state(result, "42501"))
         return g_strcmp0(source, "ExecWithCheckOptions") != 0 &&
                g_strcmp0(source, "exec_stmt_raise") != 0;

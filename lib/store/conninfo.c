@@ -9,8 +9,9 @@ static bool is_url(const char *db)
 }
 
 /*
- * libpq ends a URL's password at the first @, and looks for that only before the first slash. So
- * the rest of a password that holds either would be taken for the host, the port or the database.
+ * libpq ends a URL's password at the first @, and looks for the @ only before the first slash. So
+ * if a password contains @ or /, the rest of it would be taken for the host, the port or the
+ * database.
  */
 static bool splits_password(const char *url)
 {
@@ -21,7 +22,7 @@ static bool splits_password(const char *url)
     return memchr(authority, ':', first) && memchr(rest, '@', strcspn(rest, "?"));
 }
 
-/* With neither = nor :// it is a database's name, unless it is a URL that lacks its scheme. */
+/* A string with neither = nor :// is a database's name, unless it is a URL without its scheme. */
 static bool is_readable(const char *db)
 {
     PQconninfoOption *options;

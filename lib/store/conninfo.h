@@ -1,7 +1,9 @@
-/* Checking a connection string before libpq can quote a password from it. */
+/* Checking a connection string first, since libpq's own error could quote a password from it. */
 #pragma once
 
 #include "base/error.h"
 
-/* INBOX_ERROR_USAGE, with nothing of `db` in its message, if libpq would refuse or misread it. */
+/*
+ * Fail with INBOX_ERROR_USAGE if libpq would refuse or misread `db`. The error never quotes `db`.
+ */
 bool conninfo_check(const char *db, GError **error);

@@ -92,7 +92,9 @@ bool store_prune(struct store *store, const char *inbox, enum prune_depth depth,
 bool store_apply_retention(struct store *store, const char *inbox, int64_t count, bool *has_more,
                            GError **error)
 {
-    /* A step that a crash undoes is only made again, so its commit need not wait for the disk. */
+    /*
+     * If a crash undoes this step it is simply repeated, so its commit need not wait for the disk.
+     */
     g_auto(query_t) query = {.sql = "SELECT inbox.apply_retention($1, $2), "
                                     "set_config('synchronous_commit', 'off', true)",
                              .frequent = true};

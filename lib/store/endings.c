@@ -46,7 +46,7 @@ bool store_watch_endings(struct store *store, GArray *seqs, bool *is_sure)
         *is_sure = row_bool(&row);
     } else {
         log_info("watch_failed", "cannot ask to be woken: %s", cause->message);
-        connection_close(store); /* it may have some of the locks */
+        connection_close(store); /* the session may hold some of the advisory locks */
     }
     query_clear(&queries[0]);
     query_clear(&queries[1]);

@@ -46,7 +46,10 @@ static void add_states(struct query *query, unsigned states)
     query_add_array(query, &array);
 }
 
-/* An error that is copied from the summary, on one line and perhaps shortened, must match. */
+/*
+ * Add LIKE patterns for errors. An error that is copied from the summary of dead letters must
+ * match, although the summary puts it on one line and may shorten it.
+ */
 static void add_patterns(struct query *query, const GPtrArray *texts)
 {
     struct array array = {.type = ARRAY_TEXT};

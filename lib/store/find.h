@@ -19,23 +19,23 @@ struct search {
     const struct filter *filter;
     const char *inbox; /* NULL for all */
     int64_t now_us;    /* what the filter's durations count back from */
-    GArray *seqs;      /* of int64_t: look at these; if NULL, at those from `first` to `last` */
+    GArray *seqs;      /* of int64_t: the seqs to search; if NULL, `first` to `last` */
     int64_t first;
     int64_t last;
-    int count;     /* the most to give */
+    int count;     /* the most messages to return */
     bool payloads; /* read payloads and headers */
-    int64_t bytes; /* stop at messages of about so many bytes; 0 for no limit */
-    int errors;    /* how many of each message's latest */
+    int64_t bytes; /* stop once the messages total about this many bytes; 0 for no limit */
+    int errors;    /* how many of each message's latest errors to read */
 };
 
 struct page {
     GArray *listings; /* of struct listing, by seq. Their text lives as long as the page */
     int64_t cut;      /* if the page filled up, the last seq that was looked at; else 0 */
-    bool heavy;       /* it holds as many bytes of payloads as the search allowed */
+    bool heavy;       /* the page has reached the search's limit on bytes */
     void *result;     /* private */
 };
 
-/* Fill `page`, in the place of what it held. filter_matches_rest() is not yet applied. */
+/* Fill `page`, replacing its contents. The caller must still apply filter_matches_rest(). */
 bool store_find(struct store *store, const struct search *search, struct page *page,
                 GError **error);
 
@@ -45,21 +45,27 @@ static inline struct listing *page_at(const struct page *page, guint position)
 }
 
 /*
- * Raise `first` and lower `last` to the seqs of what was accepted in the filter's period, which may
- * leave none between them. That reads the whole period, and changes nothing if it takes too long.
+ * Narrow `first` and `last` to the seqs that were accepted in the filter's period, which may leave
+ * an empty range. The query reads the whole period. If it takes too long, nothing is changed.
  */
 bool store_narrow_to_period(struct store *store, struct search *search, GError **error);
 
-/* Raise `first`, perhaps above `last`, past seqs with no message of the inbox and the states. */
+/*
+ * Raise `first` past the seqs that have no message in the search's inbox and states. It may end up
+ * above `last`.
+ */
 bool store_narrow_to_states(struct store *store, struct search *search, GError **error);
 
-/* Two messages that came with one id: the first, and a conflict. Either may be the rival. */
+/*
+ * Two messages that came with the same id: the first message, and a conflict. `seq` may be either
+ * of them, and `rival` is the other.
+ */
 struct rivalry {
     int64_t seq;
     int64_t rival;
 };
 
-/* Append those of a page's messages to `rivalries`. */
+/* Append the rivalries of the page's messages to `rivalries`. */
 bool store_rivalries(struct store *store, const struct page *page, GArray *rivalries,
                      GError **error);
 

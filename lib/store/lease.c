@@ -8,7 +8,10 @@
 
 bool store_join(struct store *store, const struct worker_identity *worker, GError **error)
 {
-    /* Nothing depends on this commit until a later one, which takes it to the disk as well. */
+    /*
+     * This commit need not wait for the disk. Nothing depends on it until a later commit, which
+     * flushes this one too.
+     */
     g_auto(query_t) query = {.sql = "SELECT inbox.join($1, $2, $3, $4, $5, $6, $7, $8), "
                                     "set_config('synchronous_commit', 'off', true)"};
 
@@ -23,7 +26,7 @@ bool store_join(struct store *store, const struct worker_identity *worker, GErro
     return query_run(store, &query, error);
 }
 
-/* A column of names, one in each row. NULL if the only row has none. */
+/* Read a column that has a name in each row. Returns NULL if the only row has no name. */
 static char **read_names(const struct query *query, int column)
 {
     char **names = NULL;
@@ -190,7 +193,8 @@ struct lease *store_lease(struct store *store, const struct worker_identity *wor
 {
     /*
      * The lease commits before its messages are read. So a worker that stalls while reading them
-     * holds no lock, and one that a message kills on arrival is known to have held it.
+     * holds no lock, and if a message kills the worker on arrival, the database knows that the
+     * worker held it.
      */
     struct query queries[2] = {
         {.sql = sql_lease, .frequent = true},

@@ -12,17 +12,17 @@
 
 struct worker_identity {
     char id[WORKER_ID_BYTES]; /* a UUID: the fencing token */
-    const char *run;          /* a UUID, if it must not retake what it snoozed */
+    const char *run;          /* a UUID, if this run must not lease again what it has snoozed */
     const char *inbox;
     const char *tenant; /* NULL for all */
     int64_t lease_ms;
     int64_t max_attempts;
-    bool hold_key; /* for a message that becomes a dead letter by killing this worker */
+    bool hold_key; /* a message that is dead for crashing this worker still blocks its key */
 };
 
 bool store_join(struct store *store, const struct worker_identity *worker, GError **error);
 
-/* Among the live workers with the same inbox and tenant, in the order that they joined. */
+/* A worker's place among the live workers with the same inbox and tenant, in order of joining. */
 struct place {
     int64_t ahead;
     int64_t others;
@@ -38,21 +38,22 @@ struct renewal {
     enum run_state state;
     int64_t limits_revision; /* it rises whenever a limit changes */
     bool has_retention;
-    bool is_held;        /* the inbox or this worker is */
-    char **held_tenants; /* among those of its messages ("" for none), or NULL */
-    GArray *called_off;  /* of struct called_off: all that it must stop; NULL if there is none */
+    bool is_held;        /* the inbox or this worker is on hold */
+    char **held_tenants; /* held tenants of the worker's messages ("" for no tenant), or NULL */
+    GArray *called_off;  /* of struct called_off: the messages to stop; NULL if there are none */
     struct place place;
 };
 
 void renewal_clear(struct renewal *renewal);
 
-/* The heartbeat: all of its leases now last `lease_ms` from some moment during the call. */
+/* The heartbeat: extend all the worker's leases to `lease_ms` after some moment in this call. */
 bool store_renew(struct store *store, const struct worker_identity *worker, struct renewal *renewal,
                  GError **error);
 
 /*
- * Give back its messages, with no failure counted, and store the counts. No handler may be running.
- * If it `lost_messages` with their lease, that is counted, and the other workers are woken.
+ * Give back the worker's messages, with no failure counted, and store the counts. No handler may be
+ * running. `lost_messages` says that the worker lost messages when its lease expired. The loss is
+ * then counted, and the other workers are woken.
  */
 bool store_leave(struct store *store, const struct worker_identity *worker, struct tally *tally,
                  bool lost_messages, GError **error);
@@ -60,22 +61,24 @@ bool store_leave(struct store *store, const struct worker_identity *worker, stru
 struct lease_request {
     int64_t serial; /* greater with each call */
     int64_t count;
-    int64_t at_once; /* how many it would start at once, which is all it gets near a limit */
-    int64_t turn;    /* a tenant's share of them is a multiple of this */
-    int64_t key_run; /* the most of one key; above 1, their outcomes must be recorded in order */
-    int64_t bytes;   /* the first message may be heavier */
-    bool is_urgent;  /* something may have come or fallen due since it last asked */
-    bool idle;       /* it holds nothing, so it may be given the suspects of a crash */
+    int64_t at_once; /* how many the worker would start at once; near a limit it gets no more */
+    int64_t turn;    /* a tenant's share of the lease is a multiple of this */
+    int64_t key_run; /* the most messages of one key; above 1, record their outcomes in order */
+    int64_t bytes;   /* a limit on total size, which the first message may exceed */
+    bool is_urgent;  /* messages may have arrived or fallen due since the last request */
+    bool idle;       /* the worker holds nothing, so it may be given the suspects of a crash */
 };
 
-/* The columns of inbox.ticket say what these mean. */
+/*
+ * A leased message. inbox.ticket in share/sql/migrations/001.sql explains the counts and `cohort`.
+ */
 struct leased {
     struct message message;
-    int32_t failures; /* the column `charges` */
+    int32_t failures; /* counted failures: the column `charges` */
     int32_t suspicion;
     int64_t cohort;
-    bool holds_in_vain; /* others have succeeded since it last asked for a hold */
-    bool is_capped;     /* a limit lets no more of its kind join it for now */
+    bool holds_in_vain; /* other messages have succeeded since it last asked for a hold */
+    bool is_capped;     /* its inbox or tenant has reached a limit, so no more can be leased yet */
 };
 
 struct lease {
@@ -87,11 +90,11 @@ struct lease {
     bool has_retention;
     int64_t asked_us;    /* the database's clock when it got the request */
     int64_t wait_ms;     /* until more is due, which may be 0; -1 if nothing waits */
-    bool solo;           /* they are suspects of a crash: take nothing else meanwhile */
-    bool passed_suspect; /* such suspects wait for an idle worker */
-    bool is_held;        /* the inbox or this worker is */
-    bool is_limited;     /* something that is due waits for a limit, or for a hold's scout */
-    int64_t rate_ms;     /* the period of the rate under which it came; 0 if there is none */
+    bool solo;           /* it is for a suspect of a crash: lease nothing else meanwhile */
+    bool passed_suspect; /* a suspect of a crash is waiting for an idle worker */
+    bool is_held;        /* the inbox or this worker is on hold */
+    bool is_limited;     /* a due message waits for a limit, or for a hold's scout (28-holds.sql) */
+    int64_t rate_ms;     /* the period of the rate limit that applies to it; 0 if there is none */
     void *text;          /* private: where the messages' text is */
 };
 
@@ -111,9 +114,9 @@ struct handover {
 };
 
 /*
- * Record one message as done, with the counts, and lease the next of its key, in one transaction.
- * NULL without an error means that this is not the simple case, and store_settle() and
- * store_lease() must do the work. After an error, call store_void_lease().
+ * Record one message as done, with the counts, and lease the next message of its key, in one
+ * transaction. NULL without an error means that this shortcut does not apply, and the caller must
+ * use store_settle() and store_lease(). After an error, call store_void_lease().
  */
 struct lease *store_hand_over(struct store *store, const struct worker_identity *worker,
                               const struct handover *handover, struct tally *tally, GError **error);

@@ -3,7 +3,10 @@
 #include "store/connection.h"
 #include "store/query.h"
 
-/* The lines of a look's payload. The audience comes last, as names may hold line breaks. */
+/*
+ * The lines of a notification on the channel inbox_look. The audience, which is the inbox and the
+ * tenant, comes last, because names may contain line breaks.
+ */
 enum {
     SENDER,
     WAIT_MS,

@@ -1,12 +1,12 @@
-/* Hearing at once that an inbox has changed. Through a pooler only polling finds that out. */
+/* Notifications that an inbox has changed. Through a pooler, only polling finds the changes. */
 #pragma once
 
 #include "store/lease.h"
 
 /* What a worker found when it looked for work. */
 struct look {
-    int64_t wait_ms; /* as in its lease */
-    int64_t age_ms;  /* since it began to look */
+    int64_t wait_ms; /* as in struct lease */
+    int64_t age_ms;  /* since the worker began to look */
     bool was_idle;
 };
 
@@ -19,15 +19,18 @@ struct news {
     struct look look;
 };
 
-/* Listen, if this connection does not yet. It lasts until the connection fails. */
+/* Start listening, unless this connection already is. It listens until the connection fails. */
 bool store_listen(struct store *store, GError **error);
 
-/* The descriptor on which news arrives, or -1 if it is not listening. */
+/* The descriptor on which notifications arrive, or -1 if the store is not listening. */
 int store_listening_fd(const struct store *store);
 
-/* The next news for this worker, without waiting. Call it until it is false after every call. */
+/*
+ * Take the next notification for this worker, without waiting. After every other use of the store,
+ * call this until it returns false.
+ */
 bool store_next_news(struct store *store, const struct worker_identity *worker, struct news *news);
 
-/* Tell the other workers. If that fails, they look for themselves. */
+/* Tell the other workers what this worker found. If that fails, they look for themselves. */
 void store_announce(struct store *store, const struct worker_identity *worker,
                     const struct look *look);

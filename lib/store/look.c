@@ -13,7 +13,7 @@ static const struct embedded_look *find(const char *sql)
     return NULL;
 }
 
-/* With the digest in its name, a tool never calls the function of another release's statement. */
+/* The name has a digest of the SQL, so a tool never calls another release's version of the look. */
 static char *function_name(const struct embedded_look *look)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, look->sql, -1);

@@ -140,7 +140,7 @@ void array_add_integer(struct array *array, int64_t value)
 
 void query_add_array(struct query *query, struct array *array)
 {
-    /* One dimension, which may hold NULL; the type; the length; the first index. */
+    /* The header: one dimension, NULLs allowed, the element type, the length, the first index. */
     const uint32_t header[] = {GUINT32_TO_BE(1), GUINT32_TO_BE(1), GUINT32_TO_BE(array->type),
                                GUINT32_TO_BE((uint32_t)array->length), GUINT32_TO_BE(1)};
     struct span value = {0};

@@ -2,10 +2,10 @@
 
 #include "store/connection.h"
 
-/* A short run would only lose a round trip. */
+/* For a statement that runs only this often, preparing would just cost a round trip. */
 #define RUNS_UNPREPARED 2
 
-/* Its entry, or else the first free one. */
+/* Return the entry for `sql`, or else the first free entry. */
 static struct prepared *find(struct store *store, const char *sql)
 {
     struct prepared *entry = store->prepared;

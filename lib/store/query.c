@@ -11,8 +11,9 @@
 #define DEADLOCK_TRIES 5
 
 /*
- * The server counts the time that a statement's parameters and result spend on the way. So large
- * parameters get the time that a slow link needs, and a result that may be large gets an hour.
+ * The server's timeouts include the time that parameters and results spend in transit. So large
+ * parameters get the extra time that a slow link needs, and a result that may be large gets an
+ * hour.
  */
 #define QUICK_BYTES MIB
 #define SLOW_BYTES_A_MS 100
@@ -98,10 +99,10 @@ static bool send_all(struct store *store, const struct query *queries, size_t co
 
 struct reading {
     struct store *store;
-    PGresult *failure; /* the first; the server skips what follows it */
+    PGresult *failure; /* the first failure; the server skips what follows it */
     bool foreign;      /* the user's SQL caused it */
     GError *lost;
-    bool committed; /* all but the optional queries have */
+    bool committed; /* all but the optional queries have committed */
 };
 
 /* Read one statement's result, into `keep` unless that is NULL. */
@@ -172,7 +173,7 @@ static bool prepare_all(struct store *store, const struct query *queries, size_t
     return prepared_count_run(store, sql_begin, error);
 }
 
-/* The optional queries are those that wake workers. */
+/* Warn once when waking the workers starts to fail. That is what the optional queries do. */
 static void note_waking(struct store *store, const PGresult *failure)
 {
     if (failure && !store->wake_failed)
@@ -222,7 +223,9 @@ static bool run_once(struct store *store, struct query *queries, size_t count, b
     return !failure || connection_explain(store, failure, false, error);
 }
 
-/* A statement that cannot run may mean that the schema has changed under us, so look at it again.
+/*
+ * Pass on an error. If the statement could not run, the schema may have changed while we were
+ * connected, so check the schema again first.
  */
 static bool fail(struct store *store, GError **cause, GError **error)
 {

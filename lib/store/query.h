@@ -1,4 +1,4 @@
-/* Statements and their results, for the files of lib/store alone. Everything travels in binary. */
+/* Statements and their results, private to lib/store. Results come in binary format. */
 #pragma once
 
 #include "base/span.h"
@@ -13,13 +13,13 @@
 typedef struct query {
     const char *sql; /* for a read-only command, a file of share/sql/looks: see look.h */
     bool apart;    /* in query_run_all(): commit what came before, and begin another transaction */
-    bool optional; /* it is `apart` and last: if it fails, what came before has still succeeded */
+    bool optional; /* it is `apart` and last; if it fails, the earlier queries still succeed */
     bool indexed;  /* its transaction is planned on indexes, whatever the statistics say */
     bool foreign;  /* the user's SQL: unless the connection failed, an error is INBOX_ERROR_DATA */
     bool frequent; /* `sql` is a constant, and worth preparing once it has run twice */
-    bool bulky;    /* its result may be large: only the server's silence fails its transaction */
-    bool repeats;  /* it has the `sql` and `types` of the one before it, and is not parsed again */
-    bool one_try;  /* it is first, and a deadlock is left to the caller */
+    bool bulky;    /* a large result is expected, so its transaction gets an hour more to run */
+    bool repeats;  /* it has the previous query's `sql` and `types`, and is not parsed again */
+    bool one_try;  /* on the first query: do not try again after a deadlock */
     bool parse_only;
     bool describe; /* it has no SQL: its result describes the statement that was just parsed */
     Oid types[QUERY_MAX_PARAMETERS]; /* 0 leaves a parameter's type to the server */
@@ -36,10 +36,10 @@ typedef struct query {
 void query_clear(struct query *query);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(query_t, query_clear)
 
-/* A parameter of any type, in its text form; NULL is SQL's. It must outlive the run. */
+/* Add a parameter of any type, in its text form. NULL is SQL NULL. `text` must outlive the run. */
 void query_add_text(struct query *query, const char *text);
 
-/* The same, and the query frees it. */
+/* As query_add_text(), but the query frees `text`. */
 void query_take_text(struct query *query, char *text);
 
 void query_add_integer(struct query *query, int64_t value);
@@ -60,7 +60,7 @@ enum array_type {
     ARRAY_TEXT = 25,
 };
 
-/* An array parameter in the making. Set `type`, and leave the rest zero. */
+/* An array parameter that is being built. Set `type`, and leave the rest zero. */
 struct array {
     enum array_type type;
     int32_t length;
@@ -69,17 +69,18 @@ struct array {
 
 void array_add_null(struct array *array);
 void array_add_span(struct array *array, struct span value);
-void array_add_text(struct array *array, const char *text); /* NULL is SQL's */
+void array_add_text(struct array *array, const char *text); /* NULL is SQL NULL */
 void array_add_integer(struct array *array, int64_t value);
 
-/* The query takes the array over. One that is empty, or holds only NULLs, is sent as NULL. */
+/* The query takes ownership of the array. An empty array, or one of only NULLs, is sent as NULL. */
 void query_add_array(struct query *query, struct array *array);
 
 /*
- * Run the queries in one round trip and one transaction (but see `apart`), READ COMMITTED and with
- * a durable commit, and set each `result`. A deadlock is tried again. Errors go by SQLSTATE: bad
- * data and RAISE EXCEPTION are INBOX_ERROR_DATA, IB001 is FENCED, IB002 NOT_FOUND and IB005 USAGE.
- * The query that the server refused is left with no `result`.
+ * Run the queries in one round trip and one transaction (but see `apart`), and set each `result`.
+ * The transaction is READ COMMITTED, and its commit is durable. After a deadlock it is tried again.
+ * The SQLSTATE decides the error: bad data and RAISE EXCEPTION are INBOX_ERROR_DATA, IB001 is
+ * FENCED, IB002 NOT_FOUND and IB005 USAGE. The query that the server refused is left with no
+ * `result`.
  */
 bool query_run_all(struct store *store, struct query *queries, size_t count, GError **error);
 
@@ -98,7 +99,7 @@ bool query_run_integers(struct store *store, struct query *query, GArray *values
 bool query_run_and_notify(struct store *store, struct query *query, const char *channel,
                           const char *inbox, GError **error);
 
-/* A place in a result. Each reader takes the next column; NULL reads as NULL, 0 or false. */
+/* A cursor in a result. Each row_*() call takes the next column; NULL reads as NULL, 0 or false. */
 struct row {
     const PGresult *result;
     int number;
@@ -116,7 +117,7 @@ static inline struct row query_row(const struct query *query, int number)
 }
 
 struct span row_span(struct row *row); /* text, json or bytea; it ends in NUL */
-const char *row_text(struct row *row); /* the same */
+const char *row_text(struct row *row); /* text, json or bytea */
 int64_t row_integer(struct row *row);  /* smallint, integer or bigint, but not numeric */
 bool row_bool(struct row *row);
 int64_t row_time_us(struct row *row);
@@ -125,8 +126,8 @@ int64_t row_time_us(struct row *row);
 void row_integers(struct row *row, int64_t *values, size_t count);
 
 /*
- * The columns seq, accepted_at, visible_at, expires_at, supersede, priority, tenant, id, type,
+ * Read the columns seq, accepted_at, visible_at, expires_at, supersede, priority, tenant, id, type,
  * version, key, content_type, correlation_id, causation_id, traceparent, tracestate, headers,
- * payload_kind and payload of inbox.message. Its text stays in the result.
+ * payload_kind and payload of inbox.message. The message's strings point into the result.
  */
 void row_message(struct row *row, struct message *message);

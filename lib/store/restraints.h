@@ -9,7 +9,7 @@
 /* How many tenants or holds of each kind a report names. */
 #define RESTRAINTS_NAMED 5
 
-/* 0 is none. */
+/* 0 means no limit. */
 struct limit_values {
     int64_t concurrency;
     int64_t rate_starts;
@@ -22,7 +22,7 @@ struct limit_use {
     bool has_own; /* some tenant has a limit of its own, other than a pause */
     int64_t in_flight;
     int64_t started;  /* in the period of the inbox's rate */
-    const char *rate; /* that rate, in words */
+    const char *rate; /* the inbox's rate, as text */
     bool rate_is_reached;
 };
 
@@ -42,7 +42,7 @@ struct held {
     int64_t ends_us;
     int64_t left_ms;
     const char *error; /* may be NULL */
-    const char *scout; /* once the hold has ended: the id of the message that has gone first */
+    const char *scout; /* once the hold has ended: the id of the message that runs as a trial */
 };
 
 struct holds {
@@ -51,7 +51,7 @@ struct holds {
     struct held first[RESTRAINTS_NAMED];
 };
 
-/* Why a tenant can start nothing. It has only the first of these that applies. */
+/* Why a tenant can start nothing. If several causes apply, only the first is reported. */
 enum tenant_cause {
     TENANT_PAUSED,
     TENANT_HELD,
@@ -69,8 +69,8 @@ struct restrained_tenants {
     size_t named;
     struct {
         const char *name;
-        const char *limit;     /* the value of the limit that it has reached, if it has */
-    } first[RESTRAINTS_NAMED]; /* those with the most ready messages */
+        const char *limit;     /* the value of the limit that it has reached, if any */
+    } first[RESTRAINTS_NAMED]; /* the tenants with the most ready messages */
 };
 
 struct restraints {
@@ -79,5 +79,5 @@ struct restraints {
     struct restrained_tenants tenants[TENANT_CAUSES];
 };
 
-/* Read the column that status.sql makes for this. The texts are put in `arena`. */
+/* Read the JSON column of restraints from looks/status.sql. Strings are copied into `arena`. */
 void restraints_read(struct restraints *restraints, const json_t *column, GStringChunk *arena);

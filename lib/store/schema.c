@@ -23,14 +23,14 @@ static const struct migration {
 
 #define VERSION ((int)G_N_ELEMENTS(migrations))
 
-/* What a database has. It is all 0 before the first install. */
+/* The schema that a database has. Every member is 0 before the first install. */
 struct installed {
     int version;
     int revision;
     int oldest_tools;
 };
 
-/* All of an upgrade is one transaction. It fails with IB004 if another tool has got there first. */
+/* An upgrade is one transaction. It fails with IB004 if another tool has upgraded first. */
 static char *upgrade_script(const struct installed *from)
 {
     GString *script = g_string_new(sql_install);
@@ -101,7 +101,7 @@ static bool read_installed(struct store *store, struct installed *installed, GEr
         return result_has_state(result, "42P01") || error_pass(error, &cause);
     }
     *installed = (struct installed){column(result, 0), column(result, 1), column(result, 2)};
-    /* A pooler makes up the pid that it gives at login. */
+    /* A pooler reports a made-up pid at login, which differs from the backend's. */
     store->direct = column(result, 3) == PQbackendPID(store->connection);
     store->too_new = installed->oldest_tools > VERSION;
     if (!store->too_new)

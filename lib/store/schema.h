@@ -12,7 +12,8 @@ struct store;
 char *schema_install_script(void);
 
 /*
- * Bring a connected store's schema up to date, however long that takes; a reader only checks it.
- * INBOX_ERROR_SETUP if it is too new for us, or too old for a reader.
+ * Bring a connected store's schema up to date, however long that takes. A read-only store only
+ * checks it. Fails with INBOX_ERROR_SETUP if the schema is too new for these tools, or too old for
+ * a read-only store.
  */
 bool schema_ensure(struct store *store, GError **error);

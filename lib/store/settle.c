@@ -128,7 +128,7 @@ static int compare_inboxes(const void *a, const void *b)
                   ((const struct arrival *)b)->message.inbox);
 }
 
-/* All the sends, by inbox, and within one in the order sent: GLib's sort is stable. */
+/* Gather all the sends, sorted by inbox. GLib's sort is stable, so each inbox's stay in order. */
 static GArray *gather_sends(struct outcome *const *outcomes, size_t count)
 {
     GArray *sends = g_array_new(false, false, sizeof(struct arrival));
@@ -164,7 +164,7 @@ static void add_send_queries(GArray *queries, const struct arrival *sends, size_
     }
 }
 
-/* If some of the sends had this outcome, write one note, about the first of them. */
+/* If any sends had this outcome, write one log message, about the first of them. */
 static void note_sends(const struct arrival *sends, size_t count, enum arrival_outcome outcome,
                        enum log_level level, const char *event)
 {
@@ -271,7 +271,7 @@ bool store_check_statement(struct store *store, struct statement *statement, GEr
 {
     g_autoptr(GError) cause = NULL;
 
-    /* `CALL apply($1)` takes the type that apply() wants; `$1->>'id'` needs to be told. */
+    /* `CALL apply($1)` takes the type that apply() wants, but `$1->>'id'` needs $1 to be json. */
     statement->takes_json = !strstr(statement->sql, "$1");
     if (parse_statement(store, statement, &cause))
         return true;
@@ -297,8 +297,9 @@ bool store_apply(struct store *store, const struct worker_identity *worker,
     bool applied;
 
     /*
-     * The first makes the server end a statement whose worker has broken it off, where its system
-     * can tell. The fence comes last, so that a slow statement holds no lock of ours.
+     * The first query makes the server end a statement whose worker has disconnected, on systems
+     * where the server can detect that. The settling, which checks the fence, comes last, so that a
+     * slow statement holds no lock of ours.
      */
     queries[0].sql = "SELECT set_config('client_connection_check_interval', '500', true) "
                      "WHERE version() LIKE '%linux%'";

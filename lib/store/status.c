@@ -16,7 +16,7 @@ static json_t *row_json(struct row *row)
     return text ? json_loads(text, 0, NULL) : NULL;
 }
 
-/* -1 if the row has no time there. */
+/* Read a time as an age. Returns -1 if the column is NULL. */
 static int64_t row_age_ms(struct row *row, int64_t now_us)
 {
     int64_t then_us = row_time_us(row);
@@ -129,7 +129,7 @@ static bool add_settings(struct store *store, const char *inbox, struct report *
         struct status *status = report_at(report, i);
         json_t *own = json_object_get(all, status->inbox);
 
-        status->settings = own ? json_incref(own) : json_object(); /* it was just dropped */
+        status->settings = own ? json_incref(own) : json_object(); /* the inbox was just dropped */
     }
     return all;
 }

@@ -1,4 +1,6 @@
-/* What an inbox holds and who works on it. Reading it costs the same whatever has finished. */
+/*
+ * What an inbox holds and who works on it. Finished messages do not add to the cost of reading it.
+ */
 #pragma once
 
 #include "message/listing.h"
@@ -12,14 +14,14 @@ struct status_worker {
     const char *tenant; /* NULL if it takes all */
     int64_t pid;
     int64_t in_flight;
-    int64_t seen_ms; /* ago */
+    int64_t seen_ms; /* since its last heartbeat */
 };
 
-/* The key with the most messages behind a head that cannot run now. */
+/* The key with the most messages waiting behind a head (its first message) that cannot run now. */
 struct status_key {
     const char *key; /* NULL if there is none */
     int64_t behind;
-    const char *head; /* its id */
+    const char *head; /* the id of the head */
     enum listing_state state;
 };
 
@@ -33,18 +35,18 @@ struct status {
     int64_t depths[LISTING_REMOVED];
     int64_t oldest_ready_ms;
     int64_t oldest_unfinished_ms; /* the longest that a message has been due without ending */
-    int64_t oldest_unpaused_ms;   /* the same, without the waiting messages of paused tenants */
+    int64_t oldest_unpaused_ms;   /* likewise, ignoring the waiting messages of paused tenants */
     int64_t source_seen_ms;       /* since an ingester with a source checked in; -1 if none has */
-    int64_t refused_ms;           /* since a source last refused input; likewise */
+    int64_t refused_ms;           /* since a source last refused input; -1 if none has */
     GArray *workers;              /* of struct status_worker: the live ones */
 
     /* Why work may be stuck. */
     struct restraints restraints;
-    int64_t oldest_free_ms; /* as oldest_ready_ms, among the tenants that nothing restrains */
+    int64_t oldest_free_ms; /* as oldest_ready_ms, for tenants not paused, held or at a limit */
     int64_t unserved; /* ready, with no live worker for their tenant, which is not paused or held */
     const char *unserved_tenant;
     int64_t stranded;  /* leased to workers that have expired */
-    int64_t held_keys; /* by dead letters */
+    int64_t held_keys; /* keys that dead letters block */
     int64_t next_retry_ms;
     const char *next_error;
     int64_t snoozed; /* with an error, and not due again yet */
@@ -55,13 +57,13 @@ struct status {
 /* Declare it `g_auto(report_t) report = {0};`. */
 typedef struct report {
     GArray *inboxes;       /* of struct status, by name */
-    bool counters_only;    /* all but each one's name, state and counters is zero */
+    bool counters_only;    /* only each inbox's name, state and counters are set */
     int64_t store_bytes;   /* on disk, for all inboxes; 0 if it could not be read */
-    int64_t most_messages; /* that the store can be holding */
+    int64_t most_messages; /* an upper bound on the number of stored messages */
 
     /* What holds back vacuum. */
     const char *holder;          /* NULL if nothing does */
-    int64_t holder_transactions; /* how many have begun since */
+    int64_t holder_transactions; /* how many have begun since its snapshot */
     int64_t holder_ms;           /* for how long; 0 if that is hidden from us */
 
     GStringChunk *arena;
@@ -71,10 +73,10 @@ enum report_detail {
     REPORT_COUNTERS, /* it reads no table of messages */
     REPORT_DEPTHS,
     REPORT_CAUSES,   /* with the blocked key, the next error and the holder */
-    REPORT_SETTINGS, /* and with the settings too, which are many if many tenants have their own */
+    REPORT_SETTINGS, /* as REPORT_CAUSES, plus the settings, which may list many tenants */
 };
 
-/* Fill `report`, in the place of what it held, for one inbox or with NULL for all. */
+/* Fill `report`, replacing its contents, for one inbox, or for all if `inbox` is NULL. */
 bool store_report(struct store *store, const char *inbox, enum report_detail detail,
                   struct report *report, GError **error);
 

@@ -33,7 +33,7 @@ void store_free(struct store *store)
     g_free(store);
 }
 
-/* A server that went away while we were idle has said so, and that need not fail the next call. */
+/* Notice if the server closed the connection while we were idle, so the next call can reconnect. */
 static bool is_usable(PGconn *connection)
 {
     struct pollfd news = {.fd = PQsocket(connection), .events = POLLIN};

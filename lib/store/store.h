@@ -37,8 +37,9 @@ bool store_has_schema(const struct store *store);
 char *store_describe(const struct store *store);
 
 /*
- * From any thread, for a service that has begun. From now on, what would be INBOX_ERROR_SETUP is
- * INBOX_ERROR_UNAVAILABLE, and so worth trying again, unless the schema has become too new.
+ * For a service that has started; any thread may call it. From now on, errors that would be
+ * INBOX_ERROR_SETUP are INBOX_ERROR_UNAVAILABLE, so that the caller tries again. The exception is a
+ * schema that has become too new.
  */
 void store_outlast(struct store *store);
 

@@ -1,4 +1,4 @@
-/* Counts on their way to the table inbox.tally. What the database sees for itself is not here. */
+/* Counts to be added to the table inbox.tally, other than those that the database keeps itself. */
 #pragma once
 
 #include "message/source_event.h"
@@ -13,7 +13,7 @@ enum tally_counter {
     TALLY_LEASES_ACQUIRED,
     TALLY_PERSIST_REJECTED,
     TALLY_PERSIST_FAILED,
-    TALLY_REFUSED, /* the first of as many as there are reasons, in their order */
+    TALLY_REFUSED, /* the first of one counter for each refusal reason, in their order */
     TALLY_COUNTERS = TALLY_REFUSED + REFUSAL_REASONS,
 };
 
@@ -31,10 +31,10 @@ struct tally {
 
 void tally_observe(struct tally *tally, int64_t duration_us);
 
-/* Add `from` to `to`, and zero it. */
+/* Add `from` to `to`, and zero `from`. */
 void tally_move(struct tally *to, struct tally *from);
 
-/* A JSON object of what is not zero, or NULL if all is. The caller frees it. */
+/* Return a JSON object of the counts that are not zero, or NULL if all are. The caller frees it. */
 char *tally_format(const struct tally *tally);
 
 /* Store the counts, if there are any, and zero them. */

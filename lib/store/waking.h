@@ -1,6 +1,7 @@
 /*
  * Making messages due before their time, and ending holds. Seqs are a GArray of int64_t. A hold is
- * known by its scope, and the functions that find holds add their scopes to a set that frees them.
+ * identified by its scope. The functions that find holds add the scopes to `scopes`, a set that
+ * must free its keys.
  */
 #pragma once
 
@@ -9,21 +10,24 @@
 #define HOLD_SCOPE_INBOX "inbox"
 
 /*
- * Add to `found` those of `seqs` that are retrying, or were snoozed with a hold, or with
- * `scheduled` are scheduled for any reason. They come in order. It only reads.
+ * Append to `found`, in order, the `seqs` that can be woken: messages that are retrying or were
+ * snoozed with a hold, and with `scheduled` any scheduled message. It changes nothing.
  */
 bool store_find_wakeable(struct store *store, const GArray *seqs, bool scheduled, GArray *found,
                          GError **error);
 
-/* Make the same due now, wake the workers, and add their number to `*woken`. */
+/*
+ * Make due now the messages that store_find_wakeable() would find, add their number to `*woken`,
+ * and wake the workers.
+ */
 bool store_make_due(struct store *store, const char *inbox, const GArray *seqs, bool scheduled,
                     int64_t *woken, GError **error);
 
-/* The holds of these tenants, or with NULL all holds. */
+/* Find the holds of these tenants, or all holds if `tenants` is NULL. */
 bool store_find_holds_of(struct store *store, const char *inbox, const GPtrArray *tenants,
                          GHashTable *scopes, GError **error);
 
-/* The holds of these messages' tenants, and any others that they asked for. */
+/* Find the holds of these messages' tenants, and any other holds that the messages asked for. */
 bool store_find_holds_on(struct store *store, const char *inbox, const GArray *seqs,
                          GHashTable *scopes, GError **error);
 

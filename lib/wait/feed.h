@@ -1,4 +1,4 @@
-/* What puts messages on a roster, a step at a time: a search by filter, or the lines of stdin. */
+/* A feed puts messages on a roster (roster.h) in steps, from a search by filter or from stdin. */
 #pragma once
 
 #include "wait/roster.h"
@@ -10,14 +10,14 @@ enum feed_state {
 };
 
 struct feed {
-    /* Take a short step, and set the members below. After a failure it may be taken again. */
+    /* Take a short step, and set the members below. After a failure the step may be repeated. */
     bool (*step)(struct feed *feed, GError **error);
     void (*free)(struct feed *feed);
 
     struct roster *roster;
     const struct filter *filter;
     const char *inbox; /* NULL for all */
-    bool is_hurried;   /* the wait is about to end, so it should put nothing off */
+    bool is_hurried;   /* the wait is about to end, so the feed should postpone nothing */
 
     enum feed_state state;
     int fd;             /* -1 for none */
@@ -25,11 +25,15 @@ struct feed {
 };
 
 /*
- * What the filter selects, among `seqs` if those are given. By a correlation id, it searches again
- * after messages have ended, for those that they sent.
+ * A feed of the messages that the filter selects, among `seqs` if those are given. If the filter
+ * has a correlation id, the feed searches again after messages have ended, to find the messages
+ * that they sent.
  */
 struct feed *feed_by_filter(struct roster *roster, const struct filter *filter, const char *inbox,
                             GArray *seqs);
 
-/* What stdin names and the filter passes, each once. A bad line is INBOX_ERROR_DATA. */
+/*
+ * A feed of the messages that stdin names and the filter accepts, each added once. A bad line is
+ * INBOX_ERROR_DATA.
+ */
 struct feed *feed_from_stdin(struct roster *roster, const struct filter *filter, const char *inbox);

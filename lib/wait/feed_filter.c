@@ -9,12 +9,12 @@ struct filter_feed {
     struct feed feed;
     struct walk walk; /* the search that is under way, or the last */
     bool has_begun;
-    GHashTable *unmatched; /* ids, if they alone select */
+    GHashTable *unmatched; /* the ids not found yet, if the filter has nothing but ids */
 
-    /* For a join. */
+    /* For a join: a wait by correlation id, which includes what its messages send. */
     int64_t searched_ms;
     int64_t accounted;     /* how many had ended when the last search began */
-    int64_t lowest_sender; /* of those that may have sent something that it did not find */
+    int64_t lowest_sender; /* the lowest seq that may have sent a message that the search missed */
 };
 
 static bool is_join(const struct feed *feed)
@@ -55,7 +55,10 @@ static void search_again(struct filter_feed *self)
     self->feed.state = FEED_BUSY;
 }
 
-/* Between searches. Each reads the parts again, so they are few while any part is unfinished. */
+/*
+ * Between searches, decide when to search again. Each search rereads the join's messages, so
+ * searches are spaced out while any of them is unfinished.
+ */
 static void rest(struct filter_feed *self)
 {
     struct feed *feed = &self->feed;
@@ -91,7 +94,7 @@ static bool add_page(struct filter_feed *self, GError **error)
     return roster_add(roster, page->listings, error);
 }
 
-/* A mistyped id among others must not pass for one that is done. */
+/* Count each id that matched nothing as missing, so that a mistyped id does not pass for done. */
 static void add_unmatched(struct filter_feed *self)
 {
     const GPtrArray *ids = self->feed.filter->ids;

@@ -11,7 +11,7 @@
 #define BATCH_LINES 1000
 #define BATCH_BYTES (4 * MIB)
 
-/* A standby gets this long to catch up with a line that names a message which it lacks. */
+/* If a line names a message that a standby lacks, the standby gets this long to catch up. */
 #define LAG_MS 30000
 #define LAG_STEP_MS 50
 
@@ -67,7 +67,7 @@ static bool read_batch(struct stdin_feed *self, GError **error)
     return true;
 }
 
-/* Take the lines whose messages are stored out of the batch. Both are sorted by seq. */
+/* Remove the references whose seqs are in `stored`. Both arrays are sorted by seq. */
 static void drop_stored(GArray *references, const GArray *stored)
 {
     guint kept = 0;

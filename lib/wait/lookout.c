@@ -23,7 +23,10 @@ static void take_news(struct lookout *lookout)
     }
 }
 
-/* With many pending, looks take a quarter of the time at most. With few, they cost little. */
+/*
+ * The pause before the next look. With many messages pending, looks take at most a quarter of the
+ * time. With few, looks are cheap and need little pause.
+ */
 static int64_t pause_ms(const struct lookout *lookout)
 {
     const struct roster *roster = lookout->roster;
@@ -63,7 +66,7 @@ bool lookout_look(struct lookout *lookout, bool may_sleep, GError **error)
 
     if (!store_connect(roster->store, error))
         return false;
-    /* A watch that is sure stays so until it is given up, or there is more to watch. */
+    /* A sure watch, which misses no end, stays sure until it is dropped or the roster grows. */
     lookout->is_sure &= !has_grown && store_listening_fd(roster->store) >= 0;
     if (!is_busy && !lookout->is_sure)
         watch(lookout);

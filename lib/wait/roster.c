@@ -49,7 +49,7 @@ static void count_missing(struct roster *roster, char *name)
         g_free(name);
 }
 
-/* Those from `*next` on that are below `end` were asked for, and not found. */
+/* Count as missing the seqs from index `*next` on that are below `end`: the walk found none. */
 static void pass_missing(struct roster *roster, const GArray *seqs, guint *next, int64_t end)
 {
     for (; *next < seqs->len && g_array_index(seqs, int64_t, *next) < end; ++*next) {
@@ -60,7 +60,10 @@ static void pass_missing(struct roster *roster, const GArray *seqs, guint *next,
     }
 }
 
-/* These had ended a moment ago. One that has since been retried or replayed is still waited for. */
+/*
+ * Give the sink these messages, which had ended a moment ago. A message that has since been retried
+ * or replayed stays pending.
+ */
 static bool hand_over_all(struct roster *roster, GArray *seqs, GError **error)
 {
     g_auto(walk_t) walk = {.store = roster->store,

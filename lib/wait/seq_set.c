@@ -4,7 +4,7 @@
 #define BLOCK_WORDS 8
 #define BLOCK_SEQS (BLOCK_WORDS * WORD_BITS)
 
-/* It is its own key in the tree, which has no empty one. */
+/* A bitmap of BLOCK_SEQS seqs. A block is its own key in the tree, and is removed when empty. */
 struct seq_block {
     int64_t first;
     uint64_t words[BLOCK_WORDS];

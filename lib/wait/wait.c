@@ -19,9 +19,9 @@ struct wait_state {
     struct feed *feed;
     struct lookout lookout;
     int64_t deadline_ms;
-    bool has_looked_last; /* this turn came after the timeout, with all selected */
+    bool has_looked_last; /* this turn began after the timeout, with selecting finished */
     int failures;         /* in a row */
-    GError *outage;       /* the last of them */
+    GError *outage;       /* the latest failure */
 };
 
 static bool is_complete(const struct wait_state *state)
@@ -29,7 +29,7 @@ static bool is_complete(const struct wait_state *state)
     return state->feed->state == FEED_SPENT && !state->roster.pending.size;
 }
 
-/* Whether messages that are there to be selected are still being put on the roster. */
+/* Whether the feed is still putting messages on the roster. */
 static bool is_selecting(const struct wait_state *state)
 {
     const struct feed *feed = state->feed;
@@ -59,7 +59,7 @@ static bool take_turn(struct wait_state *state, GError **error)
     if ((state->has_looked_last || clock_ms() >= lookout_due_ms(&state->lookout)) &&
         !lookout_look(&state->lookout, feed->state != FEED_BUSY && !state->has_looked_last, error))
         return false;
-    /* This comes last, since what has ended may have sent more. */
+    /* The feed steps last, since a message that has just ended may have sent more. */
     return state->roster.is_refused || feed->step(feed, error);
 }
 
@@ -90,7 +90,9 @@ static int64_t next_turn_ms(struct wait_state *state)
                                                             : MIN(due_ms, state->deadline_ms);
 }
 
-/* Until the next turn is due, or there is news. False if the wait is to stop. */
+/*
+ * Sleep until the next turn is due, or input or a notification comes. False if the wait must stop.
+ */
 static bool sleep_until_news(struct wait_state *state)
 {
     const struct waiting *waiting = state->waiting;

@@ -15,12 +15,12 @@ enum wait_end {
 
 /* Declare it `g_auto(waiting_t) waiting = {...};`. */
 typedef struct waiting {
-    struct store *store;         /* a reader's will do */
+    struct store *store;         /* may be a read-only store */
     const struct filter *filter; /* after wait_prepare_filter() */
     const char *inbox;           /* NULL for all */
-    GArray *seqs;                /* if set, only among these; they are sorted, and int64_t */
-    bool from_stdin;             /* only among those that stdin names */
-    int64_t timeout_ms;          /* or WAIT_FOR_EVER. With 0 it selects all, and looks once */
+    GArray *seqs;                /* if set, only among these seqs, as sorted int64_t */
+    bool from_stdin;             /* only among the messages that stdin names */
+    int64_t timeout_ms;          /* or WAIT_FOR_EVER. With 0, finish selecting and check once */
     const int *stop_fd;          /* if set, the wait stops once this is readable or hung up */
     wait_sink *sink;
     void *data;
@@ -28,16 +28,17 @@ typedef struct waiting {
     /* Set by wait_run(). */
     enum wait_end end;
     struct wait_counts counts; /* after a failure too */
-    char *note;                /* for a person: why it is not WAIT_ALL_DONE; else NULL */
+    char *note;                /* for a person: why `end` is not WAIT_ALL_DONE; else NULL */
 } waiting_t;
 
 /* filter_prepare() for a wait: for messages in any state, or only for the `unfinished`. */
 bool wait_prepare_filter(struct filter *filter, bool unfinished, GError **error);
 
 /*
- * Block until every selected message has ended, and give each to the sink as it does. False if the
- * database cannot be used at the start, or stdin is bad; a later outage is waited out. It leaves
- * the store as a new one is, with the default deadline and nothing held. Any thread may call it.
+ * Block until every selected message has ended, and give each to the sink as it ends. Returns false
+ * if the database cannot be used at the start, or if stdin is invalid. A later outage is waited
+ * out. The store is left like a new one, with the default deadline and no watch. Any thread may
+ * call this.
  */
 bool wait_run(struct waiting *waiting, GError **error);
 
