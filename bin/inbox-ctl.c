@@ -171,7 +171,7 @@ static bool prune(const struct cli *cli, struct selection *scope, const struct o
     return true;
 }
 
-/* Of the filters, `set` takes --tenant alone, with one value. */
+/* The only filter option that `set` takes is --tenant, with one value. */
 static bool read_tenant(const struct cli *cli, const GPtrArray *tenants, const char **tenant,
                         GError **error)
 {

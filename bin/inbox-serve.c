@@ -54,7 +54,10 @@ static bool serve(const struct cli *cli, const char *address, GError **error)
         return error_set(error, INBOX_ERROR_USAGE,
                          "INBOX_METRICS_TOKEN is the same as INBOX_TOKEN, so it would give full "
                          "access: choose a different token");
-    /* Otherwise malloc raises the threshold, and each thread keeps its largest answer's memory. */
+    /*
+     * Pin the mmap threshold. Otherwise malloc raises it, and each thread keeps the memory of its
+     * largest response.
+     */
     mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     signals_init();
     listener = listener_open(address, token, error);

@@ -1,4 +1,4 @@
-/* The one error domain. Library code returns errors; cli_fail() makes one an exit status. */
+/* The one error domain. Library code returns errors, and cli_fail() maps them to exit statuses. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@ enum inbox_error {
     INBOX_ERROR_NOT_FOUND,   /* the thing named does not exist, or a check failed */
     INBOX_ERROR_USAGE,       /* the command line is wrong */
     INBOX_ERROR_DATA,        /* this input is at fault; other input may succeed */
-    INBOX_ERROR_UNAVAILABLE, /* a server is out of reach; the same call may succeed later */
+    INBOX_ERROR_UNAVAILABLE, /* a server is unreachable; the same call may succeed later */
     INBOX_ERROR_IO,          /* a file or pipe failed */
     INBOX_ERROR_SETUP,       /* nothing will work until a person changes something */
     INBOX_ERROR_FENCED,      /* the lease that the call relied on is gone */

@@ -49,7 +49,7 @@ struct log_note {
     const char *event;
     bool has_subject;
     struct log_subject subject;
-    int64_t count; /* of the log messages that it stands for. JSON shows it if above 1 */
+    int64_t count; /* how many log messages this one stands for; JSON shows it if above 1 */
     const char *text;
 };
 
@@ -58,11 +58,14 @@ bool log_shows(enum log_level level);
 
 void log_write(const struct log_note *note);
 
-/* When verbose, at most once a second. On a terminal it overwrites the one before. */
+/*
+ * Log progress, only when verbose and at most once a second. On a terminal, each progress line
+ * overwrites the previous one.
+ */
 void log_progress(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Take the progress line off the terminal, before writing there by other means. */
 void log_clear_progress(void);
 
-/* Pass this process's format and verbosity on to one of our own tools, in its arguments. */
+/* Add this process's log format and verbosity to the arguments for another of our tools. */
 void log_add_arguments(GPtrArray *argv);

@@ -5,7 +5,7 @@
 /* The log messages of one event. */
 struct series {
     const char *event;
-    int64_t paid_until_ms; /* each line adds a period */
+    int64_t paid_until_ms; /* the rate limit: each line written moves this one period later */
     guint timer;
     int64_t since_ms;       /* when the oldest withheld message was logged */
     struct log_note latest; /* its count is the number withheld */

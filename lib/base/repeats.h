@@ -12,13 +12,13 @@
 #define REPEATS_WHOLE 10
 #define REPEATS_PERIOD_MS 30000
 
-/* Use other values than those above. */
+/* Override REPEATS_WHOLE and REPEATS_PERIOD_MS. */
 void repeats_configure(int whole, int period_ms);
 
-/* As log_warn() and log_about(). `event` is a constant. */
+/* Like log_warn() and log_about(), but limited as above. `event` must be a string constant. */
 void repeats_warn(const char *event, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void repeats_about(struct log_subject subject, enum log_level level, const char *event,
                    const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* Write what is waiting now, as at the end of a run. */
+/* Write the summaries of all withheld messages now, as at the end of a run. */
 void repeats_flush(void);

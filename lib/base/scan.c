@@ -102,7 +102,7 @@ static bool skip_word(struct scan *scan, const char *word)
     return true;
 }
 
-/* Pass a member's name and colon. */
+/* Skip a member's name and colon. */
 static bool skip_name(struct scan *scan, struct span *name)
 {
     const char *start = scan->at;
@@ -119,7 +119,7 @@ static bool skip_name(struct scan *scan, struct span *name)
     return true;
 }
 
-/* Move to the next value of a container. False after its closer, or with a problem. */
+/* Move to the next value of an array or object. False after its closing bracket, or on an error. */
 static bool advance(struct scan *scan, char closer, bool first, struct span *name)
 {
     skip_space(scan);

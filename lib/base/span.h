@@ -30,7 +30,7 @@ static inline bool span_is(struct span span, const char *text)
     return span.length == strlen(text) && memcmp(span.data, text, span.length) == 0;
 }
 
-/* Whether it begins with `start`, in any letter case. */
+/* Whether `span` begins with `start`, ignoring letter case. */
 static inline bool span_begins_like(struct span span, const char *start)
 {
     size_t length = strlen(start);
@@ -43,7 +43,7 @@ static inline void span_append(GString *out, struct span span)
     g_string_append_len(out, span.data, (gssize)span.length);
 }
 
-/* For a buffer that may get huge: it grows by a quarter, where GString would double it. */
+/* Append to a buffer that may get huge. It grows by a quarter, where GString would double it. */
 static inline void span_append_sparingly(GString *out, struct span span)
 {
     if (out->len + span.length >= out->allocated_len) {

@@ -35,7 +35,6 @@ void text_append_json(GString *out, struct span text)
     g_string_append_c(out, '"');
 }
 
-/* Every envelope has two integers, and printf would be a third of the cost of writing one. */
 void text_append_member(GString *out, const char *name, const char *text)
 {
     g_string_append_printf(out, ",\"%s\":", name);
@@ -45,6 +44,7 @@ void text_append_member(GString *out, const char *name, const char *text)
         g_string_append(out, "null");
 }
 
+/* Avoid printf, which would be a third of the cost of writing an envelope with its two integers. */
 void text_append_integer(GString *out, int64_t value)
 {
     char digits[24];
@@ -115,7 +115,7 @@ void text_append_printable(GString *out, struct span text)
     }
 }
 
-/* GLib's decoder skips what it does not know, which would change the bytes in silence. */
+/* GLib's decoder skips invalid characters, which would silently change the bytes. */
 static bool is_base64(struct span text)
 {
     size_t digits = 0;

@@ -1,4 +1,4 @@
-/* Putting text where it must stay text: in JSON, and on a terminal. */
+/* Checking and decoding text, and escaping it for JSON and for a terminal. */
 #pragma once
 
 #include "base/span.h"
@@ -21,11 +21,14 @@ bool text_is_utf8(struct span text);
 /* True for 1 to `most` bytes of UTF-8. */
 bool text_is_name(const char *text, size_t most);
 
-/* Whether two texts are the same, in a time that depends only on the length of the first. */
+/* Whether `given` equals `secret`. The time taken depends only on the length of `given`. */
 bool text_is_secret(struct span given, struct span secret);
 
-/* Append any bytes with controls, direction overrides and bad UTF-8 spelt out, as in \x1b. */
+/* Append any bytes, escaping control characters, direction overrides and bad UTF-8, as in \x1b. */
 void text_append_printable(GString *out, struct span text);
 
-/* Decode in place: `text` is writable and ends in NUL. False, and unchanged, if not base64. */
+/*
+ * Decode base64 in place: `text` must be writable and end in NUL. If it is not base64, return false
+ * and leave it unchanged.
+ */
 bool text_decode_base64(struct span *text);

@@ -132,7 +132,7 @@ bool size_parse(const char *text, int64_t *bytes, GError **error)
     return true;
 }
 
-/* The groups of time_form(). inbox.member_time_us() takes the same forms. */
+/* The capture groups of time_form(). inbox.member_time_us(), in SQL, accepts the same forms. */
 enum time_part {
     YEAR = 1,
     MONTH = 3,
@@ -160,7 +160,7 @@ static const GRegex *time_form(void)
     return form;
 }
 
-/* NULL if that part is absent. */
+/* Where a capture group's text starts, or NULL if that part of the time is absent. */
 static const char *part_text(const GMatchInfo *match, int part)
 {
     int start = -1;
@@ -169,7 +169,7 @@ static const char *part_text(const GMatchInfo *match, int part)
     return start < 0 ? NULL : g_match_info_get_string(match) + start;
 }
 
-/* The first digits of a part, with zeros for those that it lacks. */
+/* The number in the first `digits` digits of a part, padded on the right with zeros. */
 static int part_value(const GMatchInfo *match, int part, int digits)
 {
     const char *at = part_text(match, part);
@@ -239,7 +239,7 @@ int64_t day_start_us(const GDate *day)
 
 void time_append(GString *out, int64_t us)
 {
-    /* A batch shares one time of acceptance, so the last answer is usually the next. */
+    /* Cache the last result, since all the messages of a batch have the same time of acceptance. */
     static _Thread_local int64_t last_us;
     static _Thread_local char last_text[96];
 

@@ -12,13 +12,16 @@
 /* "250ms", "1h30m", "1.5d". A bare number is seconds. */
 bool duration_parse(const char *text, int64_t *ms, GError **error);
 
-/* The same, for options that delete. Only 0 may lack a unit, since 90 might mean days. */
+/*
+ * Like duration_parse(), for options that delete. Only 0 may lack a unit, since a user who writes
+ * 90 might mean days.
+ */
 bool duration_parse_with_unit(const char *text, int64_t *ms, GError **error);
 
 /* The two largest units, as in "1h30m". The caller frees it. */
 char *duration_format(int64_t ms);
 
-/* So many starts in any such period. Both are above 0. */
+/* At most `starts` starts in any period of `period_ms`. Both are above 0. */
 struct start_rate {
     int64_t starts;
     int64_t period_ms;
@@ -39,10 +42,10 @@ int64_t day_start_us(const GDate *day);
 /* Append RFC 3339 in UTC, with microseconds. */
 void time_append(GString *out, int64_t us);
 
-/* Append a comma and a member of a JSON object, whose value is such a time, or null for 0. */
+/* Append a comma and a JSON member whose value is the time in RFC 3339, or null if `us` is 0. */
 void time_append_member(GString *out, const char *name, int64_t us);
 
-/* From one such time to another. It is 0 if `then_us` is 0, or is the later one. */
+/* The milliseconds from `then_us` to `now_us`. 0 if `then_us` is 0 or is the later time. */
 int64_t elapsed_ms(int64_t then_us, int64_t now_us);
 
 /* A clock for deadlines: it never jumps back, and counts time spent suspended. */

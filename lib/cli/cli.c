@@ -68,7 +68,7 @@ static GOptionContext *describe(struct cli *cli)
 
     for (const struct cli_group *group = cli->groups; group->options; group++) {
         for (const struct cli_option *option = group->options; option->name; option++) {
-            /* FILENAME takes the bytes as they are; in cron's C locale the default would not. */
+            /* FILENAME passes the bytes unchanged. The default mangles them in cron's C locale. */
             int flags = option->argument ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG;
             GOptionEntry entry[] = {
                 {option->name, option->letter, flags, G_OPTION_ARG_CALLBACK, on_option, NULL, NULL},
@@ -92,7 +92,7 @@ static bool takes_value(const struct cli *cli, const char *word)
     return option && option->argument;
 }
 
-/* Copy the words, with "-j4" before any "--" as "-j" and "4", which is the form that GLib knows. */
+/* Copy the words before any "--", splitting "-j4" into "-j" and "4", as GLib requires. */
 static void split_words(struct cli *cli, char **argv)
 {
     GPtrArray *words = g_ptr_array_new();
@@ -196,8 +196,8 @@ static void begin(struct cli *cli, const struct cli_tool *tool, const struct cli
 }
 
 /*
- * A closed stdin or stdout would be reused by the next socket, and we would read or write that.
- * Its replacement is opened in the wrong direction, so using it is still an error.
+ * If stdin, stdout or stderr is closed, the next socket would get its number, and we would read or
+ * write that socket. Open /dev/null there in the wrong direction, so that using it still fails.
  */
 static void reserve_standard_fds(void)
 {
@@ -207,7 +207,10 @@ static void reserve_standard_fds(void)
     }
 }
 
-/* If two threads race to make GLib's first parse of a number, a valid number may be rejected. */
+/*
+ * Make GLib's first parse of a number now. If two threads race to make it, a valid number may be
+ * rejected.
+ */
 static void prepare_numbers(void)
 {
     g_ascii_strtoll("0", NULL, 10);

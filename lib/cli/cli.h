@@ -1,18 +1,18 @@
-/* The command line. One description of a tool's options parses, explains and completes them. */
+/* The command line. One description of a tool's options drives parsing, help and completion. */
 #pragma once
 
 #include "cli/tool.h"
 
 /*
- * Parse the command line into `groups`, which ends with an empty one, and start the log.
- * An option with one value may be repeated only with that value. Passwords in `argv` are
- * overwritten, so that ps(1) does not show them; `cli` and `groups` get copies that are whole.
- * Returns false when main should return `*status` at once: after --help, --version or a mistake.
+ * Parse the command line into `groups`, which ends with an empty group, and start the log. An
+ * option that takes one value may be repeated only with the same value. Passwords in `argv` are
+ * overwritten, so that ps(1) does not show them; `cli` and `groups` get intact copies. Returns
+ * false when main should return `*status` at once: after --help, --version or a usage error.
  */
 bool cli_parse(struct cli *cli, const struct cli_tool *tool, const struct cli_group *groups,
                char **argv, int *status);
 
-/* For options that come from elsewhere, such as a URL: begin, then set each by its long name. */
+/* For options from elsewhere, such as a URL: call cli_open(), then set each by its long name. */
 void cli_open(struct cli *cli, const struct cli_group *groups);
 bool cli_set(struct cli *cli, const char *name, const char *word, GError **error);
 

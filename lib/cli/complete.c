@@ -7,14 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The person at the prompt is waiting. */
+/* How long to spend looking up inbox names, while the person at the prompt waits. */
 #define LOOKUP_SECONDS 5
 
 struct command_line {
     const struct cli *cli;
     const char *word;                /* the one being completed */
-    char *lead;                      /* its "--name=", or "" */
-    const struct cli_option *option; /* whose value it is, if any */
+    char *lead;                      /* the word's "--name=" prefix, or "" */
+    const struct cli_option *option; /* the option whose value the word is, if any */
     const char *db;
     bool has_operand;
 };

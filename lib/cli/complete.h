@@ -3,12 +3,13 @@
 
 #include "cli/tool.h"
 
-/* Between the tools and those scripts only, so it is in no help or manual. */
+/* Only the completion scripts use this option, so it is not in the help or the manual. */
 #define COMPLETE_ARGUMENT "--completion-helper"
 
 /*
- * Read a command line, up to the cursor, from stdin: it may hold a password. Print what its last
- * word can be. The first line is "files", "commands" or "words"; each word follows on a line of
- * its own, whole and unquoted, with a tab and a description.
+ * Print the completions for the last word of a command line. The line, up to the cursor, is read
+ * from stdin because it may hold a password. The first line of output is "files", "commands" or
+ * "words". Each completion follows on its own line, whole and unquoted, with a tab and a
+ * description.
  */
 void complete_print(const struct cli *cli);

@@ -4,5 +4,5 @@
 /* Overwrite each secret in `text` with asterisks. In doubt it hides too much. */
 void secrets_hide(char *text);
 
-/* The same, but only where `text` quotes `word`. */
+/* Like secrets_hide(), but only within the occurrences of `word` in `text`. */
 void secrets_hide_quoted(char *text, const char *word);

@@ -39,7 +39,7 @@ static int width_of(const char *text)
     return width;
 }
 
-/* The end of the longest start of `text` that fits. */
+/* The end of the longest prefix of `text` that fits in `width` columns. */
 static const char *skip_width(const char *text, int width)
 {
     while (*text && (width -= character_width(text)) >= 0)
@@ -181,7 +181,10 @@ char *gist_format(const char *text, int width)
     return shorten(safe, width);
 }
 
-/* In a line of JSON a tab is between tokens, and the others are within strings. */
+/*
+ * In a line of JSON, a raw tab can only be between tokens, so it becomes a space. Other control
+ * characters can only be within strings, so they are escaped.
+ */
 static void print_escaped(const char *json)
 {
     g_autoptr(GString) shown = g_string_new(NULL);

@@ -10,7 +10,7 @@
 enum cli_kind {
     CLI_FLAG,     /* bool */
     CLI_TEXT,     /* char *, owned by the struct cli */
-    CLI_FILE,     /* the same, and completed as a file name */
+    CLI_FILE,     /* as CLI_TEXT, and completed as a file name */
     CLI_LIST,     /* GPtrArray * of char *, owned by the struct cli; NULL if never given */
     CLI_INTEGER,  /* int64_t, within 32 bits */
     CLI_COUNT,    /* int64_t, 0 or more */
@@ -47,7 +47,7 @@ struct cli_tool {
     const char *examples;               /* likewise */
     const struct cli_command *commands; /* ending with an empty one; NULL if there are none */
     bool uses_store;                    /* it takes --db and --inbox */
-    bool runs_handler;                  /* an unknown option may be a handler's that lacks its -- */
+    bool runs_handler;                  /* an unknown option may be meant for the handler */
 };
 
 #define CLI_MAX_GROUPS 4

@@ -3,6 +3,9 @@
 
 #include "cli/tool.h"
 
-/* Set `field`, and note that the option was given. Another value than before is an error. */
+/*
+ * Set `field`, and record that the option was given. Repeating an option with a different value is
+ * an error, unless it takes a list.
+ */
 bool value_set(struct cli *cli, const struct cli_option *option, void *field, const char *word,
                GError **error);

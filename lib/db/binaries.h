@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /*
- * The directory that holds initdb and postgres: of this major version if one is named, since no
- * other can open its files, else of the newest. The caller frees it.
+ * The directory that holds initdb and postgres. Look for the major `version` if it is given, since
+ * no other version can open the cluster's files, and otherwise for the newest. The caller frees it.
  */
 char *binaries_find(const char *version, GError **error);

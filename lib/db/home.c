@@ -40,7 +40,7 @@ static int open_db(const struct home *home)
     return openat(home->fd, "db", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* PostgreSQL refuses to run as root, so a directory of root's goes to another account. */
+/* PostgreSQL refuses to run as root, so a directory that root owns is given to another account. */
 static bool hand_over(int fd)
 {
     const struct passwd *account;

@@ -36,7 +36,10 @@ bool home_exists(const struct home *home);
 /* Create the directories if need be, and wait until no other inbox-db is at work there. */
 bool home_enter(struct home *home, GError **error);
 
-/* A locked descriptor of db/, for the server to inherit; -1 while some process still has one. */
+/*
+ * Lock db/ and return the descriptor, the "claim", for the server to inherit. Returns -1 while
+ * another process still holds a claim.
+ */
 int home_claim(const struct home *home);
 
 /* The contents of a file in db/data, or NULL. The caller frees it. */

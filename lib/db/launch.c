@@ -25,7 +25,7 @@ struct launch {
     char *binaries;
 };
 
-/* In the child: shed whatever the caller's terminal, signals and privileges would pass on. */
+/* Runs in the child: leave the caller's terminal, reset signals, and drop root's privileges. */
 static void detach(void *data)
 {
     const struct stat *owner = data;
@@ -66,7 +66,7 @@ static bool run(struct launch *launch, const char *const *argv, GError **error)
            launch_explain(launch->home, error);
 }
 
-/* The cluster gets its name only once it is whole, so an interrupted start is simply repeated. */
+/* Build the cluster under a temporary name, so that an interrupted start can simply be repeated. */
 static bool make_cluster(struct launch *launch, GError **error)
 {
     g_autofree char *program = g_build_filename(launch->binaries, "initdb", NULL);
@@ -95,9 +95,10 @@ static bool make_cluster(struct launch *launch, GError **error)
 }
 
 /*
- * After a crash or a reboot, the pid in these files may be some other process's, and PostgreSQL
- * would refuse to start. The claim proves that no server of ours lives; one that was started by
- * hand records another path, and keeps its files.
+ * After a crash or a reboot, the pid in these lock files may belong to another process, and
+ * PostgreSQL would refuse to start. Holding the claim (see home_claim()) proves that no server of
+ * ours is alive. A server that was started by hand records another data path, so its files are left
+ * alone.
  */
 static void remove_stale_locks(const struct launch *launch)
 {
@@ -118,9 +119,10 @@ static bool sets_search_path(const struct home *home, const char *file)
 }
 
 /*
- * PostgreSQL's default search path puts new tables in the schema that is named like the role,
- * which here is ours. A cluster that has run with that default may have the user's tables there,
- * so that schema stays on the path. NULL if the cluster's own settings decide.
+ * PostgreSQL's default search path puts new tables in the schema that is named after the role,
+ * which here is the toolkit's schema, so put public first. A cluster that has run with the default
+ * may have the user's tables in our schema, so that schema stays on the path. NULL if the cluster's
+ * own settings give a search path.
  */
 static const char *search_path_option(const struct home *home)
 {

@@ -4,8 +4,8 @@
 #include "db/home.h"
 
 /*
- * Make the cluster if there is none, and start its server without waiting for it. `claim` is from
- * home_claim(); the server keeps a copy, and nothing else of this process.
+ * Create the cluster if there is none, and start its server without waiting for it. `claim` is from
+ * home_claim(). The server inherits a copy of it, and nothing else from this process.
  */
 bool launch_server(const struct home *home, int claim, GError **error);
 

@@ -1,4 +1,4 @@
-/* The private server's life. Starting and stopping need home_enter(), and are safe to repeat. */
+/* Starting and stopping the private server. Both need home_enter(), and are safe to repeat. */
 #pragma once
 
 #include "db/home.h"
@@ -9,5 +9,5 @@ pid_t server_ready_pid(const struct home *home);
 /* Returns once the server takes connections. */
 bool server_start(const struct home *home, GError **error);
 
-/* End its sessions and return once all of its processes are gone. */
+/* End the server's sessions, and return once all of its processes are gone. */
 bool server_stop(const struct home *home, GError **error);

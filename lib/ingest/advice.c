@@ -28,7 +28,10 @@ static bool is_celery_task(const struct message *letter)
            headers_have(letter, "retries");
 }
 
-/* Names such as correlation-id and user-id are not among them: many messages share such an id. */
+/*
+ * Whether a header's name suggests a unique id. Names such as correlation-id and user-id do not,
+ * since many messages share such an id.
+ */
 static bool names_an_id(const char *name)
 {
     return g_regex_match_simple("\\A(?:(?:x[-_])?(?:id|uuid|guid)|[-\\w.]*"
@@ -56,7 +59,7 @@ static char *find_id_header(const struct message *letter)
     return NULL;
 }
 
-/* Append the options that seem to give this letter's id. False if nothing suggests any. */
+/* Append the options that seem to give this dead letter's id. False if nothing suggests any. */
 static bool append_likely_id(GString *command, const struct settings *settings,
                              const struct message *letter)
 {
@@ -73,7 +76,7 @@ static bool append_likely_id(GString *command, const struct settings *settings,
     return header;
 }
 
-/* A hash is advised only for bare values: equal bodies from a broker are often different events. */
+/* Advise a hash only for bare payloads: equal bodies from a broker are often different events. */
 static const char *cure_for_id(const struct settings *settings, enum input_fault fault,
                                const struct message *letter)
 {
@@ -169,7 +172,10 @@ char *advice_cure(const struct settings *settings, enum input_fault fault,
     return g_strdup(usual_cure(settings, fault, letter));
 }
 
-/* This run's options, with the faulty one replaced. A dead letter already has the defaults. */
+/*
+ * Append this run's options, with the faulty one replaced. Defaults such as --type are left out,
+ * since the dead letter already has their values.
+ */
 static void append_options(GString *command, const struct settings *settings,
                            enum input_fault fault, const struct message *letter)
 {
@@ -194,7 +200,7 @@ static void append_options(GString *command, const struct settings *settings,
         append_option(command, "--max-bytes", max_bytes);
 }
 
-/* NULL if the letters need no --format. */
+/* The --format with which to ingest the dead letters again, or NULL if they need none. */
 static const char *format_for(const struct settings *settings, enum input_fault fault,
                               const struct message *letter)
 {
@@ -243,7 +249,10 @@ char *advice_pipeline(const struct settings *settings, enum input_fault fault,
     append_option(list, "--error", errors[fault]);
     append_option(ingest, "--format", format);
     append_options(ingest, settings, fault, letter);
-    /* On stdin the format would describe the listing. As a source, it must not be sent receipts. */
+    /*
+     * On stdin, --format would apply to the listing instead of its payloads, so run the listing as
+     * a source. Its stdin is closed, since it does not read receipts.
+     */
     if (format)
         return g_strdup_printf("%s -- sh -c '\"$@\" <&-' sh %s", ingest->str, list->str);
     return g_strdup_printf("%s | %s -", list->str, ingest->str);

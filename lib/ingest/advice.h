@@ -9,9 +9,9 @@
 char *advice_cure(const struct settings *settings, enum input_fault fault,
                   const struct message *letter);
 
-/* A pipeline that ingests dead letters with this fault again, or NULL. The caller frees it. */
+/* A shell command that ingests the dead letters with this fault again, or NULL. Free it. */
 char *advice_pipeline(const struct settings *settings, enum input_fault fault,
                       const struct message *letter);
 
-/* Whether that pipeline has the word DB in the place of this run's --db. */
+/* Whether advice_pipeline() writes the placeholder DB in place of this run's --db. */
 bool advice_needs_db(const struct settings *settings);

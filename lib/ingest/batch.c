@@ -41,15 +41,19 @@ void batch_add_empty(struct batch *batch, const char *container_id)
 }
 
 /*
- * After a refusal: fail if the database refuses everything, which is an outage and not an input's
- * fault. Files and pipes need no check: their run reports each refusal, and can be repeated.
+ * After the database rejects a write, fail if it rejects every message, which is an outage and not
+ * an input's fault. Files and pipes need no check: their run reports each rejection, and can be
+ * repeated.
  */
 static bool check_no_outage(struct store *store, const struct settings *settings, GError **error)
 {
     return !settings->from_source || store_probe(store, settings->inbox, false, NULL, error);
 }
 
-/* The last resort for the first unsettled input, which the database has refused alone. */
+/*
+ * The last resort: store the first unsettled input as a dead letter, after the database has
+ * rejected it on its own.
+ */
 static bool store_as_letter(struct batch *batch, struct store *store,
                             const struct settings *settings, const char *refusal, GError **error)
 {

@@ -1,4 +1,7 @@
-/* Inputs that are stored together, and what became of each. */
+/*
+ * Inputs that are stored together, and what became of each. An input is held as an "arrival" (see
+ * store/accept.h), and is "settled" once its outcome is known.
+ */
 #pragma once
 
 #include "ingest/fault.h"
@@ -15,15 +18,15 @@ enum input_part {
     PART_LAST,
 };
 
-/* What is known of an input beside its arrival. */
+/* What is known of an input, in addition to its struct arrival. */
 struct input_info {
     struct origin origin;
-    const char *claimed_id; /* for its receipt; NULL if it had none that fits */
+    const char *claimed_id; /* the id for its receipt; NULL if it had none or it was too long */
     enum input_fault fault; /* if it is quarantined or refused */
     bool refused;           /* it is not stored, not even as a dead letter */
     bool is_empty; /* it stands for an array with no elements, so there is nothing to store */
     enum input_part part;
-    const char *container_id; /* with PART_LAST: of the message that held the array, or NULL */
+    const char *container_id; /* with PART_LAST: the id of the array's message, or NULL */
 };
 
 struct batch {
@@ -31,14 +34,14 @@ struct batch {
     GStringChunk *arena;
     GArray *arrivals;
     GArray *infos;  /* one for each arrival */
-    size_t settled; /* this many, from the first, have their outcome */
+    size_t settled; /* how many inputs, counted from the first, have their outcome */
     int64_t bytes;
     int64_t first_at_ms;
-    bool urgent; /* it is not to wait for more */
+    bool urgent; /* store the batch without waiting for more inputs */
     struct tally tally;
 };
 
-/* `inbox` must outlive it. */
+/* `inbox` must outlive the batch. */
 struct batch *batch_new(const char *inbox);
 void batch_free(struct batch *batch);
 
@@ -61,18 +64,22 @@ static inline struct input_info *batch_info(const struct batch *batch, size_t i)
 void batch_add(struct batch *batch, const struct arrival *arrival, struct input_info info,
                size_t bytes);
 
-/* Hold the place of an array with no elements among the receipts. The id may be NULL. */
+/*
+ * Add a placeholder for an empty array, so that a source still gets its receipt in order.
+ * `container_id` may be NULL.
+ */
 void batch_add_empty(struct batch *batch, const char *container_id);
 
 /*
- * Store what is not yet settled; it blocks. A message that the database will not take is found by
- * halving, and quarantined. For a source, a database that takes no message at all is
- * INBOX_ERROR_UNAVAILABLE. After an error, calling again goes on where this stopped.
+ * Store the inputs that are not yet settled. This blocks. If the database rejects a message, the
+ * batch is halved until that message is found, and it is quarantined. When reading a source, a
+ * database that rejects every message is INBOX_ERROR_UNAVAILABLE. After an error, another call
+ * resumes where this one stopped.
  */
 bool batch_store(struct batch *batch, struct store *store, const struct settings *settings,
                  GError **error);
 
-/* For a settled input. */
+/* These three need input `i` to be settled. */
 enum receipt_outcome batch_outcome(const struct batch *batch, size_t i);
 bool batch_is_conflict(const struct batch *batch, size_t i);
 void batch_append_receipt(GString *out, const struct batch *batch, size_t i);

@@ -17,7 +17,7 @@ void check_in_timer_observe(struct check_in_timer *timer, enum source_activity a
 
     if (timer->next_ms == NEVER)
         timer->next_ms = now_ms + CHECK_IN_MS;
-    /* A source that says nothing is taken to be ready once it has lasted. */
+    /* A source that never reports being ready is assumed to be ready after one interval. */
     if (activity == SOURCE_STARTED)
         timer->ready_from_ms = now_ms + CHECK_IN_MS;
     else if (activity == SOURCE_READY)

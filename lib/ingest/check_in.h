@@ -1,4 +1,7 @@
-/* When to check in, which tells inbox-stat(1) that an inbox's source is being read. No I/O. */
+/*
+ * When to write a check-in, the record that tells inbox-stat(1) that an inbox's source is being
+ * read. No I/O.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -16,10 +19,13 @@ enum source_activity {
 struct check_in_timer {
     int64_t next_ms;       /* no check-in is due before this */
     int64_t ready_from_ms; /* NEVER while the source is absent */
-    bool is_owed;          /* one fell due, and stays so even if the source goes away */
+    bool is_owed;          /* a check-in fell due, and stays due even if the source goes away */
 };
 
-/* A broker checks in at once. Another source may be a command typed by hand, so it waits first. */
+/*
+ * A source from a URL checks in as soon as it is ready. Any other source may be a command typed by
+ * hand, so its first check-in waits for one interval.
+ */
 struct check_in_timer check_in_timer_new(bool is_broker);
 
 void check_in_timer_observe(struct check_in_timer *timer, enum source_activity activity);
@@ -27,5 +33,5 @@ void check_in_timer_observe(struct check_in_timer *timer, enum source_activity a
 /* When the next check-in is due, if nothing changes. */
 int64_t check_in_timer_due_ms(const struct check_in_timer *timer);
 
-/* A check-in has ended. */
+/* Record that a check-in has ended, and schedule the next. */
 void check_in_timer_record(struct check_in_timer *timer);

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define GIVE_UP_MS 4000 /* how long a run that is to end waits for the database or stdout */
+#define GIVE_UP_MS 4000 /* how long a run that is ending waits for the database or stdout */
 #define PRINT_BYTES (64 * KIB)
 
 typedef bool store_step(struct commit *commit, GError **error);
@@ -49,13 +49,16 @@ static bool is_stopping(const struct commit *commit)
     return signals_stop_asked() || g_atomic_int_get(&commit->is_abandoned);
 }
 
-/* Whether a run that is to end should still outlast a short outage. */
+/*
+ * Whether a run that is ending should still wait out a short outage. It should if it has a batch to
+ * store, or if it has passed a probe and is not being stopped.
+ */
 static bool is_worth_a_wait(const struct commit *commit)
 {
     return commit->batch || (commit->consumer && !is_stopping(commit));
 }
 
-/* Try again while the database is out of reach. */
+/* Run `step`, and retry it while the database is unreachable. */
 static bool run_with_retries(struct commit *commit, store_step *step)
 {
     int64_t give_up_at_ms = clock_ms() + GIVE_UP_MS;

@@ -7,14 +7,17 @@ struct commit {
     const struct settings *settings;
     struct store *store; /* NULL in a dry run */
     struct batch *batch;
-    GError *store_error; /* the batch is not wholly settled */
+    GError *store_error; /* if set, some inputs of the batch may be unsettled */
     GError *print_error;
     bool muted;       /* stdout has failed before */
-    char *consumer;   /* as the last probe gave it; NULL before the first */
+    char *consumer;   /* from the last store_probe(); NULL before the first */
     int is_abandoned; /* atomic: the run has failed, so the database is not worth a long wait */
 };
 
-/* Each of these waits for the database as long as this kind of run does, or sets `store_error`. */
+/*
+ * Each function below retries while the database is unreachable: without limit in a service, and at
+ * most briefly in a run that is ending. On failure it sets `store_error`.
+ */
 
 void commit_connect(struct commit *commit);
 
@@ -22,5 +25,5 @@ void commit_connect(struct commit *commit);
 void commit_probe(struct commit *commit);
 void commit_check_in(struct commit *commit);
 
-/* Store the batch, and print what is asked of it. */
+/* Store the batch, and print what --print asks for. */
 void commit_run(struct commit *commit);

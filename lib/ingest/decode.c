@@ -104,8 +104,9 @@ static void fill_gaps(struct message *message, const struct message *from)
 }
 
 /*
- * A transport that opens an envelope leaves its other members in the headers. The payload must not
- * be opened in turn: any object with a member "message" passes for MassTransit's envelope.
+ * Whether a transport has already unwrapped the foreign envelope, which leaves the envelope's other
+ * members in the headers. The payload must not be unwrapped again, since any object with a member
+ * "message" passes for MassTransit's envelope.
  */
 static bool was_opened(foreign_parser *parse, const struct message *message)
 {
@@ -114,7 +115,10 @@ static bool was_opened(foreign_parser *parse, const struct message *message)
     return headers_have(message, trace) && foreign_parser_for(message->content_type) != parse;
 }
 
-/* The broker's properties fill the gaps of the envelope that was in the body. */
+/*
+ * Merge `inner`, the envelope from the body, into `message`. The broker's properties remain only
+ * where `inner` lacks them.
+ */
 static void overlay(struct message *message, const struct message *inner, GStringChunk *arena)
 {
     message->content_type = NULL;
@@ -129,12 +133,12 @@ static void overlay(struct message *message, const struct message *inner, GStrin
     message->payload_kind = inner->payload_kind;
 }
 
-/* Open the foreign envelope that --format says is in a delivery's body. */
+/* Unwrap the foreign envelope that --format says is in a delivery's body. */
 static bool open_body(const struct decoder *decoder, GError **error)
 {
     foreign_parser *parse = parser_for(decoder->settings->format);
     struct message *message = decoder->message;
-    /* A transport opens the envelopes that are labelled as such, and they have both of these. */
+    /* A transport unwraps envelopes by their content type, and the result has an id and a type. */
     bool may_be_open = message->id && message->type;
     struct message inner;
 
@@ -200,7 +204,11 @@ bool decode_holds_events(const struct message *message)
     return scan_member(event, "specversion", &version);
 }
 
-/* Each event gets a copy of the headers, so a small letter could take a great deal of memory. */
+/*
+ * Fail with FAULT_BATCH, so that the caller splits the batch into events. Each event gets a copy of
+ * the headers, so a small dead letter could take a great deal of memory; that is a plain error
+ * instead.
+ */
 static bool fail_as_batch(const struct message *batch, GError **error)
 {
     size_t header_bytes = batch->headers ? strlen(batch->headers) : 0;
@@ -220,8 +228,9 @@ static bool fail_as_batch(const struct message *batch, GError **error)
 }
 
 /*
- * A transport prefers the id in the body to the broker's, but not to one that the URL asks for,
- * and a letter does not tell which of those two it claims.
+ * Fail if the id is ambiguous. A transport prefers the id in the body to the broker's id, but not
+ * to an id that the URL asks for. A dead letter does not record whether its claimed id is the
+ * broker's or the one that the URL asked for.
  */
 static bool check_one_id(const struct decoder *decoder, const char *inner_id, foreign_parser *parse,
                          GError **error)
@@ -236,7 +245,9 @@ static bool check_one_id(const struct decoder *decoder, const char *inner_id, fo
                                                         : "header:source --id-from header:id");
 }
 
-/* Do what the transport would have done with a gzip body, if the limit had let it. */
+/*
+ * Decompress and unwrap a gzip body, as the transport would have if it had been within the limit.
+ */
 static bool open_compressed(const struct decoder *decoder, GError **error)
 {
     struct message *message = decoder->message;
@@ -269,7 +280,7 @@ static bool open_letter_body(const struct decoder *decoder, GError **error)
     return open_body(decoder, error);
 }
 
-/* An invalid letter that comes back from a listing stands for the input that it was made of. */
+/* Decode an invalid dead letter from a listing as the input that it was made from. */
 static bool read_letter(const struct decoder *decoder, GError **error)
 {
     enum input_format format = FORMAT_ENVELOPE;

@@ -18,7 +18,7 @@ struct defaults {
     const char *all_headers; /* as one object; NULL if there are none */
 };
 
-/* The tools write these, and act on what they say. */
+/* Whether this is a header that the tools themselves write and act on. */
 static bool is_our_own(const char *name)
 {
     static const char *const names[] = {QUARANTINE_CLAIMED_ID, QUARANTINE_INPUT_FORMAT,

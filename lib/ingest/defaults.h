@@ -10,5 +10,7 @@ struct defaults;
 struct defaults *defaults_new(const struct settings *settings, GError **error);
 void defaults_free(struct defaults *defaults);
 
-/* Fill the gaps, but for the id, and drop what an earlier inbox had added. */
+/*
+ * Fill in the missing members, except the id, and clear an earlier inbox's name, seq and attempt.
+ */
 void defaults_apply(const struct defaults *defaults, struct message *message, GStringChunk *arena);

@@ -1,6 +1,6 @@
 /*
- * The start of a run over files or stdin, for as long as every input has failed in the same way.
- * An option is then likely wrong, and the run had better stop than make a dead letter of each.
+ * Stopping a run over files or stdin whose first inputs all fail in the same way. An option is then
+ * probably wrong, and it is better to stop than to make a dead letter of every input.
  */
 #pragma once
 
@@ -10,7 +10,7 @@ struct early_stop {
     bool is_on;
     int failures;
     enum input_fault fault;
-    char *cure; /* for that fault, or NULL */
+    char *cure; /* advice for `fault`, or NULL */
     int64_t last_input_ms;
 };
 
@@ -18,7 +18,7 @@ struct early_stop {
 bool early_stop_observe(struct early_stop *early_stop, const struct settings *settings,
                         const struct batch *batch, const char *cause, GError **error);
 
-/* Until when its inputs are held back, once input has paused. */
+/* When the failed inputs that are being held back may be stored, if no more input arrives. */
 int64_t early_stop_holds_until_ms(const struct early_stop *early_stop);
 
 void early_stop_clear(struct early_stop *early_stop);

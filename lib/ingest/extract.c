@@ -33,13 +33,16 @@ struct extractor {
 
 /* What the options look into. */
 struct extract_input {
-    struct span json;       /* empty if the payload is none */
+    struct span json;       /* empty if the payload is not JSON */
     struct message arrived; /* before any option changed a member */
     GStringChunk *arena;
     bool is_line;
 };
 
-/* A name that could be taken for a list or an expression needs quotes. NULL if it is no name. */
+/*
+ * Parse a header's name, or return NULL if it is invalid. A name that could be taken for a list or
+ * an expression needs quotes.
+ */
 static char *parse_header_name(const char *text)
 {
     g_autofree char *dotted = g_strconcat(".", text, NULL);
@@ -145,7 +148,10 @@ static bool find(struct from_option *option, const struct extract_input *in, str
     return found;
 }
 
-/* A dot alone names a payload of text as a string. A line is text even if it looks like JSON. */
+/*
+ * For a text payload, the path "." gives the whole text as a string. A line of --format lines
+ * counts as text even if it looks like JSON.
+ */
 static bool find_whole_text(struct from_option *option, const struct extract_input *in,
                             struct span *value)
 {
@@ -161,7 +167,7 @@ static bool find_whole_text(struct from_option *option, const struct extract_inp
     return true;
 }
 
-/* Where there is nothing, `*text` is left alone. */
+/* Set `*text` from the option. It is left alone if the value is missing, null or empty. */
 static bool take_text(struct from_option *option, const struct extract_input *in, const char **text,
                       GError **error)
 {
@@ -180,7 +186,10 @@ static bool take_text(struct from_option *option, const struct extract_input *in
     return true;
 }
 
-/* To fall back on the envelope's id would de-duplicate by two rules at once. */
+/*
+ * Handle a missing part of --id-from. The envelope's own id is not used instead, since that would
+ * de-duplicate by two rules at once.
+ */
 static bool do_without_id(const struct extractor *extractor, const struct from_option *missing,
                           const struct extract_input *in, struct message *message, GError **error)
 {
@@ -233,7 +242,10 @@ bool extractor_apply(struct extractor *extractor, struct message *message, GStri
 
     /* on_conflict applies only to the id that the message came with. */
     message->drops_conflict &= !extractor->id_part_count;
-    /* The id comes after the other members, so that a letter with no id can be selected by them. */
+    /*
+     * Take the id after the type, tenant and key, so that a dead letter with no id can still be
+     * selected by those members.
+     */
     return take_text(&extractor->type, &in, &message->type, error) &&
            take_text(&extractor->tenant, &in, &message->tenant, error) &&
            take_text(&extractor->key, &in, &message->key, error) &&

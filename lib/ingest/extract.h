@@ -6,11 +6,11 @@
 
 struct extractor;
 
-/* Fails with INBOX_ERROR_USAGE for what is neither a path nor a header. */
+/* Fails with INBOX_ERROR_USAGE if an option's value is neither a path nor a header. */
 struct extractor *extractor_new(const struct settings *settings, GError **error);
 void extractor_free(struct extractor *extractor);
 
-/* The payload as JSON, also where a source carried it as text or bytes. Empty if it is none. */
+/* The payload as JSON, even if a source delivered it as text or bytes. Empty if it is not JSON. */
 struct span extractor_json_of(const struct message *message);
 
 /* Set the members, with their text in `arena`. Errors are those of ingest/fault.h. */
@@ -18,8 +18,9 @@ bool extractor_apply(struct extractor *extractor, struct message *message, GStri
                      GError **error);
 
 /*
- * Put back what the options read from, so that they give the same for the message's letter: the
- * payload, and each member that stands for a header that they name.
+ * Restore from `arrived` what the options read: the payload, and each member that stands for a
+ * header that they name. The options then give the same results if the message's dead letter is
+ * ingested again.
  */
 void extractor_restore(const struct extractor *extractor, struct message *message,
                        const struct message *arrived);

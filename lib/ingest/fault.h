@@ -19,11 +19,11 @@ enum input_fault {
     FAULT_NO_PAYLOAD_AT_PATH,
     FAULT_NO_ARRAY,
     FAULT_TOO_LONG,
-    FAULT_BATCH, /* a letter holds a batch of CloudEvents, each of which is an input */
+    FAULT_BATCH, /* a dead letter holds a batch of CloudEvents, each of which is an input */
     FAULTS,
 };
 
-/* Make the error that a call has just set one of this fault, and return false. */
+/* Label the error that a call has just set with this fault, and return false. */
 static inline bool fault_label(GError **error, enum input_fault fault)
 {
     if (error && *error) {

@@ -65,7 +65,7 @@ static void fail_to_read(struct file_reader *reader)
     reader->ended = true;
 }
 
-/* Exit status 0 would say that all of it is stored. */
+/* Fail the run, because exit status 0 would claim that the whole file is stored. */
 static void fail_as_unread(struct intake *intake, const char *name, int64_t last_line)
 {
     g_autoptr(GError) error = NULL;

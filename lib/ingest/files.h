@@ -3,7 +3,10 @@
 
 #include "ingest/intake.h"
 
-/* Whether each can be read, so that a typo in the last name does not leave a job half done. */
+/*
+ * Check that every file is readable, so that a typo in the last name does not leave a job half
+ * done.
+ */
 bool files_check(char *const *names, GError **error);
 
 /*

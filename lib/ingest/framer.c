@@ -9,11 +9,11 @@
 #define NO_MARGIN INT64_MAX
 
 enum framer_state {
-    BETWEEN,    /* values */
+    BETWEEN,    /* between values */
     NESTED,     /* in an object or array */
     SCALAR,     /* in any other value */
     TRAILING,   /* after a value, to see what else is on its line */
-    WHOLE_LINE, /* in a line of text, or one of JSON that cannot be saved */
+    WHOLE_LINE, /* in a line of text, or in a damaged line of JSON */
 };
 
 struct stream_position {
@@ -25,9 +25,10 @@ struct stream_position {
 
 struct open_value {
     struct stream_position start;
-    struct stream_position fallback; /* its last line that could begin a value; offset 0 if none */
+    /* The last line that could begin a new value; offset 0 if none. */
+    struct stream_position fallback;
     int64_t end;
-    int64_t margin; /* in a pretty-printed value, lines indented further are its own */
+    int64_t margin; /* in a pretty-printed value, lines indented more than this belong to it */
     int64_t depth;
     uint64_t objects; /* a bit for each open bracket, the innermost lowest: set for '{' */
     char last;        /* the last byte that is neither space nor inside a string */
@@ -46,9 +47,9 @@ struct framer {
     bool ended;
     enum framer_state state;
     struct stream_position at;
-    int64_t furthest;   /* what lies before this is being read for the second time */
+    int64_t furthest;   /* bytes before this offset are being read for the second time */
     int64_t array_line; /* where the array that is being split began, or 0 */
-    bool wants_comma;   /* in that array, an element came last */
+    bool wants_comma;   /* in the array being split, an element came last */
     struct open_value value;
 };
 
@@ -166,7 +167,10 @@ static void open_value(struct framer *framer, char byte)
     framer->wants_comma = true;
 }
 
-/* Here it is the array being split that may end, because a line begins another one. */
+/*
+ * Between values, true means that the array being split was never closed: a line begins another
+ * top-level array.
+ */
 static bool step_between(struct framer *framer, char byte)
 {
     bool is_array = byte == '[' && framer->framing == FRAMING_ELEMENTS;
@@ -331,7 +335,7 @@ static void advance(struct stream_position *place, char byte)
     place->offset++;
 }
 
-/* Most bytes are inside strings, and change nothing. */
+/* A fast path: most bytes are inside strings, and do not change the state. */
 static void skip_plain_text(struct framer *framer)
 {
     const char *start = byte_at(framer, framer->at.offset);
@@ -373,7 +377,7 @@ static bool is_surely_too_long(const struct framer *framer, int64_t end)
     return end - framer->value.start.offset > framer->limit + CRLF_BYTES;
 }
 
-/* The spaces around a line of text are its own. */
+/* Trim the space around a value. A line of text keeps its spaces, and loses only a final CR. */
 static struct span trim(const struct framer *framer, struct span text)
 {
     struct span trimmed = scan_trim(text);

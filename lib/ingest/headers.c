@@ -6,7 +6,7 @@
 
 #define MEMBER(member) .offset = offsetof(struct message, member)
 
-/* What becomes a member beside header_members. inbox-transports(7) has the mappings. */
+/* Headers that become members, in addition to header_members. See inbox-transports(7). */
 static const struct message_field alias_members[] = {
     {"message-id", MEMBER(id)},
     {"message_id", MEMBER(id)},
@@ -115,7 +115,7 @@ static const struct message_field *find_field(const struct message_field *fields
     return fields->name ? fields : NULL;
 }
 
-/* An event's attributes lose their prefix when it is opened. */
+/* When a transport unwraps a CloudEvent, its attributes lose their prefix, such as "ce-". */
 static const char *without_prefix(const struct message *message, const char *name)
 {
     const char *attribute = header_attribute(name);

@@ -17,7 +17,7 @@ struct intake {
     struct mapper *mapper;
     struct splitter *splitter;
     struct batch *filling;
-    struct commit commit; /* the other thread's, while `committing` */
+    struct commit commit; /* owned by the other thread while `committing` is set */
     bool committing;
     bool has_counts; /* the filling batch is worth a commit even if it is empty */
     struct ingest_report report;
@@ -56,7 +56,10 @@ static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition conditi
 
     intake->stop_watch = 0;
     advance_state(intake, INTAKE_STOPPING);
-    /* A broker delivers again what is not stored. What came from a pipe is worth the wait. */
+    /*
+     * Only a run with a source has a time limit, since a broker redelivers what is not stored.
+     * Input from a pipe would be lost, so it is worth the wait.
+     */
     if (intake->settings->from_source)
         intake->grace_timer = g_timeout_add(INTAKE_GRACE_MS, on_grace_over, intake);
     return G_SOURCE_REMOVE;
@@ -83,7 +86,7 @@ struct intake *intake_new(const struct settings *settings, GError **error)
         .report = {.settings = settings},
         .idle_since_ms = NEVER,
         .check_in_timer = check_in_timer_new(settings->url != NULL),
-        /* A broker drops what it has delivered too often, so a source's input is never held. */
+        /* Never hold back a source's input: a broker drops what it has delivered too often. */
         .early_stop.is_on = !settings->keep_going && !settings->from_source,
         .stop_watch = g_unix_fd_add(signals_stop_fd(), G_IO_IN, on_stop, intake),
     };
@@ -297,7 +300,7 @@ static void start_commit(struct intake *intake)
     async_start(run_commit, on_committed, intake);
 }
 
-/* After a probe or a check-in. */
+/* Called when a probe or a check-in has ended. */
 static void on_written(void *data)
 {
     struct intake *intake = data;
@@ -305,7 +308,7 @@ static void on_written(void *data)
 
     intake->committing = false;
     if (*error && !intake->settings->one_off && signals_stop_asked()) {
-        /* A service that is stopped while it waits has not failed, unless a batch does. */
+        /* A service that is stopped while it waits for the database fails only if a batch does. */
         g_clear_error(error);
         advance_state(intake, INTAKE_STOPPING);
     } else if (*error) {
@@ -376,7 +379,9 @@ static int64_t commit_at_ms(const struct intake *intake, bool paused)
     if (wait_ms == 0 && !paused)
         wait_ms = MAX_UNPAUSED_WAIT_MS;
     at_ms = is_full(intake) ? 0 : batch->first_at_ms + wait_ms;
-    /* If a flag turns out to be wrong, it should leave no dead letters behind. */
+    /*
+     * Hold the batch while every input has failed, so that a wrong option leaves no dead letters.
+     */
     if (intake->early_stop.is_on)
         return paused ? MAX(at_ms, early_stop_holds_until_ms(&intake->early_stop)) : NEVER;
     return at_ms;

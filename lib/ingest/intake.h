@@ -1,19 +1,20 @@
 /*
- * The way from inputs to the store. One batch fills while the one before it commits in another
- * thread, and there is no third. A reader adds inputs while there is room, and calls intake_wait().
+ * The intake carries inputs to the store. One batch fills while the previous one commits in another
+ * thread, and there are never more than two. A reader adds inputs while there is room, and calls
+ * intake_wait().
  */
 #pragma once
 
 #include "ingest/check_in.h"
 #include "ingest/splitter.h"
 
-/* How long a source and the database have, after TERM or INT. */
+/* How long a source and the database are given to finish after TERM or INT. */
 #define INTAKE_GRACE_MS 8000
 
 enum intake_state {
     INTAKE_OPEN,
-    INTAKE_IDLE,     /* --idle-exit has passed: add what is on its way, and finish */
-    INTAKE_STOPPING, /* likewise, for a signal or a failure that spares the store */
+    INTAKE_IDLE,     /* --idle-exit has passed: add the inputs already on their way, and finish */
+    INTAKE_STOPPING, /* as INTAKE_IDLE, after a signal or a failure that still allows storing */
     INTAKE_AT_LIMIT, /* --limit is reached: add no more */
     INTAKE_BROKEN,   /* nothing more will be stored */
 };
@@ -30,13 +31,16 @@ void intake_free(struct intake *intake);
 typedef struct intake intake_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(intake_t, intake_free)
 
-/* Reach the database before any file is read. Otherwise the intake is broken. */
+/* Connect to the database, before any file is read. On failure the state is INTAKE_BROKEN. */
 void intake_connect(struct intake *intake);
 
-/* Before a source is started: wait until messages can be stored. False if no longer open. */
+/*
+ * Before starting a source, wait until messages can be stored. False if the state is no longer
+ * INTAKE_OPEN.
+ */
 bool intake_probe(struct intake *intake);
 
-/* After that: the name under which a source keeps its position. See store_probe(). */
+/* The name under which a source keeps its position. Set by intake_probe(); see store_probe(). */
 const char *intake_consumer(const struct intake *intake);
 
 void intake_listen(struct intake *intake, intake_listener *listener, void *data);
@@ -58,12 +62,13 @@ bool intake_is_busy(const struct intake *intake);
 bool intake_takes_top_level(const struct intake *intake);
 
 /*
- * Add the inputs of a reading, whose origin's file must outlive the intake. If they are more than
- * there is room for, it calls intake_wait() until all are added, or no more are to be.
+ * Add the inputs of one reading (see ingest/splitter.h). The file name in its origin must outlive
+ * the intake. When the batch is full, this calls intake_wait() until all the inputs are added or
+ * the intake takes no more.
  */
 void intake_add(struct intake *intake, const struct input_reading *reading);
 
-/* An input that was too long to hold. `fault` is one of ingest/fault.h. */
+/* Refuse an input that was too long to hold. `fault` is an error of ingest/fault.h. */
 void intake_refuse(struct intake *intake, struct origin origin, const GError *fault);
 
 /* Store what has been added without waiting for more. */
@@ -71,22 +76,26 @@ void intake_flush(struct intake *intake);
 
 void intake_count(struct intake *intake, enum tally_counter counter, int64_t count);
 
-/* It decides whether intake_wait() checks in, and starts or stops the clock of --idle-exit. */
+/*
+ * Report what the source is doing. This decides when intake_wait() checks in, and starts or stops
+ * the clock of --idle-exit.
+ */
 void intake_observe(struct intake *intake, enum source_activity activity);
 
 /* Start the clock of --idle-exit afresh; or, with `running` false, stop it. */
 void intake_set_idle_clock(struct intake *intake, bool running);
 
 /*
- * Do what is due, then sleep until something happens, `until_ms` at the latest. True if there is
- * room and `fd`, which may be -1, can be read; then it does not sleep.
+ * Start a check-in or a commit if one is due, then sleep until something happens, or until
+ * `until_ms` at the latest. Returns true without sleeping if the batch has room and `fd`, which may
+ * be -1, is readable.
  */
 bool intake_wait(struct intake *intake, int fd, int64_t until_ms);
 
-/* Take over `*error` as the result of the run, unless it has one already, and begin to stop. */
+/* Take `*error` as the result of the run, unless the run has already failed, and begin to stop. */
 void intake_fail(struct intake *intake, GError **error);
 
-/* The same, and store nothing more. */
+/* Like intake_fail(), but also store nothing more. */
 void intake_abort(struct intake *intake, GError **error);
 
 /* Store what is left and log the summary. False if the run has failed. */

@@ -35,7 +35,7 @@ void listing_note_observe(struct listing_note *note, const struct settings *sett
 
     if (!message->inbox || note->is_said)
         return;
-    /* What several inboxes relay to one source is not a listing. */
+    /* A source's envelopes that have no state were relayed by inboxes, and are not a listing. */
     if (!scan_member(input, "state", &state) && settings->from_source)
         return;
     if (!note->first_inbox)

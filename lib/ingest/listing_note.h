@@ -1,4 +1,4 @@
-/* A listing's inboxes and states are not restored by ingesting it, which may be a surprise. */
+/* A warning that ingesting a listing does not restore its messages' inboxes and states. */
 #pragma once
 
 #include "ingest/settings.h"
@@ -9,7 +9,7 @@ struct listing_note {
     bool is_said;
 };
 
-/* Look at `message`, as it was decoded from `input`, and warn once in a run. */
+/* Check `message`, as it was decoded from `input`, and warn at most once in a run. */
 void listing_note_observe(struct listing_note *note, const struct settings *settings,
                           const struct message *message, struct span input);
 

@@ -18,8 +18,8 @@ struct mapper {
     GHashTable *named; /* for each tenant, the type and digest of the message that --id named */
     bool has_mapped;
     bool warned_of_keyless;
-    GPtrArray *unknown; /* member names of the current input */
-    GHashTable *warned; /* member names */
+    GPtrArray *unknown; /* the unknown member names of the current input */
+    GHashTable *warned; /* the unknown member names that were already logged */
 };
 
 struct mapper *mapper_new(const struct settings *settings, GError **error)
@@ -186,7 +186,7 @@ bool mapper_read_body(struct mapper *mapper, GStringChunk *arena, struct message
 bool mapper_read_event(struct mapper *mapper, struct span event, GStringChunk *arena,
                        struct message *message, GError **error)
 {
-    g_ptr_array_set_size(mapper->unknown, 0); /* the letter's arena may be gone by now */
+    g_ptr_array_set_size(mapper->unknown, 0); /* the arena of these names may be gone by now */
     return finish(mapper, decode_event(event, arena, message, error), true, arena, message, error);
 }
 

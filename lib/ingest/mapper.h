@@ -18,21 +18,24 @@ void mapper_free(struct mapper *mapper);
 bool mapper_read(struct mapper *mapper, struct span input, GStringChunk *arena,
                  struct message *message, GError **error);
 
-/* Only what can be read of an input that is to be quarantined anyway, with the defaults. */
+/* Read what can be read of an input that will be quarantined anyway, and apply the defaults. */
 void mapper_read_bad(struct mapper *mapper, struct span input, GStringChunk *arena,
                      struct message *message);
 
-/* The first half of mapper_read(): the message as the input spells it, with no option applied. */
+/* The first half of mapper_read(): decode the input, without the defaults or --*-from options. */
 bool mapper_decode(struct mapper *mapper, struct span input, GStringChunk *arena,
                    struct message *message, GError **error);
 
-/* The second half, for such a message that has been given a part of its payload as its payload. */
+/*
+ * The second half of mapper_read(), for a decoded message whose payload has been replaced by one
+ * element of that payload.
+ */
 bool mapper_read_body(struct mapper *mapper, GStringChunk *arena, struct message *message,
                       GError **error);
 
 /*
- * After FAULT_BATCH the message's payload is an array. This does the same for one of its elements,
- * and `message` must start as a copy of that message.
+ * Like mapper_read_body(), for one `event` in the array that is a message's payload after
+ * FAULT_BATCH. `message` must start as a copy of that message.
  */
 bool mapper_read_event(struct mapper *mapper, struct span event, GStringChunk *arena,
                        struct message *message, GError **error);

@@ -8,7 +8,7 @@
 #define ID_PREFIX "invalid-"
 #define MAX_CAUSE_BYTES 4000
 #define MAX_CLAIMED_ID (64 * KIB)
-#define MAX_GIVEN_HEADERS (MESSAGE_MAX_HEADERS / 2) /* leaves room for that id, however escaped */
+#define MAX_GIVEN_HEADERS (MESSAGE_MAX_HEADERS / 2) /* leaves room for an escaped claimed id */
 
 static const char *const format_names[] = {"envelope", "raw", "cloudevents", "masstransit"};
 
@@ -21,7 +21,10 @@ char *quarantine_describe(struct origin origin, const char *cause)
     return g_utf8_make_valid(text, (gssize)MIN(strlen(text), MAX_CAUSE_BYTES));
 }
 
-/* A file may be read twice, so its id is a hash. Each delivery needs a dead letter of its own. */
+/*
+ * For an input from a file, the id is a hash, so that reading the file twice gives one dead letter.
+ * For a delivery it is random, since each delivery needs its own dead letter.
+ */
 static const char *make_id(struct span input, struct origin origin, GStringChunk *arena)
 {
     g_autofree char *unique =
@@ -83,7 +86,10 @@ static bool drop_if_longer(const char **member, size_t limit)
     return true;
 }
 
-/* With `whole`, or if need be, the letter's payload is the input and not the message's payload. */
+/*
+ * Turn `message` into a dead letter. Its payload becomes the whole input if `whole` is set, if the
+ * message has no payload, or if its id or headers are too long to keep.
+ */
 static void make_letter(struct message *message, struct span input, enum input_format format,
                         struct origin origin, bool whole, GStringChunk *arena)
 {
@@ -103,7 +109,7 @@ static void make_letter(struct message *message, struct span input, enum input_f
     message_drop_unfit(message);
 }
 
-/* If the input is a listed letter, make `message` that letter again. */
+/* If the input is an invalid dead letter from a listing, set `message` to that dead letter. */
 static bool keep_letter(struct message *message, struct span input, GStringChunk *arena)
 {
     struct message letter;

@@ -66,7 +66,10 @@ static void note_quarantine(const struct ingest_report *report, const struct arr
                                                     "quarantined", "%s", note->str);
 }
 
-/* A file can be read again, but a delivery is acknowledged and only its dead letter is left. */
+/*
+ * Log a command that ingests the dead letters again, once for each fault. Only a source needs this:
+ * a file can be read again, but an acknowledged delivery survives only as its dead letter.
+ */
 static void show_pipeline(struct ingest_report *report, const struct arrival *arrival,
                           enum input_fault fault)
 {

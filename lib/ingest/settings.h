@@ -38,7 +38,7 @@ struct settings {
     int64_t batch_wait_ms;
     int64_t max_bytes;
     int64_t limit;        /* 0 is none */
-    int64_t idle_exit_ms; /* likewise */
+    int64_t idle_exit_ms; /* 0 is none */
     enum printing print;
     bool dry_run;
     bool keep_going;
@@ -46,7 +46,7 @@ struct settings {
     enum input_format format;
     bool raw;
     const char *each;   /* NULL if the option is not given */
-    GPtrArray *id_from; /* likewise, as are the next four */
+    GPtrArray *id_from; /* NULL if not given, as are the next four */
     const char *type_from;
     const char *tenant_from;
     const char *key_from;

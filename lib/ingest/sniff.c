@@ -37,8 +37,9 @@ static const char *sniff_unmarked_utf16(struct span head)
 }
 
 /*
- * Two rows with separators, the first of them free of brackets, and no line that looks like JSON:
- * a file whose first lines are damaged, or are comments, is still worth reading.
+ * Whether the file looks like CSV: at least two rows have separators, no brackets appear up to the
+ * first of them, and no line looks like JSON. The test is strict because a file whose first lines
+ * are damaged, or are comments, is still worth reading.
  */
 static bool is_table(struct span head)
 {

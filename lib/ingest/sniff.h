@@ -6,5 +6,5 @@
 /* What a file that begins with `head` is, and how to convert it. NULL if it may be JSON. */
 const char *sniff(struct span head);
 
-/* The same for a file that should be lines of text. */
+/* Like sniff(), for a file that should be lines of text. */
 const char *sniff_text(struct span head);

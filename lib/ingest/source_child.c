@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #define MAX_UNREAD_RECEIPTS (4 * MIB)
-#define STALL_MS 5000     /* how long that many may stay unread before the source is stopped */
+#define STALL_MS 5000     /* how long the source may leave that backlog unread */
 #define TERM_DELAY_MS 250 /* between the last receipt of a run and TERM */
-#define SETTLING_MS 60000 /* for a source that is finishing, when nobody waits for us to stop */
+#define SETTLING_MS 60000 /* how long a source gets to finish if we were not told to stop */
 
 struct source_child {
     struct intake *intake;
@@ -24,23 +24,24 @@ struct source_child {
     struct child *child; /* NULL once it has exited */
     int fd;
     struct lines lines;
-    struct span partial_line; /* a last line that it did not finish */
+    struct span partial_line; /* a last line that the source did not finish */
     struct writer receipts;
-    size_t receipt_bytes; /* all that were queued for it */
-    struct receipt parts; /* what the parts of its current line have come to so far */
+    size_t receipt_bytes; /* the total length of the receipts queued so far */
+    struct receipt parts; /* the combined outcome so far of a split line's parts */
     bool ignored;         /* its further lines are not stored */
-    bool no_receipts;     /* it gets no further ones */
+    bool no_receipts;     /* it gets no further receipts */
     bool answered;        /* all its lines are settled */
     bool stopped;         /* it was sent TERM */
-    bool hurried;         /* and has only the grace period */
+    bool hurried;         /* it was sent TERM, and has only INTAKE_GRACE_MS to exit */
     int64_t stop_at_ms;
     int64_t stalled_at_ms;
     size_t least_backlog;
 };
 
 /*
- * Receipts go by position, so none can follow one that is missing. What the source has printed is
- * stored all the same, since its broker may drop a message that is never acknowledged.
+ * Receipts are matched to messages by position, so none may follow a missing one. What the source
+ * has already printed is still stored, since its broker may drop a message that is never
+ * acknowledged.
  */
 static void stop_at_refusal(struct source_child *source)
 {
@@ -55,7 +56,10 @@ static void stop_at_refusal(struct source_child *source)
     writer_finish(&source->receipts);
 }
 
-/* A line that was split is quarantined if any part is, else accepted if any part is. */
+/*
+ * Combine the outcomes of a split line's parts into one receipt. The line is quarantined if any
+ * part is, else accepted if any part is, else a duplicate.
+ */
 static void answer_part(struct source_child *source, const struct batch *batch, size_t i)
 {
     const struct input_info *info = batch_info(batch, i);
@@ -166,7 +170,10 @@ static bool is_ignored(const struct source_child *source)
 
 static void take_input(struct source_child *source, struct span line)
 {
-    /* Other text may be the usage note of a program that is about to exit 64. */
+    /*
+     * Only a JSON object shows that the source has begun. Other text may be the usage message of a
+     * program that is about to exit with 64.
+     */
     if (line.data[0] == '{') {
         source->result.has_begun = true;
         intake_observe(source->intake, SOURCE_DELIVERED);
@@ -246,7 +253,7 @@ static bool has_read_a_receipt(const struct source_child *source)
     return source->receipt_bytes > writer_backlog(&source->receipts) + (size_t)in_pipe;
 }
 
-/* Whether to read no more until the source has caught up with its receipts. */
+/* Whether to pause reading until the source has caught up with its receipts. */
 static bool is_behind(struct source_child *source)
 {
     size_t backlog = writer_backlog(&source->receipts);
@@ -266,7 +273,10 @@ static bool is_behind(struct source_child *source)
     return !source->no_receipts;
 }
 
-/* Once no more of its input will be stored, close its stdin behind the last receipt. */
+/*
+ * Called when no more of the source's input will be stored. After the last commit, close the
+ * source's stdin behind its last receipt.
+ */
 static void finish_answering(struct source_child *source)
 {
     intake_flush(source->intake);
@@ -296,7 +306,7 @@ static int64_t next_deadline_ms(const struct source_child *source)
                source->stopped || !source->child ? NEVER : source->stop_at_ms);
 }
 
-/* Serve it until it has exited and all that it printed is settled. */
+/* Read lines and write receipts until the source has exited and all its lines are settled. */
 static void serve_until_exit(struct source_child *source)
 {
     struct lines *lines = &source->lines;
@@ -322,7 +332,10 @@ static void serve_until_exit(struct source_child *source)
     }
 }
 
-/* An unfinished last line is input if the source exited with 0. If it died, it will resend it. */
+/*
+ * An unfinished last line counts as input if the source exited with 0. A source that died will send
+ * the line again.
+ */
 static void judge_partial_line(struct source_child *source)
 {
     if (source->partial_line.length && source->result.status == 0) {

@@ -12,10 +12,10 @@
 enum next_input {
     NEXT_NONE,
     NEXT_READING, /* the reading itself */
-    NEXT_EMPTY,   /* none, but the source is owed a receipt */
+    NEXT_EMPTY,   /* an empty array, for which the source is still owed a receipt */
     NEXT_INPUT,   /* an element that is read in the run's format */
     NEXT_PAYLOAD, /* an element that takes the place of the container's payload */
-    NEXT_EVENT,   /* an element of a letter's batch of CloudEvents */
+    NEXT_EVENT,   /* an element of a dead letter's batch of CloudEvents */
 };
 
 struct splitter {
@@ -25,13 +25,13 @@ struct splitter {
 
     enum next_input next;
     struct input_reading reading;
-    GError *fault;            /* the reading is to be quarantined for this */
-    GStringChunk *arena;      /* of the container, and of an array that was in a string */
+    GError *fault;            /* if set, why the reading is to be quarantined */
+    GStringChunk *arena;      /* holds the container, and an array decoded from a string */
     struct message container; /* the message whose payload holds the array */
     struct scan scan;
     struct span element;
-    int64_t position;       /* of that, from 0 */
-    const char *counted_to; /* the origin's line is that of this byte; NULL if it stays */
+    int64_t position;       /* the index of `element`, from 0 */
+    const char *counted_to; /* origin.line is counted up to here; NULL if lines are not counted */
 };
 
 /* A user of jq is likely to write .events[] for .events. */
@@ -117,7 +117,7 @@ static bool open_array(struct splitter *splitter, struct span array, enum next_i
     return true;
 }
 
-/* `json` is checked, or empty. */
+/* Start on the array at the path of --each. `json` must be validated, or be empty. */
 static bool open_path(struct splitter *splitter, struct span json, enum next_input kind)
 {
     struct span value;
@@ -126,7 +126,10 @@ static bool open_path(struct splitter *splitter, struct span json, enum next_inp
            open_array(splitter, path_open_string(value, splitter->arena), kind);
 }
 
-/* A source's body that is not of the format may still hold an array of what is. */
+/*
+ * Whether the decoded message may hold the array. A source's body that does not match --format may
+ * still hold an array whose elements do.
+ */
 static bool is_container(const struct splitter *splitter, const GError *fault)
 {
     if (!fault || fault_of(fault) == FAULT_BATCH)
@@ -154,7 +157,10 @@ static bool open_input(struct splitter *splitter)
            scan_value(splitter->reading.text, &json, NULL) && open_path(splitter, json, NEXT_INPUT);
 }
 
-/* A value that only wraps the array need not be a message, so its error is the missing array. */
+/*
+ * Whether to report the missing array instead of `fault`. A value that only wraps the array need
+ * not be a valid message itself.
+ */
 static bool lacks_only_the_array(const struct splitter *splitter, const GError *fault)
 {
     struct span json;
@@ -173,7 +179,10 @@ static bool open_each(struct splitter *splitter, GError **error)
 
     if ((int64_t)splitter->reading.text.length > settings->max_bytes)
         return fault_too_long(error, settings->max_bytes);
-    /* A raw input is its own payload, and only in the input are the lines still to be seen. */
+    /*
+     * A raw input is its own payload. Look in the input first, since the payload's copy has lost
+     * the line breaks that give each element its line number.
+     */
     if (settings->format == FORMAT_RAW && open_input(splitter))
         return true;
     if (open_payload(splitter, &fault) || open_input(splitter))
@@ -225,7 +234,7 @@ static const char *id_if_it_fits(const struct message *message)
     return message->id && strlen(message->id) <= MESSAGE_MAX_ID ? message->id : NULL;
 }
 
-/* What is known of an input before it is quarantined, which changes its id. */
+/* Describe an input. Call this before quarantining the input, which changes its id. */
 static struct input_info describe(const struct message *message, struct origin origin,
                                   const GError *fault)
 {
@@ -239,7 +248,10 @@ static void add_input(struct batch *batch, struct arrival *arrival, struct span 
                       enum input_format format, struct origin origin, const GError *fault)
 {
     struct input_info info = describe(&arrival->message, origin, fault);
-    /* The body of a letter may have been decompressed, and an event has its batch's headers. */
+    /*
+     * The message may outweigh its input: a dead letter's body may have been decompressed, and an
+     * event carries its batch's headers.
+     */
     size_t bytes = MAX(input.length, message_weight(&arrival->message));
 
     if (fault && format == FORMAT_LINES)
@@ -254,7 +266,7 @@ static enum input_format format_of_readings(const struct settings *settings)
     return settings->from_source ? FORMAT_ENVELOPE : settings->format;
 }
 
-/* Each event of a letter's batch is a delivery, as it would have been from its transport. */
+/* Treat each event in a dead letter's batch as one delivery, as its transport would have. */
 static void add_event(struct splitter *splitter, struct batch *batch, GError **fault)
 {
     struct arrival arrival = {.message =
@@ -266,7 +278,7 @@ static void add_event(struct splitter *splitter, struct batch *batch, GError **f
     find_next_element(splitter);
 }
 
-/* False if it holds no event. */
+/* Start on a dead letter's batch of CloudEvents. False if the batch is empty. */
 static bool open_events(struct splitter *splitter, const struct message *letter)
 {
     splitter->container = copy_with(letter, letter->payload, splitter->arena);
@@ -307,7 +319,7 @@ static void add_element(struct splitter *splitter, struct batch *batch, GError *
     find_next_element(splitter);
 }
 
-/* The container's id and the element's position, so that a second delivery gives duplicates. */
+/* Join the container's id and the element's index, so that a redelivery gives the same ids. */
 static const char *element_id(const struct splitter *splitter, GStringChunk *arena)
 {
     char position[24];

@@ -1,7 +1,8 @@
 /*
- * From what a reader has cut out of a file or a source to the inputs of a batch. That is usually
- * one input, but with --each, or for a letter that holds CloudEvents, it is one for each element of
- * an array. They are given one at a time, so that they may go into different batches. No I/O.
+ * The splitter turns a "reading", one value or line from a file or a source, into inputs of a
+ * batch. A reading is usually one input. With --each, or for a dead letter that holds a batch of
+ * CloudEvents, each element of an array is an input. Inputs are handed out one at a time, so that
+ * they may go into different batches. No I/O.
  */
 #pragma once
 
@@ -26,13 +27,16 @@ void splitter_free(struct splitter *splitter);
 /* Whether --each names the whole input, so that a reader may split a file's arrays as they come. */
 bool splitter_takes_top_level(const struct splitter *splitter);
 
-/* Begin with a reading, and drop the last. Its text must last while there are more inputs. */
+/*
+ * Start on a new reading, and drop the previous one. The reading's text must stay valid while
+ * splitter_has_more() is true.
+ */
 void splitter_start(struct splitter *splitter, const struct input_reading *reading);
 
 bool splitter_has_more(const struct splitter *splitter);
 
-/* Whether the inputs that are left belong to a delivery, which --limit must not divide. */
+/* Whether the remaining inputs are part of one delivery, which --limit must not divide. */
 bool splitter_is_within_delivery(const struct splitter *splitter);
 
-/* Add the next input to `batch`. If it is quarantined, `fault` is one of ingest/fault.h. */
+/* Add the next input to `batch`. If it is quarantined, set `fault` (see ingest/fault.h). */
 void splitter_add_next(struct splitter *splitter, struct batch *batch, GError **fault);

@@ -11,10 +11,16 @@
 /* The commands of a pipeline start together, so its writer may not have written yet. */
 #define WRITER_START_MS 1000
 
-/* For a pipe that is likely meant to be read. It has a limit, as a supervisor's stays empty. */
+/*
+ * The wait for a pipe that was probably meant to be read. It is limited because a process
+ * supervisor may give us a pipe that stays empty for ever.
+ */
 #define SLOW_WRITER_SECONDS 30
 
-/* At its end, stdin is always readable. Yet a FIFO can get a new writer, and a file can grow. */
+/*
+ * At end of file stdin is always readable, so it is checked on a timer instead of being watched. A
+ * FIFO can still get a new writer, and a file can grow.
+ */
 #define RECHECK_MS 1000
 
 /* What is typed while we are a background job is meant for the shell. */
@@ -25,7 +31,7 @@ static bool is_for_another_job(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-/* It takes nothing from a pipe, a file or a terminal, since the caller may want to read on. */
+/* Check for data without consuming any, since the caller may want to read stdin afterwards. */
 static bool has_data(void)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
@@ -75,7 +81,7 @@ static gboolean on_readable(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition con
     return G_SOURCE_REMOVE;
 }
 
-/* True if stdin is still open and empty after that long, and no stop was asked for. */
+/* True if stdin is still open and empty after `ms`, and no stop was requested. */
 static bool stays_silent(int ms)
 {
     struct pollfd events[] = {{.fd = STDIN_FILENO, .events = POLLIN},
@@ -84,7 +90,7 @@ static bool stays_silent(int ms)
     return poll(events, G_N_ELEMENTS(events), ms) == 0;
 }
 
-/* The environment pairs its source with one inbox, and the command line names another. */
+/* Whether the command line names a different inbox from INBOX_NAME, which goes with INBOX_FROM. */
 static bool is_for_another_inbox(const char *inbox)
 {
     const char *usual = g_getenv("INBOX_NAME");

@@ -18,7 +18,7 @@ struct supervisor {
     int failures;   /* in a row */
 };
 
-/* A service that has begun tries again, whatever the failure. */
+/* Once a service's source has begun to work, it is restarted after any failure. */
 static bool always_restarts(const struct supervisor *supervisor)
 {
     return supervisor->has_begun && !supervisor->settings->one_off;
@@ -60,7 +60,7 @@ static void judge_status(const struct supervisor *supervisor, int status, bool m
         note_restart(supervisor, how);
 }
 
-/* A source that reads no receipt from the start is written wrongly. One that stops may recover. */
+/* A source that never reads a receipt is written wrongly. One that stops reading may recover. */
 static void judge_unread_receipts(const struct supervisor *supervisor, enum source_ending ending)
 {
     if (always_restarts(supervisor) || (ending == SOURCE_STALLED && !supervisor->settings->one_off))
@@ -71,7 +71,10 @@ static void judge_unread_receipts(const struct supervisor *supervisor, enum sour
                 "SOURCES in inbox-envelope(5))");
 }
 
-/* Run one process. False if the source has done its work; a failure ends the intake instead. */
+/*
+ * Run the source once. Returns false if it has finished its work. A fatal failure returns true, and
+ * stops the intake instead.
+ */
 static bool run_once(struct supervisor *supervisor)
 {
     struct intake *intake = supervisor->intake;

@@ -14,7 +14,7 @@ static gboolean on_input(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condit
     return G_SOURCE_CONTINUE;
 }
 
-/* A new watch wakes the main loop, so one that is still right must be left alone. */
+/* Adding a watch wakes the main loop, so keep the existing watch if `fd` has not changed. */
 static void watch(struct waiter *waiter, int fd)
 {
     if (waiter->fd != fd)

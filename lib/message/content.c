@@ -3,7 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 
-/* How many times JSON may have been put in a string. The bound keeps the cost linear. */
+/* The most levels of JSON within strings that are unescaped. The bound keeps the cost linear. */
 #define MAX_ESCAPINGS 8
 
 #define UNIT_LENGTH 6 /* of \uXXXX */
@@ -44,7 +44,10 @@ static const char *append_escape(GString *out, const char *at, const char *end)
     return at + (letter ? 2 : 1);
 }
 
-/* No JSON parser will do: quarantined JSON is broken, and an error may quote only a part. */
+/*
+ * Decode JSON escapes without a parser, since quarantined JSON may be broken, and an error may
+ * quote only a fragment.
+ */
 static GString *unescape(struct span text)
 {
     GString *plain = g_string_sized_new(text.length);
@@ -65,8 +68,9 @@ static bool has(struct span text, const char *part)
 }
 
 /*
- * Many writers of JSON spell a name such as José with escapes. A string that holds JSON is escaped
- * once more, and is known by its escaped quotes.
+ * Whether `text` contains `part`, literally or after unescaping. Many JSON writers escape a name
+ * such as José. JSON within a string has one more level of escapes, and is recognized by its
+ * escaped quotes.
  */
 static bool holds(struct span text, const char *part)
 {
@@ -114,7 +118,7 @@ static bool payload_holds(enum payload_kind kind, struct span payload, const cha
            (holds(payload, part) || (kind == PAYLOAD_JSON && encoded_body_holds(payload, part)));
 }
 
-/* The times and attempts beside the errors are ours, and are not searched. */
+/* Search only the text of each error. The times and attempts beside it come from the toolkit. */
 static bool some_error_holds(const char *errors, const char *part)
 {
     struct scan scan;

@@ -72,7 +72,10 @@ static bool read_headers(struct parser *parser, struct span value, GError **erro
     return true;
 }
 
-/* Text that is not kept as such, so that message_check() never sees it. NULL after an error. */
+/*
+ * Read text that the message keeps only in parsed form, such as a time. message_check() never sees
+ * the text, so its length is checked here. NULL after an error.
+ */
 static const char *read_text(struct parser *parser, struct span value, GError **error)
 {
     const char *text = scan_text(value, parser->arena, error);
@@ -104,7 +107,9 @@ static bool read_priority(struct parser *parser, struct span value, GError **err
 
 typedef bool time_setter(struct message *message, const char *text, GError **error);
 
-/* Read one of a pair of members that say the same, unless the other `is_given`. */
+/*
+ * Read one of two alternative members, such as visible_at and delay. Fail if the other `is_given`.
+ */
 static bool read_time(struct parser *parser, struct span value, time_setter *set, bool is_given,
                       const char *pair, GError **error)
 {
@@ -181,7 +186,7 @@ static bool read_inbox(struct parser *parser, struct span value, G_GNUC_UNUSED G
 {
     const char *text = scan_text(value, parser->arena, NULL);
 
-    /* No inbox has an empty name, so a send to something that is no name is refused. */
+    /* An unreadable name becomes "", which no inbox has, so that a send to it is refused. */
     parser->message->inbox = text ? text : "";
     return true;
 }

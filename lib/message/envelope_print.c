@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* With a literal name, this is one copy of a known length. */
+/* `name` must be a string literal, which makes this a single copy of a known length. */
 #define APPEND_NAME(out, name) g_string_append_len(out, ",\"" name "\":", sizeof(name) + 3)
 
 static void append_name(GString *out, const char *name, const char *suffix)

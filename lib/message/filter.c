@@ -124,7 +124,7 @@ static int number_at(const char *text)
     return (int)g_ascii_strtoll(text, NULL, 10);
 }
 
-/* Whether it is written as a day. If there is no such day, `day` is left invalid. */
+/* Whether `text` has the form of a day. If that date does not exist, `day` is left invalid. */
 static bool read_day(const char *text, GDate *day)
 {
     bool is_yesterday = g_ascii_strcasecmp(text, "yesterday") == 0;
@@ -141,7 +141,10 @@ static bool read_day(const char *text, GDate *day)
     return true;
 }
 
-/* As seconds ago these would be months or decades, and would select far more than was meant. */
+/*
+ * Recognize a number that was meant as a date or a time. Read as seconds ago it would be months or
+ * decades, and would select far more than was meant.
+ */
 static const char *mistaken_number(const char *text)
 {
     if (g_ascii_string_to_unsigned(text, 10, 1000000000, G_MAXUINT64, NULL, NULL))
@@ -189,7 +192,7 @@ static void clear_condition(void *condition)
     g_strfreev(((struct condition *)condition)->path);
 }
 
-/* A quoted step may hold an equals sign, so the path ends at the first that leaves it whole. */
+/* A quoted step may hold an equals sign, so split at the first sign that follows a valid path. */
 static bool add_condition(struct filter *filter, const char *text, GError **error)
 {
     for (const char *sign = strchr(text, '='); sign; sign = strchr(sign + 1, '=')) {

@@ -1,4 +1,7 @@
-/* Which messages an operator selects. The store applies all but filter_matches_rest()'s part. */
+/*
+ * Which messages an operator selects. The store applies most of a filter in SQL, and
+ * filter_matches_rest() applies the remainder.
+ */
 #pragma once
 
 #include "cli/cli.h"
@@ -7,7 +10,7 @@
 #define FILTER_STATE(state) (1U << (state))
 #define FILTER_ANY_STATE (FILTER_STATE(LISTING_STATES) - 1)
 
-/* A time, or else a duration before the database's present. */
+/* Either an absolute time, or a duration before the database's current time. */
 struct moment {
     bool given;
     int64_t us;
@@ -16,7 +19,7 @@ struct moment {
 
 /* Declare it `g_auto(filter_t) filter = {0};`, fill in the options, and call filter_prepare(). */
 typedef struct filter {
-    /* The options, which it borrows. Each list is of text, and NULL if not given. */
+    /* The options, which the filter borrows. Each list holds strings, and is NULL if not given. */
     GPtrArray *ids;
     GPtrArray *types;
     GPtrArray *tenants;
@@ -52,10 +55,16 @@ bool filter_prepare(struct filter *filter, unsigned states, GError **error);
 /* Whether any option was given. */
 bool filter_is_given(const struct filter *filter);
 
-/* For a purge or an erase. A bare number is seconds, so `--until 30` would take nearly all. */
+/*
+ * Require a unit on --until for a purge or an erase. A bare number is seconds, so `--until 30`
+ * would remove nearly everything.
+ */
 bool filter_check_removal(const struct filter *filter, GError **error);
 
-/* Whether it names this dead letter by its reason or own id, rather than merely matching it. */
+/*
+ * Whether the filter names this dead letter by its reason or its own id, rather than merely
+ * matching it.
+ */
 bool filter_asks_for(const struct filter *filter, const struct listing *letter);
 
 static inline bool filter_reads_payload(const struct filter *filter)
@@ -63,12 +72,14 @@ static inline bool filter_reads_payload(const struct filter *filter)
     return filter->wheres || filter->contains;
 }
 
-/* Text that a matching message has, perhaps escaped or in base64. NULL if there is none. */
+/*
+ * Text that every matching message contains, perhaps escaped or in base64. NULL if none is known.
+ */
 const char *filter_hint(const struct filter *filter);
 
 /*
- * Whether a listing passes --group, for which it needs its latest error, and --where and
- * --contains, for which it needs its payloads and all its errors.
+ * Whether a listing passes --group, --where and --contains. For --group the listing must include
+ * its latest error, and for the other two its payloads and all its errors.
  */
 bool filter_matches_rest(const struct filter *filter, const struct listing *listing);
 

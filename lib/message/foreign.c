@@ -12,7 +12,7 @@
 #define TICKS_PER_SECOND 1e7
 #define RECORD_SEPARATOR '\x1e' /* RFC 7464, and jq --seq */
 
-/* A foreign member that is one of ours under another name. A table ends with an empty one. */
+/* A foreign member that is one of ours under another name. A table ends with an empty entry. */
 struct synonym {
     const char *name;
     size_t offset;
@@ -25,7 +25,7 @@ struct translation {
     GError *fault;    /* the first */
 };
 
-/* Where to report a fault: nowhere, once there is one. */
+/* Where to report an error. Only the first is kept, so this is NULL once there is one. */
 static GError **first_fault(struct translation *translation)
 {
     return translation->fault ? NULL : &translation->fault;
@@ -221,7 +221,7 @@ const char *foreign_masstransit_type(const char *urn)
     return has_prefix ? urn + strlen(MASSTRANSIT_URN) : urn;
 }
 
-/* The list names every contract that the message fulfils, its own first. */
+/* messageType lists every contract that the message fulfils. The first is its own type. */
 static void read_masstransit_type(struct translation *translation, struct span types)
 {
     struct scan scan;

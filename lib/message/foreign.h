@@ -23,26 +23,27 @@ bool foreign_parse_cloudevent(struct span text, GStringChunk *arena, struct mess
 bool foreign_parse_masstransit(struct span text, GStringChunk *arena, struct message *message,
                                GError **error);
 
-/* The parser for bodies of this content type. NULL if it, or NULL, names no envelope. */
+/* The parser for bodies of this content type. NULL if the type is NULL or is not an envelope's. */
 foreign_parser *foreign_parser_for(const char *content_type);
 
 /* Whether a content type, which may be NULL, is that of a JSON array of CloudEvents. */
 bool foreign_is_batch(const char *content_type);
 
-/* Whether a content type promises JSON, or promises nothing by being NULL. */
+/* Whether a body of this content type may be JSON: the type is a JSON type, or is NULL. */
 bool foreign_may_be_json(const char *content_type);
 
-/* `text` without what a file may have before a value: space, byte order marks, separators. */
+/* `text` without any leading space, byte order marks and record separators (RFC 7464). */
 struct span foreign_skip_marks(struct span text);
 
-/* The JSON value that `text` is after those marks, or "" if it is none. */
+/* The JSON value in `text` after foreign_skip_marks(), or "" if the rest is not one value. */
 struct span foreign_json(struct span text);
 
 /* The type that one of MassTransit's URNs stands for. It points into `urn`. */
 const char *foreign_masstransit_type(const char *urn);
 
 /*
- * A .NET TimeSpan as LiteBus reads one: [-][D.]HH:MM[:SS[.F]], or a whole number, which is days if
- * a TimeSpan can hold that many and otherwise ticks of 100 ns. False too past DURATION_MAX_MS.
+ * Parse a .NET TimeSpan as LiteBus does: [-][D.]HH:MM[:SS[.F]], or a whole number. The number is
+ * days if a TimeSpan can hold that many, and otherwise ticks of 100 ns. False for any other text,
+ * and for a duration above DURATION_MAX_MS.
  */
 bool foreign_parse_timespan(const char *text, int64_t *ms);

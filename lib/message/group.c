@@ -1,6 +1,9 @@
 #include "message/group.h"
 
-/* It ends each name, and stands for a word that varies. No text holds this byte. */
+/*
+ * In the text that is hashed, this byte ends each name and replaces each word that varies. It never
+ * occurs in UTF-8.
+ */
 #define MARK "\xff"
 
 static bool is_word_byte(char byte)
@@ -8,7 +11,10 @@ static bool is_word_byte(char byte)
     return g_ascii_isalnum(byte) || (byte && strchr("_-@", byte)) || byte & 0x80;
 }
 
-/* A word, or else one byte. A point within a word belongs to it, as in 19.99 or ada@example.org. */
+/*
+ * The length of the word at `text`, or 1 if no word starts there. A dot within a word belongs to
+ * it, as in 19.99 or ada@example.org.
+ */
 static size_t piece_length(const char *text)
 {
     const char *at = text;

@@ -1,6 +1,6 @@
 /*
- * Which dead letters went wrong in the same way: those of one inbox, reason and type whose latest
- * errors differ only in ids, numbers and mail addresses.
+ * Groups of dead letters that failed in the same way. A group's members have the same inbox, reason
+ * and type, and their latest errors differ only in ids, numbers and mail addresses.
  */
 #pragma once
 
@@ -18,5 +18,8 @@ struct group_id group_of(const struct listing *letter, const char *error);
 
 bool group_is_id(const char *text);
 
-/* `common` is what some errors of a group share. Put "*" where `error`, one more, differs. */
+/*
+ * Merge one more `error` into `common`, the text that a group's errors share so far. Each word that
+ * differs becomes "*".
+ */
 void group_merge_error(GString *common, const char *error);

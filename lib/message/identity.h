@@ -4,7 +4,7 @@
 #include <glib.h>
 
 /*
- * The parts, which end with NULL, joined by spaces in `arena`. In all but the last, a space or a
- * backslash gets a backslash before it, so that different parts never give the same id.
+ * Join the NULL-terminated `parts` with spaces, in `arena`. In all parts but the last, spaces and
+ * backslashes are escaped with a backslash, so that different parts never give the same id.
  */
 const char *identity_join(const char *const *parts, GStringChunk *arena);

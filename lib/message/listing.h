@@ -22,7 +22,7 @@ extern const char *const listing_state_names[LISTING_STATES + 1];
 struct listing {
     struct message message;
     enum listing_state state;
-    const char *reason; /* of a dead or removed one */
+    const char *reason; /* why it is dead or removed */
     int64_t at_us;      /* when it is due, died or finished; 0 while it is leased */
     const char *errors; /* a JSON array, oldest first; NULL if it has none */
     const char *result; /* JSON: what the handler answered, if it is done and gave one */
@@ -33,13 +33,15 @@ struct listing {
     bool is_stripped;       /* its payload was pruned, purged or erased */
 };
 
-/* LISTING_STATES if `name` is none. */
+/* LISTING_STATES if `name` is not the name of a state. */
 enum listing_state listing_state_parse(const char *name);
 
 bool listing_is_invalid(const struct listing *listing);
 bool listing_is_conflict(const struct listing *listing);
 
-/* Append the envelope with what listing adds to it, and no newline. */
+/*
+ * Append the envelope with the listing's extra members, such as state and errors, and no newline.
+ */
 void listing_append(GString *out, const struct listing *listing);
 
 /* The latest error, in `arena`. NULL if there is none. */

@@ -29,7 +29,7 @@ static bool parse_time(const char *text, int64_t *us, GError **error)
 {
     if (!time_parse(text, us, error))
         return false;
-    /* The first instant of 1970 is long past, and must not be taken for no time at all. */
+    /* 0 means that no time is given, so move the first instant of 1970 on by a microsecond. */
     if (!*us)
         *us = 1;
     return true;
@@ -52,7 +52,10 @@ static bool fits(const char *name, const char *text, size_t limit, GError **erro
                      limit);
 }
 
-/* It is kept as it was written, but its limit is on its text, which is never longer. */
+/*
+ * The version is kept as raw JSON, but its limit applies to the decoded text, which is never
+ * longer.
+ */
 static bool version_fits(const struct message *message, GError **error)
 {
     g_autoptr(GStringChunk) arena = NULL;

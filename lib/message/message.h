@@ -51,7 +51,7 @@ struct message {
     int64_t accepted_at_us;
 };
 
-/* The members that are plain text, for code that treats them alike. It ends with an empty one. */
+/* The plain-text members, for code that treats them alike. The table ends with an empty entry. */
 extern const struct message_field {
     const char *name;
     size_t offset;
@@ -69,23 +69,23 @@ static inline bool message_has_expiry(const struct message *message)
     return message->expires_at_us || message->has_ttl;
 }
 
-/* Give `message` the expiry of `other`, or none if that has none. */
+/* Copy the expiry of `other` to `message`. If `other` has none, clear the expiry of `message`. */
 void message_copy_expiry(struct message *message, const struct message *other);
 
 /* Set visible_at_us, or expires_at_us, from an RFC 3339 time. */
 bool message_parse_visibility(struct message *message, const char *text, GError **error);
 bool message_parse_expiry(struct message *message, const char *text, GError **error);
 
-/* Whether the store can take it: an id, a payload, and no member past its limit. */
+/* Whether the store can take the message: it has an id and a payload, and no member is too long. */
 bool message_check(const struct message *message, GError **error);
 
 /* Drop each member that message_check() would refuse, to keep what is known of a bad message. */
 void message_drop_unfit(struct message *message);
 
-/* Copy a checked JSON value into `arena`, with each line break as a space. */
+/* Copy a validated JSON value into `arena`, replacing each line break with a space. */
 struct span message_keep_json(GStringChunk *arena, struct span value);
 
-/* Copy a broker's body into `arena` as the payload: JSON if it is, else text, else bytes. */
+/* Copy a broker's body into `arena` as the payload: as JSON if it parses, else as text or bytes. */
 void message_set_body(struct message *message, struct span body, GStringChunk *arena);
 
 /* The version as text, in `arena`. NULL if there is none. */
@@ -98,5 +98,5 @@ static inline struct log_subject message_subject(const struct message *message)
                                 message->attempt};
 }
 
-/* About how many bytes it takes to hold. */
+/* Roughly how many bytes of memory the message takes. */
 size_t message_weight(const struct message *message);

@@ -4,14 +4,21 @@
 #include "base/error.h"
 #include "base/span.h"
 
-/* The steps of a path, for g_strfreev(). Other text, such as `.a // .b`, is INBOX_ERROR_USAGE. */
+/*
+ * Split a path into its steps, to be freed with g_strfreev(). Text that is not a path, such as `.a
+ * // .b`, is INBOX_ERROR_USAGE.
+ */
 char **path_parse(const char *text, GError **error);
 
 /*
- * The value at `path` in a checked JSON value. False if there is none. A step goes on into a string
- * that holds an object or an array; the string is decoded into `arena`, and `value` may lie there.
+ * Find the value at `path` in a validated JSON value. False if there is none. A path may descend
+ * into a string that holds an object or an array. The string is then decoded into `arena`, and
+ * `value` may point there.
  */
 bool path_follow(char *const *path, struct span json, GStringChunk *arena, struct span *value);
 
-/* The object or array that a checked value holds as a string, in `arena`. Else the value itself. */
+/*
+ * If the validated `value` is a string that holds an object or an array, return that object or
+ * array, decoded into `arena`. Otherwise return `value`.
+ */
 struct span path_open_string(struct span value, GStringChunk *arena);

@@ -20,12 +20,13 @@ struct retry_policy {
 };
 
 /*
- * The wait after this many failures, from 1. `chance` is in [0, 1). Jitter moves it by up to a
- * fifth either way, and never past the greatest delay.
+ * The retry delay after this many counted failures (1 or more). `chance`, a random number in [0,
+ * 1), chooses the jitter, which moves the delay by up to a fifth either way and never above
+ * `max_delay_ms`.
  */
 int64_t retry_delay_ms(const struct retry_policy *policy, int64_t failures, double chance);
 
-/* The failures of the last second. It begins as all zeros. */
+/* The state of retry_draw(), which covers the failures of the current second. Start it zeroed. */
 struct retry_draws {
     int64_t since_ms;
     int64_t count;
@@ -34,9 +35,9 @@ struct retry_draws {
 };
 
 /*
- * A chance for retry_delay_ms(). The first few dozen failures in a second each draw their own.
- * Later ones share a draw with more and more of their neighbours, up to RETRY_MAX_SHARING, since
- * the store keeps messages that are due at the same time in one ticket.
+ * Draw a `chance` for retry_delay_ms(). The first few dozen failures in a second each get their
+ * own. Later failures share a draw in growing groups of up to RETRY_MAX_SHARING, since the store
+ * keeps messages that are due at the same time in one ticket (one row; see lib/README.md).
  */
 double retry_draw(struct retry_draws *draws, GRand *rand, int64_t now_ms);
 
@@ -49,8 +50,9 @@ enum retry_step {
 };
 
 /*
- * A message failed by itself. `failures` and `immediate` are those it had before. A handler that
- * `asked_to_wait` is not run again at once, and neither is a message with no attempt left.
+ * Decide what follows when a message fails by itself. `failures` and `immediate` are its counted
+ * failures and immediate retries before this one. There is no immediate retry if the handler
+ * `asked_to_wait`, or if the message has used up its attempts.
  */
 enum retry_step retry_decide(const struct retry_policy *policy, int64_t failures, int64_t immediate,
                              bool asked_to_wait);
@@ -58,7 +60,8 @@ enum retry_step retry_decide(const struct retry_policy *policy, int64_t failures
 #define RETRY_MAX_PARTS 3
 
 /*
- * Split `count` suspects, in their order, into smaller parts, and return how many. The
- * `oldest_apart` is the likeliest to have killed a stream. A lone suspect is one part.
+ * Split `count` suspects, in order, into smaller parts. Set `sizes`, and return the number of
+ * parts. With `oldest_apart`, the oldest suspect gets a part of its own, since it is the likeliest
+ * to have killed a stream. A lone suspect is one part.
  */
 size_t retry_split(size_t count, bool oldest_apart, size_t sizes[RETRY_MAX_PARTS]);

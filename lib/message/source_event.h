@@ -25,7 +25,7 @@ enum refusal_reason {
     REFUSAL_REASONS,
 };
 
-/* The names of their counters and log events. */
+/* The name of each reason's counter and log event. */
 extern const char *const refusal_names[REFUSAL_REASONS];
 
 struct source_event {
@@ -36,5 +36,5 @@ struct source_event {
 
 struct source_event source_event_parse(struct span line);
 
-/* Append it and a newline. */
+/* Append the event and a newline. */
 void source_event_append(GString *out, struct source_event event);

@@ -83,7 +83,7 @@ static bool read_after(struct span token, GStringChunk *arena, int64_t *ms, GErr
     return false;
 }
 
-/* Whatever a handler gives as its error is worth keeping: an object, or a broken string. */
+/* Keep whatever a handler gives as its error, even an object or a string that does not decode. */
 static const char *read_error(struct span token, GStringChunk *arena)
 {
     g_autofree char *text = NULL;
@@ -104,7 +104,10 @@ static enum verdict_outcome implied_outcome(const struct verdict *verdict)
     return verdict->seq ? VERDICT_DONE : VERDICT_NONE;
 }
 
-/* Settle the outcome once every member is read. To ignore a contradiction could hide a failure. */
+/*
+ * Decide the outcome once every member is read. Contradictory members are an error, since ignoring
+ * one could hide a failure.
+ */
 static bool conclude(struct verdict *verdict, GError **error)
 {
     if (verdict->outcome == VERDICT_NONE)

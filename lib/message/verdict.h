@@ -21,7 +21,7 @@ enum verdict_outcome {
     VERDICT_NONE, /* no verdict: the line has no member that decides anything */
 };
 
-/* What a verdict asks to be stopped for a while. */
+/* What a verdict's hold pauses. */
 enum hold_scope {
     HOLD_NONE,
     HOLD_INBOX,
@@ -42,14 +42,17 @@ struct verdict {
     struct span result; /* a JSON value within the line, of any length; no data if not given */
 };
 
-/* Read a line, with its text in `arena`. NULL data means too long. Fails with INBOX_ERROR_DATA. */
+/*
+ * Parse a line, with its text in `arena`. A line whose data is NULL stands for one that was too
+ * long. Fails with INBOX_ERROR_DATA.
+ */
 bool verdict_parse(struct span line, GStringChunk *arena, struct verdict *verdict, GError **error);
 
 /* Append a verdict that has a seq and one of the first four outcomes, and a newline. */
 void verdict_append(GString *out, const struct verdict *verdict);
 
-/* The error for a handler that gave this line, which was refused for `cause`. Free it. */
+/* The error text to record when a handler's `line` was rejected for `cause`. Free it. */
 char *verdict_complaint(struct span line, const GError *cause);
 
-/* Any bytes as an error that can be stored: UTF-8, with no NUL, within the limit. Free it. */
+/* Turn any bytes into storable error text: UTF-8, no NUL, within VERDICT_MAX_ERROR. Free it. */
 char *verdict_error_text(struct span bytes);

@@ -35,7 +35,10 @@ int64_t rate_room(struct rate *rate, int64_t now_ms)
     return rate->limit - rate->started;
 }
 
-/* Rounding up to a thousandth of the period bounds the memory, and errs toward slow. */
+/*
+ * When a start stops counting against the limit. Rounding up to a thousandth of the period bounds
+ * the number of bursts in memory, and can only slow the rate.
+ */
 static int64_t over_at(const struct rate *rate, int64_t started_ms)
 {
     int64_t grain_ms = rate->period_ms / 1000 + 1;

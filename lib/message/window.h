@@ -1,4 +1,7 @@
-/* When a batch is ready, and how many messages a rate limit lets start. Times are the caller's. */
+/*
+ * When a batch is ready, and how many messages a rate limit lets start. The caller passes in the
+ * time.
+ */
 #pragma once
 
 #include <glib.h>
@@ -12,7 +15,7 @@ enum window_mode {
     WINDOW_FORCED,
 };
 
-/* A batch in the making. */
+/* The limits at which a batch that is filling becomes ready. */
 struct window {
     int64_t size;
     int64_t wait_ms;
@@ -30,7 +33,7 @@ struct rate {
     int64_t limit;
     int64_t period_ms;
     int64_t started; /* within the last period */
-    GQueue bursts;   /* of those starts, oldest first */
+    GQueue bursts;   /* the starts in `started`, grouped by time, oldest first */
 };
 
 /* How many may start now. */
@@ -38,10 +41,10 @@ int64_t rate_room(struct rate *rate, int64_t now_ms);
 
 void rate_spend(struct rate *rate, int64_t count, int64_t now_ms);
 
-/* One of the messages that were spent at this time did not start after all. */
+/* Undo one start that rate_spend() counted at `spent_ms`, because the message did not start. */
 void rate_refund(struct rate *rate, int64_t spent_ms);
 
-/* When the room next grows, or 0 if it is whole. */
+/* When rate_room() next grows, or 0 if no starts are counted against the limit. */
 int64_t rate_next_ms(const struct rate *rate);
 
 void rate_clear(struct rate *rate);

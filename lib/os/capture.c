@@ -13,7 +13,7 @@
 #define PIPE_BYTES (64 * KIB)
 #define KEPT_OF_STDERR ((size_t)(4 * KIB))
 
-/* In a session of its own, a prompt fails at once instead of waiting for the terminal. */
+/* Give the child its own session, so that a prompt fails instead of waiting for the terminal. */
 static void prepare_child(G_GNUC_UNUSED void *unused)
 {
     sigset_t none;
@@ -38,7 +38,10 @@ static void read_pipe(struct pollfd *end, GString *into)
     }
 }
 
-/* Its exit ends the wait, not the end of its output, which an agent that it started may hold. */
+/*
+ * Wait for the command to exit, not for the end of its output, since an agent that it started may
+ * keep the pipes open.
+ */
 static bool collect_output(struct capture *capture, pid_t pid, struct pollfd *pipes, size_t most,
                            const _Atomic int64_t *deadline_ms)
 {

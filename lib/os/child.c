@@ -24,9 +24,9 @@ struct child {
 };
 
 static GHashTable *children; /* by pid */
-static sigset_t ignored;     /* the signals whose handling exec() would not put back */
+static sigset_t ignored;     /* the signals that we ignore, which exec() would not reset */
 
-/* Reap one child. Its group is killed first, while its pid cannot yet be another's. */
+/* Reap one child. Its group is killed first, while the pid cannot yet be reused. */
 static bool reap_next(void)
 {
     siginfo_t info = {0};
@@ -37,7 +37,7 @@ static bool reap_next(void)
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0 || !info.si_pid)
         return false;
     found = g_hash_table_lookup(children, GINT_TO_POINTER(info.si_pid));
-    if (!found) /* an orphan, where we are process 1 */
+    if (!found) /* an orphan that we inherited by being process 1 */
         return waitpid(info.si_pid, NULL, 0) > 0;
     child = *found;
     g_hash_table_remove(children, GINT_TO_POINTER(child.pid));
@@ -82,7 +82,7 @@ static void start_watching(void)
     }
 }
 
-/* For what runs on the child's stack, of which the sanitizer knows nothing. */
+/* Marks functions that run on the child's stack, which AddressSanitizer does not know about. */
 #define IN_CHILD __attribute__((no_sanitize("address")))
 
 struct spawn_state {
@@ -112,7 +112,10 @@ static void arrange_fds(const int *wanted)
     closefrom(CHILD_FDS);
 }
 
-/* A shell would also run an empty or a binary file, and report on that as if it were a program. */
+/*
+ * Whether the file looks like text. A shell would also try to run an empty or a binary file, and
+ * its exit status would pass for the program's.
+ */
 IN_CHILD static bool is_shell_script(const char *path)
 {
     static char start[64];
@@ -122,7 +125,7 @@ IN_CHILD static bool is_shell_script(const char *path)
     return got > 0 && !memchr(start, '\0', (size_t)got);
 }
 
-/* Returns the errno, if it returns. */
+/* Execute the program. Returns only on failure, with the errno. */
 IN_CHILD static int execute(const struct child_plan *plan)
 {
     char *const *envp = plan->envp ? plan->envp : environ;
@@ -136,8 +139,9 @@ IN_CHILD static int execute(const struct child_plan *plan)
 }
 
 /*
- * This runs in the child, in our memory, while we wait. posix_spawn() works in the same way, but
- * cannot tell the watchdog of the group before the program runs, nor ask for a signal at our death.
+ * This runs in the child, which shares our memory while we wait. posix_spawn() works in the same
+ * way, but it can neither register the group with the watchdog before the program runs, nor ask for
+ * a signal when we die.
  */
 IN_CHILD static int become(void *data)
 {

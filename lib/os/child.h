@@ -1,6 +1,7 @@
 /*
- * Children of the main loop. Each leads a process group of its own, which is killed when it exits,
- * and it dies with us. It starts with default signal handling and no stray descriptors.
+ * Child processes that the main loop watches. Each leads its own process group, which is killed
+ * when the child exits, and each child dies when this process does. A child starts with default
+ * signal handling and no stray descriptors.
  *
  * Call these from the main thread only, after signals_init().
  */
@@ -18,17 +19,22 @@ struct child_plan {
     const char *path; /* from program_find() */
     char *const *argv;
     char *const *envp;
-    int fds[CHILD_FDS]; /* what becomes its 0, 1, 2 and 3, or -1 for none; still the caller's */
+    int fds[CHILD_FDS]; /* the child's descriptors 0 to 3, or -1 for none; the caller closes them */
 };
 
 /* Called once, with the status of waitpid(). The child is freed by then. */
 typedef void child_exited(int status, void *data);
 
-/* NULL if it never started: INBOX_ERROR_SETUP if that is the program's fault, else IO. */
+/*
+ * NULL if the child never started. The error is INBOX_ERROR_SETUP if the program is at fault, and
+ * otherwise INBOX_ERROR_IO.
+ */
 struct child *child_spawn(const struct child_plan *plan, child_exited *exited, void *data,
                           GError **error);
 
-/* TERM to its group now, and KILL after `kill_after_ms`. A later call can only bring KILL closer.
+/*
+ * Send TERM to the child's group now, and KILL after `kill_after_ms`. A later call can only bring
+ * the KILL forward.
  */
 void child_stop(struct child *child, int64_t kill_after_ms);
 

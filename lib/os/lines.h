@@ -10,21 +10,23 @@ struct lines {
     size_t start;    /* of the first line not yet given out */
     size_t searched; /* there is no newline between `start` and here */
     size_t limit;
-    bool skipping; /* the rest of a line that was too long */
+    bool skipping; /* discarding the rest of a line that was too long */
     bool ended;    /* the last read met the end, or failed */
 };
 
 enum line_status {
     LINE_NONE, /* read more, unless `ended` */
     LINE_READY,
-    LINE_TOO_LONG, /* said once, as soon as the limit is passed; the line is dropped */
+    LINE_TOO_LONG, /* reported once, as soon as the limit is passed; the line is dropped */
 };
 
 void lines_init(struct lines *lines, size_t limit);
 void lines_clear(struct lines *lines);
 
-/* One read(), with its result and errno. Spans that were given out before it are void. */
+/*
+ * Call read() once, and pass on its result and errno. This invalidates the lines returned so far.
+ */
 ssize_t lines_read(struct lines *lines, int fd);
 
-/* The next line, without its newline. Once `ended`, a last line needs none. */
+/* The next line, without its newline. Once `ended` is set, the last line needs no newline. */
 enum line_status lines_next(struct lines *lines, struct span *line);

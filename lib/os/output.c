@@ -27,7 +27,10 @@ static bool wait_for_room(int fd, struct output_wait *wait)
     return fds[0].revents;
 }
 
-/* The descriptor is shared with others, so it stays blocking; PIPE_BUF bytes fit when any do. */
+/*
+ * The descriptor is shared with other processes, so it must stay blocking. A pipe that polls as
+ * writable has room for PIPE_BUF bytes, so a write of that size does not block.
+ */
 int output_write(int fd, struct span bytes, struct output_wait *wait)
 {
     while (bytes.length) {

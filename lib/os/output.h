@@ -7,10 +7,10 @@
 
 /* How long to wait for slow readers. Several descriptors may share this state. */
 struct output_wait {
-    int64_t give_up_ms;  /* how long they get in all, once a stop is asked */
-    bool is_renewed;     /* that time starts again whenever they read */
-    int64_t deadline_ms; /* when that ends; 0 until it begins */
-    int64_t stalled_ms;  /* so far, before a stop too */
+    int64_t give_up_ms;  /* how long readers get in total, once a stop is requested */
+    bool is_renewed;     /* `give_up_ms` starts again whenever a reader makes room */
+    int64_t deadline_ms; /* when `give_up_ms` runs out; 0 until it starts */
+    int64_t stalled_ms;  /* the total time spent waiting, including before a stop */
 };
 
 /* Block until all is written. Returns 0 or an errno, which is ETIMEDOUT if it gave up. */

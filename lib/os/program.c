@@ -38,7 +38,10 @@ static char *read_shebang(const char *path, char line[FIRST_LINE_BYTES])
     return is_script ? line + 2 : NULL;
 }
 
-/* exec() reports a missing interpreter as a missing script, and only once work has begun. */
+/*
+ * Check the #! line now. exec() would report a missing interpreter as a missing script, and only
+ * once work has begun.
+ */
 static bool check_interpreter(const char *path, GError **error)
 {
     char line[FIRST_LINE_BYTES];
@@ -68,7 +71,9 @@ bool program_check_env(const char *path, GError **error)
 
     if (g_strcmp0(name, "-S") == 0)
         name = strtok_r(NULL, " \t\n", &rest);
-    /* Only env knows what its other options, assignments and quotes come to. */
+    /*
+     * Skip the check if env has other options, assignments or quotes, which only env can interpret.
+     */
     if (!name || name[0] == '-' || strpbrk(name, "=$'\"\\"))
         return true;
     found = g_find_program_in_path(name);
@@ -100,9 +105,9 @@ static const char *why_missing(const char *name)
 
 char *program_find(const char *name, GError **error)
 {
-    /* With no PATH, GLib would also look in the current folder. */
     g_autofree char *path = NULL;
 
+    /* With no PATH, GLib would also look in the current folder. */
     g_setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
     path = g_find_program_in_path(name);
     if (!path)

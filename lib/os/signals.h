@@ -10,10 +10,12 @@
 /* For a tool that stops gracefully: call after cli_parse(), before any thread. Ignores SIGPIPE. */
 void signals_init(void);
 
-/* Readable from the moment a stop is asked; never read it. -1 without signals_init(). */
+/*
+ * A descriptor that is readable once TERM or INT arrives. Never read it. -1 without signals_init().
+ */
 int signals_stop_fd(void);
 
 bool signals_stop_asked(void);
 
-/* Sleep. False, at once, if a stop is asked. */
+/* Sleep for `ms`. Returns false as soon as a stop is requested. */
 bool signals_sleep(int64_t ms);

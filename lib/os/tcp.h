@@ -9,7 +9,7 @@
  */
 int tcp_listen(const char *host, int port, GError **error);
 
-/* HOST:PORT, with the port that a socket was given, and an IPv6 address in brackets. Free it. */
+/* HOST:PORT, with the port that `fd` is bound to, and an IPv6 address in brackets. Free it. */
 char *tcp_describe(int fd, const char *host);
 
 /* Whether a host, which has no port and no brackets, can only be this machine. */

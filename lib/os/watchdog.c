@@ -34,7 +34,10 @@ static void kill_groups(void)
     }
 }
 
-/* A kill aimed at our name or our group must miss it, and --db may hold a password. */
+/*
+ * Give the watchdog its own name and session, so that a kill aimed at the parent's name or group
+ * misses it. Wipe its arguments too, since --db may hold a password.
+ */
 static void detach_and_rename(char **argv, int fd)
 {
     char *end = argv[0] + strlen(argv[0]);
@@ -63,7 +66,7 @@ G_NORETURN static void watch(void)
             kill_groups();
             left_ms = 50; /* a child may have been starting */
         }
-        /* poll() does not count time spent suspended, so it never sleeps long. */
+        /* poll() does not count time spent suspended, so sleep for a second at most. */
         if (poll(&parent, 1, (int)MIN(left_ms, 1000)) > 0 &&
             read(parent.fd, news, sizeof news) <= 0)
             break;

@@ -12,15 +12,21 @@
 /* Call before any thread starts. `argv` is main's, which the watchdog wipes from its own title. */
 bool watchdog_start(char **argv, size_t most_children, GError **error);
 
-/* End it, and wait for it. */
+/* End the watchdog, and wait for it to exit. */
 void watchdog_stop(void);
 
-/* Kill every group at this time of clock_ms(), unless it is moved first; 0 is never. Any thread. */
+/*
+ * Have every group killed at this time of clock_ms(), unless the deadline is moved first. 0 means
+ * never. Safe from any thread.
+ */
 void watchdog_set_deadline(int64_t at_ms);
 
 /* Whether a deadline has passed since the last watchdog_forget(). */
 bool watchdog_fired(void);
 void watchdog_forget(void);
 
-/* A free place for a child's group, which holds 0 again once it is gone. NULL with no watchdog. */
+/*
+ * A free entry in shared memory for a child's process group id. Reset it to 0 when the group is
+ * gone. NULL if there is no watchdog, or no entry is free.
+ */
 _Atomic pid_t *watchdog_place(void);

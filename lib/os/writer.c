@@ -24,7 +24,7 @@ size_t writer_backlog(const struct writer *writer)
     return writer->buffer->len - writer->sent;
 }
 
-/* The number stays taken, so that no socket becomes stdout. */
+/* Replace the descriptor with /dev/null, so that a later socket cannot become stdout. */
 static void close_inherited(const struct writer *writer)
 {
     int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -68,7 +68,9 @@ void writer_write(struct writer *writer)
         write_some(writer);
     if (writer->fd < 0)
         writer->sent = writer->buffer->len;
-    /* Moving the rest down only when a fifth is gone keeps a long write linear. */
+    /*
+     * Compact the buffer only once a fifth of it is sent, so that a long write takes linear time.
+     */
     if (writer->sent >= writer_backlog(writer) / 4) {
         g_string_erase(writer->buffer, 0, (gssize)writer->sent);
         writer->sent = 0;

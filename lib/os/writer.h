@@ -21,9 +21,9 @@ struct writer {
 void writer_init(struct writer *writer, int fd);
 
 /*
- * Take over a descriptor that this process was started with, such as stdout. Unless it is a
- * terminal, which may then block, it is made non-blocking. Closing gives it back its flags, and
- * leaves /dev/null under its number.
+ * Take over a descriptor that this process was started with, such as stdout. It is made
+ * non-blocking unless it is a terminal, so writes to a terminal may block. Closing restores its
+ * flags, and leaves /dev/null open under its number.
  */
 void writer_init_inherited(struct writer *writer, int fd);
 
