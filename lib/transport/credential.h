@@ -1,4 +1,4 @@
-/* A credential that may expire, and the ways in which transports come by one. */
+/* A credential that may expire, and the ways in which transports obtain one. */
 #pragma once
 
 #include "base/units.h"
@@ -21,12 +21,13 @@ struct credential {
 char **credential_parse_command(const char *command, GError **error);
 
 /*
- * Run that, and give what it printed, without a byte order mark or space around it. Errors never
- * quote this output. They are as renewal.h asks, and `deadline_ms` is as for capture_run().
+ * Run a parsed command, and return its output without a byte order mark or surrounding space.
+ * Errors never quote the output, and have the codes that renewal.h asks of an issuer. `deadline_ms`
+ * is as for capture_run().
  */
 char *credential_run_command(char **argv, const _Atomic int64_t *deadline_ms, GError **error);
 
-/* Likewise the text of a file. The error is INBOX_ERROR_IO. */
+/* Return a file's text without a byte order mark or surrounding space. Fails as INBOX_ERROR_IO. */
 char *credential_read_file(const char *path, GError **error);
 
 /* True for printable ASCII without spaces, which is safe in any protocol's header. */

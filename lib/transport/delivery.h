@@ -1,6 +1,9 @@
 /*
  * From what a broker delivered to envelopes. It does no I/O, takes any bytes anywhere, and always
  * gives valid lines: an invalid delivery becomes an envelope that asks for quarantine.
+ *
+ * A member is a field of the envelope, such as the id. A fact is a header that the transport adds
+ * from what the broker knows, as opposed to one that the publisher sent.
  */
 #pragma once
 
@@ -16,15 +19,15 @@ struct delivery_rules {
 
 /* It is reused for each delivery: delivery_begin(), the setters, then delivery_append(). */
 struct delivery {
-    struct message message;     /* what the broker's own properties say; headers outrank it */
-    const char *last_resort_id; /* if nothing else gives one */
-    const char *forced_id;      /* outranks every other id, as the broker's key then does too */
-    size_t most_events;         /* of a batch, which is otherwise quarantined whole; 0 for any */
+    struct message message;     /* from the broker's own properties; headers override it */
+    const char *last_resort_id; /* the id to use if the message has no other */
+    const char *forced_id;      /* overrides all other ids; the broker's key then wins too */
+    size_t most_events;         /* a larger batch is quarantined whole; 0 for no limit */
     GStringChunk *arena;        /* emptied by delivery_begin() */
 
     /* Private. */
-    GArray *headers; /* struct header, the publisher's; a NULL name marks one that was used up */
-    GArray *facts;   /* struct header, the broker's, which outrank those */
+    GArray *headers; /* struct header, from the publisher; the name is NULL once it is consumed */
+    GArray *facts;   /* struct header, from the broker; each hides a header of its name */
     GString *scratch;
     const char *fault;
     bool unreadable_id;
@@ -41,7 +44,7 @@ void delivery_set(struct delivery *delivery, const char **member, const char *na
 /* Set the key to these bytes, or to their digest if they are not text or too long. */
 void delivery_set_key(struct delivery *delivery, struct span bytes);
 
-/* The key that delivery_set_key() makes of these bytes, in `arena`. NULL if there are none. */
+/* The key that delivery_set_key() makes of these bytes, in `arena`. NULL if they are empty. */
 const char *delivery_key(struct span bytes, GStringChunk *arena);
 
 /* Add a publisher's header. `json` is a value on one line. */
@@ -53,10 +56,10 @@ void delivery_add_header(struct delivery *delivery, struct span name, struct spa
  */
 void delivery_add_fact(struct delivery *delivery, const char *name, struct span json);
 
-/* Have it quarantined. The first cause stands. */
+/* Mark the delivery for quarantine. Only the first cause is kept. */
 void delivery_reject(struct delivery *delivery, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* JSON for a header or fact. It lasts until the next call with this delivery. */
+/* Encode a value as JSON for a header or fact. It is valid until the next call on `delivery`. */
 struct span delivery_bytes(struct delivery *delivery, struct span bytes);
 struct span delivery_integer(struct delivery *delivery, int64_t value);
 struct span delivery_time(struct delivery *delivery, int64_t ms);
@@ -67,7 +70,7 @@ void delivery_append_name(GString *json, struct span name);
 void delivery_append_real(GString *json, double value);
 void delivery_append_time(GString *json, int64_t ms);
 
-/* Nested values go this deep; anything deeper becomes null. */
+/* The depth limit for nested values. Anything deeper becomes null. */
 #define DELIVERY_MAX_DEPTH 100
 
 /* Set the payload from a body, by the content type that `message` has. */

@@ -61,7 +61,7 @@ struct span delivery_decode(struct delivery *delivery, struct span body, int64_t
     return body;
 }
 
-/* Objects and arrays often come as text/plain. A bare 42 that does is meant as text. */
+/* Objects and arrays often come as text/plain, but a bare 42 of that type is meant as text. */
 void delivery_set_body(struct message *message, struct span body, GStringChunk *arena)
 {
     struct span value = foreign_json(body);

@@ -8,7 +8,7 @@
 /* Each envelope of a batch repeats the headers, so a small body could make a great many bytes. */
 #define MAX_BATCH_OUTPUT ((size_t)MESSAGE_MAX_LINE)
 
-/* A dead letter has the body itself, whatever was made of it. */
+/* A quarantined delivery keeps its whole body as the payload, whatever was parsed from it. */
 static void append_envelope(struct delivery *delivery, struct span body, enum payload_kind kind,
                             GString *out)
 {
@@ -32,7 +32,7 @@ static bool is_native(struct delivery *delivery)
     return delivery_text(delivery, HEADER_ID);
 }
 
-/* The parser for the envelope that the body is, or NULL. */
+/* The parser for the body, if it is another system's envelope. Otherwise NULL. */
 static foreign_parser *parser_of(struct delivery *delivery, struct span body)
 {
     const char *content_type = delivery->message.content_type;
@@ -85,7 +85,7 @@ static enum payload_kind read_message(struct delivery *delivery, struct span bod
     if (rules->trust_headers)
         delivery_take(delivery, HEADER_IDEMPOTENCY_KEY, &delivery->message.id);
     kind = delivery_read_remainder(delivery);
-    /* Our publisher adds these to an event for other consumers. They repeat what we have. */
+    /* Our publisher adds prefixed attributes for other consumers. They repeat what we have. */
     if (native && header_is_event(&delivery->message, delivery->headers, delivery->arena))
         delivery_drop_attributes(delivery, sent_headers);
     choose_id(delivery, rules, named_id);
@@ -120,7 +120,7 @@ static bool find_batch(struct delivery *delivery, struct span body, bool expects
     return false;
 }
 
-/* An id in the headers is the whole delivery's, so each event has only its own. */
+/* An id in the headers belongs to the whole delivery, so each event uses only its own id. */
 static void append_element(const struct delivery *batch, struct span element, size_t position,
                            GString *out)
 {

@@ -39,7 +39,7 @@ static bool has_prefixed_version(const struct delivery *delivery)
     return false;
 }
 
-/* Knative writes attributes to RabbitMQ with no prefix. Such names are common, so all must be. */
+/* Knative writes attributes to RabbitMQ with no prefix. The names are common, so require all. */
 static bool has_bare_attributes(struct delivery *delivery)
 {
     return delivery_has(delivery, "specversion") && delivery_has(delivery, "source") &&
@@ -85,7 +85,7 @@ void delivery_drop_attributes(struct delivery *delivery, guint count)
     drop_attributes(delivery, count, true);
 }
 
-/* A CloudEvent in binary mode is one in the JSON format with its data elsewhere. */
+/* Rebuild the attributes of a binary-mode CloudEvent as a JSON event with no data, and parse it. */
 void delivery_read_binary_event(struct delivery *delivery)
 {
     GString *event = g_string_truncate(delivery->scratch, 0);

@@ -41,7 +41,7 @@ bool delivery_take(struct delivery *delivery, const char *name, const char **mem
     return text;
 }
 
-/* Its value is a traceparent, or a JSON object with one. */
+/* The trace context header is a traceparent, or a JSON object with one. */
 static void read_trace_context(struct delivery *delivery)
 {
     struct header *header = header_find(delivery->headers, HEADER_TRACE_CONTEXT);
@@ -56,7 +56,7 @@ static void read_trace_context(struct delivery *delivery)
         return;
     delivery->message.traceparent = context.traceparent;
     delivery->message.tracestate = context.tracestate;
-    /* Baggage and the like have no member, so the header stays with them. */
+    /* Baggage and the like have no member, so keep the header if it has any. */
     if (!context.headers)
         header->name = NULL;
 }
@@ -72,7 +72,7 @@ static void read_visible_after(struct delivery *delivery)
         delivery_reject(delivery, "the header " HEADER_VISIBLE_AFTER " is not an RFC 3339 time");
 }
 
-/* False if there is none. As in LiteBus, a negative delay is none. */
+/* False if there is no delay. As in LiteBus, a negative delay counts as none. */
 static bool read_delay(struct delivery *delivery)
 {
     struct header *header = header_find(delivery->headers, HEADER_VISIBLE_AFTER_DELAY);
@@ -109,7 +109,7 @@ void delivery_read_members(struct delivery *delivery)
         message->version = header_version(version, delivery->arena);
 }
 
-/* A value that is too long for the member is left as the header that it is. */
+/* Set a member that is still absent. A value that is too long for it just stays a header. */
 static void fill(const char **member, const char *text, size_t limit)
 {
     if (!*member && text && *text && strlen(text) <= limit)
@@ -149,7 +149,7 @@ static bool is_from_masstransit(struct delivery *delivery)
             delivery_has(delivery, "DestinationAddress"));
 }
 
-/* These stay headers too, so that MassTransit's consumers find them on a relayed message. */
+/* MassTransit's headers are also kept, so that its consumers find them on a relayed message. */
 static void read_masstransit(struct delivery *delivery)
 {
     struct message *message = &delivery->message;
@@ -239,7 +239,10 @@ enum payload_kind delivery_read_remainder(struct delivery *delivery)
     if (!text || !envelope_parse(span_of(text), delivery->arena, &remainder, NULL, NULL))
         return PAYLOAD_NONE;
     header->name = NULL;
-    /* An id is forced where headers are copied from message to message, and this one with them. */
+    /*
+     * Ids are forced when publishers copy headers from one message to the next. The remainder may
+     * then be a copy too, so ignore its key, expiry and supersede.
+     */
     if (delivery->forced_id) {
         remainder.key = delivery->message.key;
         message_copy_expiry(&remainder, &delivery->message);

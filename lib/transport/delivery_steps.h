@@ -1,4 +1,7 @@
-/* The steps from a delivery to an envelope. Only delivery_envelope.c puts them together. */
+/*
+ * The steps from a delivery to an envelope, which delivery_envelope.c puts together. compressed.c
+ * repeats a few of them. delivery.h explains members and facts.
+ */
 #pragma once
 
 #include "message/foreign.h"
@@ -6,36 +9,42 @@
 
 /* delivery_headers.c */
 
-/* The text of a publisher's header. NULL for no header, and for one that is empty or no text. */
+/* The text of a publisher's header. NULL if the header is absent, empty or not text. */
 const char *delivery_text(struct delivery *delivery, const char *name);
 
-/* Whether there is such a text under exactly this spelling of the name. */
+/* Whether a header with exactly this name, letter case included, has text. */
 bool delivery_has(struct delivery *delivery, const char *name);
 
-/* Move a header's text to a member. False, leaving both alone, if there is no such text. */
+/* Move a header's text to a member. False, changing neither, if the header has no text. */
 bool delivery_take(struct delivery *delivery, const char *name, const char **member);
 
-/* Read the headers that stand for members, but for the id and the tenant. */
+/* Read the headers that stand for members, except the id and the tenant. */
 void delivery_read_members(struct delivery *delivery);
 
 /* Fill the members that are still absent from the headers that other frameworks use. */
 void delivery_read_aliases(struct delivery *delivery);
 
-/* An untrusted one stays a header, spelt as the store expects it when it looks for conflicts. */
+/*
+ * Read the tenant header. If it is not trusted it stays a header, with the spelling that the store
+ * expects when it looks for conflicts.
+ */
 void delivery_read_tenant(struct delivery *delivery, bool trusted);
 
-/* Returns the kind that the body had when it was published, if the remainder tells. */
+/*
+ * Apply the remainder header (see header.h). Returns the kind of payload that the body was when it
+ * was published, or PAYLOAD_NONE if the remainder does not say.
+ */
 enum payload_kind delivery_read_remainder(struct delivery *delivery);
 
-/* Take every member and header that `other` has, but for its tenant and payload. */
+/* Copy the members and headers of `other` over the delivery's, except its tenant and payload. */
 void delivery_overlay(struct delivery *delivery, const struct message *other);
 
-/* The headers that are left, and the facts, as an object in `scratch`. NULL if there are none. */
+/* The remaining headers and the facts, as a JSON object in `scratch`. NULL if there are none. */
 const char *delivery_join_headers(struct delivery *delivery);
 
 /* delivery_foreign.c */
 
-/* Open the envelope that the body is. */
+/* Parse the body as another system's envelope, and take the members and the payload from it. */
 void delivery_read_structured(struct delivery *delivery, foreign_parser *parse, struct span body,
                               bool exact);
 
@@ -56,6 +65,8 @@ struct span delivery_decode(struct delivery *delivery, struct span body, int64_t
 /* Drop the headers and facts that announce gzip. */
 void delivery_drop_encoding(struct delivery *delivery);
 
-/* Make the body the payload, of this kind if it can be. With PAYLOAD_NONE, one that is set stays.
+/*
+ * Make the body the payload, of this kind if the body allows. With PAYLOAD_NONE, a payload that is
+ * already set stays, and otherwise the kind is guessed.
  */
 void delivery_read_body(struct delivery *delivery, struct span body, enum payload_kind kind);

@@ -4,14 +4,17 @@
 #include "base/error.h"
 #include "base/span.h"
 
-/* Whether the bytes begin as gzip does. */
+/* Whether the bytes begin with gzip's magic number. */
 bool gzip_begins(struct span bytes);
 
 /*
- * Append what `bytes` hold to `out`. INBOX_ERROR_DATA, worded to follow "the body ", if they are
- * damaged or `out` would grow past `limit`.
+ * Decompress `bytes` and append the result to `out`. Fails with INBOX_ERROR_DATA if they are
+ * damaged or `out` would grow past `limit`. The error is worded to follow "the body ".
  */
 bool gzip_decode(struct span bytes, size_t limit, GString *out, GError **error);
 
-/* Whether a source's objection, which reaches inbox-ingest only as text, is that of `limit`. */
+/*
+ * Whether a source's reason for quarantine is that the body exceeded gzip_decode()'s limit. The
+ * reason reaches inbox-ingest only as text.
+ */
 bool gzip_was_too_long(const char *objection);

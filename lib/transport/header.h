@@ -14,8 +14,9 @@
 #define HEADER_OLD_CONTENT_TYPE "ContentType"
 
 /*
- * An envelope with the members that other headers cannot carry exactly. If it has a payload, that
- * is an empty one, which tells the kind of the body.
+ * The remainder: a header whose value is an envelope with the members that other headers cannot
+ * carry exactly. If that envelope has a payload, it is a placeholder that only shows whether the
+ * body is JSON, text or bytes.
  */
 #define HEADER_REMAINDER "inbox-envelope"
 
@@ -24,16 +25,16 @@ struct header {
     struct span value; /* JSON */
 };
 
-/* The headers that are a text member under another name, most needed first; then an empty one. */
+/* The headers that each carry one text member, most important first. An empty entry ends them. */
 extern const struct message_field header_members[];
 
-/* Whether a reader would take a header with this name for more than a header. */
+/* Whether a source gives a special meaning to a header with this name. */
 bool header_is_reserved(const char *name);
 
-/* The last header with this name, else the last with it in another letter case, else NULL. */
+/* The last header with exactly this name, or else the last in any letter case, or else NULL. */
 struct header *header_find(const GArray *headers, const char *name);
 
-/* A string's text or a number's digits, in `arena`. NULL for no header, "" and other values. */
+/* A header's string or number as text, in `arena`. NULL for no header, "" or any other value. */
 const char *header_text(const struct header *header, GStringChunk *arena);
 
 /* Whether a header says that the body is compressed with gzip. */
@@ -43,16 +44,16 @@ bool header_announces_gzip(const struct header *header);
 const char *header_attribute(const char *name);
 
 /*
- * Whether a message with these headers is a CloudEvent that has been opened: its attributes are
- * among the headers under their own names, and its payload is the data.
+ * Whether a message with these headers is a CloudEvent that has been unpacked: its attributes are
+ * among the headers with no prefix, and its payload is the event's data.
  */
 bool header_is_event(const struct message *message, const GArray *headers, GStringChunk *arena);
 
-/* The version that a header's text stands for, in `arena`: a number if it is a plain integer. */
+/* A version header's text as JSON, in `arena`: a number if it is a plain integer, or a string. */
 const char *header_version(const char *text, GStringChunk *arena);
 
-/* Append the members of a checked object, or of NULL, to an array of struct header. */
+/* Append the members of a valid JSON object, which may be NULL, to an array of struct header. */
 void header_split(GArray *headers, const char *object, GStringChunk *arena);
 
-/* Append a member to an object being built, which is empty before the first. */
+/* Append a header to a JSON object. `object` starts empty, and the caller adds the final }. */
 void header_append(GString *object, const struct header *header);

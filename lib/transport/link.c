@@ -97,7 +97,7 @@ static void turn_to_next_node(struct link *link)
     link->node = (link->node + 1) % MAX(link->nodes, 1);
 }
 
-/* A node that let us in knows more about the cluster than one that refused, or did not answer. */
+/* Rank failures. A node that let us in knows more than one that refused or did not answer. */
 static int weight_of(const GError *failure)
 {
     if (error_is(failure, INBOX_ERROR_UNAVAILABLE))

@@ -1,15 +1,16 @@
 /*
- * A transport's connection to its broker: opened, driven from one poll loop, and opened again
- * with back-off when it fails.
+ * A link is a transport's connection to its broker. It is opened, driven from one poll loop, and
+ * opened again with back-off when it fails. A driver is the code for one kind of broker.
  *
  * Once the link has been up, a service tries again after every error. Until then, and in a one-off
- * run, the driver's error decides:
+ * run (a run that ends by itself), the driver's error decides:
  *
  *   INBOX_ERROR_UNAVAILABLE  is tried again, by a one-off run for a few seconds.
  *   INBOX_ERROR_NOT_FOUND    means that a queue, exchange or topic does not exist. It is tried
  *                            again too, but a one-off run that has never been up ends with 78.
- *   INBOX_ERROR_SETUP        ends the run, but not a service that has waited for such a thing.
- *   The others               end the run, but for what publisher.h says of INBOX_ERROR_DATA.
+ *   INBOX_ERROR_SETUP        ends the run, unless it is a service that has already had to wait
+ *                            after INBOX_ERROR_NOT_FOUND.
+ *   The others               end the run, but see publisher.h for INBOX_ERROR_DATA.
  *
  * A broker may be a cluster. Connecting then fails only when every node has failed, with one error
  * for them all, and after a connection is lost the next node is the first to be tried.
@@ -24,15 +25,15 @@
 struct link;
 
 struct link_driver {
-    size_t size; /* of its state, which is zeroed for each connection */
+    size_t size; /* of the driver's state, which is zeroed for each connection */
 
     /* Connect, for `owner`: a struct source or a struct publisher. It may block for seconds. */
     bool (*open)(void *state, struct link *link, void *owner, GError **error);
 
-    /* Do what is due without blocking, and say what to wake for. */
+    /* Do what is due without blocking, and say what to wake for with link_wake_*(). */
     bool (*step)(void *state, GError **error);
 
-    /* Follows every open(), a failed one too. Unless `link->failed`, it says goodbye. */
+    /* Called after every open(), even a failed one. It closes politely unless `link->failed`. */
     void (*close)(void *state);
 };
 
@@ -52,7 +53,7 @@ struct link {
     bool was_missing;
     int failures;
     int outage_code;
-    guint nodes;        /* 0 unless the driver has said */
+    guint nodes;        /* 0 until the driver calls link_choose_node() */
     guint node;         /* the one in use, or the next to try */
     int64_t changed_ms; /* when it last came up or went down */
     int64_t retry_at_ms;
@@ -63,10 +64,10 @@ struct link {
 /* For drivers, in open(). Which of a cluster's `count` nodes to connect to, from 0. */
 guint link_choose_node(struct link *link, guint count);
 
-/* For drivers. The broker has let us in and found the queue. */
+/* For drivers. Mark the link as up, once the login has succeeded and the queue is found. */
 void link_set_up(struct link *link);
 
-/* For drivers and owners. These hold for the next link_wait() alone. */
+/* For drivers and owners. Say what to wake for. Each call applies only to the next link_wait(). */
 void link_wake_on(struct link *link, int fd, short events);
 void link_wake_within(struct link *link, int64_t ms);
 
@@ -85,7 +86,7 @@ bool link_recover(struct link *link, GError **cause, GError **error);
 /* Drop the connection, to open another at once. */
 void link_reset(struct link *link);
 
-/* Sleep until something that was asked for happens. */
+/* Sleep until an event or a time that was given to link_wake_on() or link_wake_within(). */
 void link_wait(struct link *link);
 
 void link_clear(struct link *link);

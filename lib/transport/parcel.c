@@ -82,7 +82,7 @@ const char *parcel_fingerprint(struct parcel *parcel)
     return parcel_digest(parcel, text->str);
 }
 
-/* Whether one more header fits, with `spare` places left, and the last for the remainder. */
+/* Whether one more header fits, leaving `spare` places and one more for HEADER_REMAINDER. */
 static bool has_room(const struct packing *packing, size_t spare)
 {
     size_t most = packing->rules->max_headers;
@@ -127,7 +127,7 @@ static const char *own_text(const struct packing *packing, const char *name)
     return header_text(header_find(packing->own, name), packing->parcel->arena);
 }
 
-/* NULL for a time that a consumer would refuse the event for. */
+/* The message's time header. NULL if it is invalid, since a consumer would refuse the event. */
 static const char *own_time(const struct packing *packing)
 {
     const char *text = own_text(packing, "time");
@@ -136,7 +136,7 @@ static const char *own_time(const struct packing *packing)
     return text && time_parse(text, &us, NULL) ? text : NULL;
 }
 
-/* NULL if the message has no such time. */
+/* The message's expiry as text, or NULL if it has none. */
 static const char *expiry_time(const struct packing *packing)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -159,8 +159,8 @@ static bool may_be_attribute(const struct header *header)
 }
 
 /*
- * A CloudEvent leaves in binary mode. Nothing tells its extensions from the other headers that came
- * with it, so each header that could be one is sent as one too.
+ * A CloudEvent is sent in binary mode. Its extensions cannot be told from the other headers that
+ * came with it, so each header that could be an extension is also sent as one.
  */
 static void pack_event(struct packing *packing)
 {
@@ -200,7 +200,7 @@ static void pack_event(struct packing *packing)
     }
 }
 
-/* Put in the place of the message's headers those that it would have had as an event. */
+/* Replace the message's headers with those that it would have had as a CloudEvent. */
 static void pose_as_event(struct packing *packing)
 {
     const struct message *message = &packing->message;
@@ -268,8 +268,9 @@ static bool comes_back_exactly(const struct packing *packing, struct span value)
 }
 
 /*
- * Whether a reader would take one of the message's own headers for more than it is. Then it is
- * hidden in the remainder; otherwise an untrusted tenant-id, for one, could leave as trusted.
+ * Whether a source would give a special meaning to one of the message's own headers. Such a header
+ * is sent only inside the remainder. Otherwise an untrusted tenant-id, for example, could be
+ * published as a trusted one.
  */
 static bool would_mislead(const struct packing *packing, const struct header *header)
 {
@@ -294,7 +295,7 @@ static void pack_headers(struct packing *packing)
         packing->remainder.headers = g_string_append_c(packing->left_over, '}')->str;
 }
 
-/* Say what the body is, if a reader would guess otherwise. */
+/* Record the payload's kind in the remainder, if a source would guess another kind. */
 static void pack_kind(struct packing *packing)
 {
     const struct message *message = &packing->message;
@@ -329,7 +330,7 @@ GArray *parcel_headers(struct parcel *parcel, const struct parcel_rules *rules)
     header_split(own, parcel->message.headers, parcel->arena);
     packing.is_event = header_is_event(&parcel->message, own, parcel->arena);
     if (packing.is_event) {
-        /* In the JSON format, data is JSON unless the event says otherwise. Here it must say so. */
+        /* In the JSON format, an event's data is JSON by default. Binary mode must say so. */
         packing.message.content_type = parcel_content_type(parcel);
         pack_event(&packing);
     }

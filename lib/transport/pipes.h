@@ -15,7 +15,7 @@ void pipes_init(struct pipes *pipes, int out_fd, size_t line_limit);
 /* Read what stdin has now, for lines_next(&pipes->in, ...). */
 void pipes_read(struct pipes *pipes);
 
-/* Write what fits now. `link` wakes when the rest can follow, and at once if the write failed. */
+/* Write what fits now. `link` wakes when more can be written, or at once if the write failed. */
 void pipes_write(struct pipes *pipes, struct link *link);
 
 void pipes_clear(struct pipes *pipes);

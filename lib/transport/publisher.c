@@ -12,7 +12,7 @@
 #define MAX_PARCELS 2000
 #define MAX_BYTES ((size_t)(8 * MIB))
 
-/* A broker that holds messages this long without answering for any is out of reach. */
+/* A broker that has messages and answers for none of them for this long counts as unreachable. */
 #define STALL_MS 30000
 
 struct publisher {
@@ -20,8 +20,8 @@ struct publisher {
     struct pipes pipes;
     GQueue waiting;
     GQueue sent;
-    size_t bytes;        /* of both */
-    int64_t progress_ms; /* when one was last answered, or there was none to answer */
+    size_t bytes;        /* of the parcels in both queues */
+    int64_t progress_ms; /* when a parcel was last answered, or there was none to answer */
     guint jobs;          /* 0 unless the driver has set it */
     void (*break_off)(void *state, const struct parcel *parcel);
     bool stopped;
@@ -131,7 +131,7 @@ static struct parcel *find_parcel(const GQueue *queue, int64_t seq)
     return NULL;
 }
 
-/* One that has been answered meanwhile needs nothing more. */
+/* Cancel the parcel that the line names. If it has already been answered, nothing is needed. */
 static void call_off(struct publisher *publisher, struct span line)
 {
     g_autofree char *text = g_strndup(line.data, line.length);
@@ -209,7 +209,10 @@ static bool step_link(struct publisher *publisher, GError **error)
     return link_recover(&publisher->link, &cause, error);
 }
 
-/* A run that ends by itself keeps its parcels, so that it ends either sent or with an error. */
+/*
+ * During an outage, a service snoozes its waiting parcels with a hold on the worker. A one-off run
+ * keeps them, so that it either sends them or ends with an error.
+ */
 static void hold_in_outage(struct publisher *publisher)
 {
     if (publisher->link.state || !publisher->link.outage || publisher->link.one_off)

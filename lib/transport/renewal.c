@@ -77,7 +77,10 @@ static bool is_valid(void)
     return renewal.parts && clock_ms() < renewal.expires_ms;
 }
 
-/* An issuer may give the same credential until shortly before its end, so each wait is halved. */
+/*
+ * An issuer may repeat a credential until shortly before it expires, so fetch again after half of
+ * the remaining time, or LONGEST_LEAD_MS before the expiry if that is later.
+ */
 static int64_t pause_after_success(void)
 {
     int64_t left_ms = renewal.expires_ms - clock_ms();

@@ -31,13 +31,13 @@ struct source {
     struct delivery_rules rules;
     int window;
     bool window_is_small; /* it cannot fill a batch */
-    int64_t left;         /* of the limit */
+    int64_t left;         /* how many more envelopes INBOX_LIMIT allows */
     bool stopped;
     bool unflushed;
     bool driver_waits;
     bool said_waiting;
     GQueue pending; /* this connection's, oldest first */
-    size_t stale;   /* the receipts before theirs, for deliveries of connections that are gone */
+    size_t stale;   /* receipts still to come for earlier connections; they arrive first */
 };
 
 int source_window(const struct source *source)
@@ -86,7 +86,7 @@ void source_flush(struct source *source)
     source->unflushed = false;
 }
 
-/* The output, from `start` on, is so many lines of one delivery. */
+/* Expect receipts for one delivery, whose `lines` envelopes are in the output from `start` on. */
 static void await_receipts(struct source *source, size_t start, size_t lines, void *tag)
 {
     struct pending *pending = g_new(struct pending, 1);
@@ -189,8 +189,8 @@ static bool read_receipts(struct source *source, GError **error)
 }
 
 /*
- * A source that is ending, or whose reader is far behind, has no use for a new connection. Nor has
- * one that is owed receipts: the same messages would come again, and brokers count deliveries.
+ * Do not reconnect while the source is ending or its reader is far behind. Nor reconnect while
+ * receipts are owed: the same messages would come again, and brokers count deliveries.
  */
 static bool step_link(struct source *source, GError **error)
 {
@@ -221,7 +221,7 @@ static bool is_waiting(const struct source *source)
     return !source->link.up || source->driver_waits;
 }
 
-/* Silence means that the queue is empty only between "ready" and "waiting". */
+/* Tell inbox-ingest "ready" or "waiting". Only while ready does silence mean an empty queue. */
 static void report_readiness(struct source *source)
 {
     if (source_is_ending(source) || source->said_waiting == is_waiting(source))
@@ -246,7 +246,9 @@ static bool check_ending(const struct source *source, GError **error)
 {
     const struct link *link = &source->link;
 
-    /* The stop may be that of --idle-exit, to which an absent broker looks like an empty one. */
+    /*
+     * The stop may come from --idle-exit, to which an unreachable broker looks like an empty one.
+     */
     if (source->stopped && source->left && link->one_off && is_waiting(source))
         return error_set(error, INBOX_ERROR_UNAVAILABLE, "%s",
                          link->outage ? link->outage : "stopped before the broker had answered");

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* A raw / or ? in a password moves the rest of it to where a message might quote it. */
+/* An unescaped / or ? in a password moves the rest of it to where an error might quote it. */
 static bool refuse_stray_at(GError **error)
 {
     return error_set(error, INBOX_ERROR_USAGE,
@@ -18,7 +18,7 @@ static bool refuse_port(GError **error)
                      "the URL's port is not a number: a login is written USER:PASSWORD@HOST");
 }
 
-/* NAME:WORD, where a host would have a port. */
+/* Whether the text is NAME:WORD, with something other than a port after the colon. */
 static bool looks_like_login(const char *start, const char *end)
 {
     const char *colon = memrchr(start, ':', (size_t)(end - start));
@@ -27,7 +27,7 @@ static bool looks_like_login(const char *start, const char *end)
            colon + 1 + strspn(colon + 1, G_CSET_DIGITS) != end;
 }
 
-/* The same, anywhere in a list of hosts. */
+/* Whether any entry in a list of hosts looks like a login. */
 static bool list_looks_like_login(const char *start, const char *end)
 {
     if (memchr(start, '@', (size_t)(end - start)))
@@ -115,7 +115,7 @@ static bool has_secret_value(const char *parameter)
                                 G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
-/* A password may reach up to the last @, or on from a parameter that holds one. */
+/* A parameter may be part of a password if an @ comes later, or a secret parameter came before. */
 static bool parse_query(struct url *url, const char *query, GError **error)
 {
     g_auto(GStrv) parameters = g_strsplit(query, "&", -1);

@@ -9,26 +9,27 @@
 typedef struct url {
     char *scheme;
     char *user;     /* NULL if there is none */
-    char *password; /* likewise */
+    char *password; /* NULL if there is none */
     char *hosts;    /* as written, with ports and commas; may be empty */
     char *path;     /* without its first slash; may be empty */
-    char *target;   /* in place of that, for http and https: the path and query, not decoded */
+    char *target;   /* replaces `path` for http and https: the path and query, not decoded */
     GHashTable *parameters;
-    GHashTable *unquotable; /* private: the places of the parameters that may be secret, by name */
+    GHashTable *unquotable; /* private: name to position, for parameters that may be secret */
 } url_t;
 
-/* Whether its scheme is http or https. */
+/* Whether the scheme of the URL `text` is http or https. */
 bool url_is_web(const char *text);
 
 /*
- * For http and https the query is the server's, and the parameters follow a #. For other schemes a
- * # is an ordinary character, as routing patterns need.
+ * For http and https, the query belongs to the server, and our parameters follow a #. For other
+ * schemes a # is an ordinary character, because routing patterns use it.
  */
 bool url_parse(struct url *url, const char *text, GError **error);
 
 /*
- * Ask before an error names a parameter that the transport does not know. A raw ? or & in a
- * password turns the rest of it into parameters; for one that may be such, this sets the error.
+ * Call before naming an unknown parameter in an error. An unescaped ? or & in a password turns the
+ * rest of the password into parameters. If `name` may be one of those, this returns false and sets
+ * an error that does not quote it.
  */
 bool url_may_quote(const struct url *url, const char *name, GError **error);
 
@@ -39,7 +40,7 @@ bool url_check_parameters(const struct url *url, const char *const *own, const c
 /* Split HOST[:PORT]. `port` keeps its value if there is none; the caller frees `host`. */
 bool url_split_host(const char *text, char **host, int *port, GError **error);
 
-/* Each HOST[:PORT] between the commas, or else localhost. NULL if any of them is wrong. */
+/* The URL's comma-separated HOST[:PORT] list, or else localhost. NULL if any entry is invalid. */
 char **url_list_hosts(const struct url *url, GError **error);
 
 /* NULL if the parameter is absent or empty. */

@@ -10,7 +10,7 @@
 /* Receipts and the pipe get their turn after this many frames. */
 #define FRAMES_PER_STEP 1024
 
-/* A broker that may deliver, and has not for this long, has nothing left. */
+/* If the broker is allowed to deliver but has not for this long, the queue is taken as empty. */
 #define QUIET_MS 1000
 
 /* How long to wait, at most, for the deliveries that an acknowledgement lets the broker send. */
@@ -121,7 +121,7 @@ static void finish_delivery(struct consumer *consumer)
         emit(consumer);
     consumer->received_tag = consumer->deliver->delivery_tag;
     consumer->received_ms = clock_ms();
-    /* A full window or the limit may call for acknowledgements, or end a stop's wait. */
+    /* A full window or the limit may mean that acknowledgements are due, or a stop can finish. */
     link_wake_within(consumer->session.link, 0);
     forget_delivery(consumer);
 }
@@ -159,7 +159,7 @@ static bool take_frame(struct consumer *consumer, const amqp_frame_t *frame, GEr
     return true;
 }
 
-/* The broker keeps to the window itself, so reading goes on, to notice a close. */
+/* The broker enforces the window itself, so keep reading when it is full, to notice a close. */
 static bool read_frames(struct consumer *consumer, GError **error)
 {
     amqp_frame_t frame;

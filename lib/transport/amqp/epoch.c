@@ -72,7 +72,7 @@ static bool is_unchanged(const struct epoch_search *search, const struct first_m
 
 /*
  * Each node of a cluster applies the retention to its own copy, so one may still have messages that
- * another has deleted. A stream that was made again has none that are so old.
+ * another has deleted. A recreated stream differs in that it has no messages so old.
  */
 static bool is_longer_copy(const struct epoch_search *search, const struct first_message *origin,
                            bool *is, GError **error)
@@ -123,7 +123,7 @@ static bool find_second(const struct epoch_search *search, int64_t *second, GErr
                       "determining the stream's epoch"));
 }
 
-/* After this, a stream that is made again cannot begin in the same second as this one. */
+/* Wait a second, so that a recreated stream cannot begin in the same second as this one. */
 static bool let_second_pass(struct session *session, GError **error)
 {
     amqp_envelope_t nothing;
@@ -148,7 +148,7 @@ static bool update_origin(struct session *session, const char *queue, struct fir
     if (is_same)
         return true;
     is_new = origin->epoch == NO_EPOCH || search.first <= origin->offset;
-    /* Retention may move on during the wait, so an old stream is looked at before it. */
+    /* Retention may delete more during the wait, so for a known stream search before waiting. */
     if ((is_new && !let_second_pass(session, error)) ||
         !find_second(&search, &origin->second, error) ||
         (!is_new && !let_second_pass(session, error)))

@@ -13,7 +13,7 @@
 #define NO_EPOCH 0
 
 /*
- * Find the epoch of a stream that is not empty. `*epoch` is what the caller last knew it to be, or
- * NO_EPOCH. It blocks, and leaves the session with a fresh channel.
+ * Find the epoch of a stream that is not empty. On entry, `*epoch` is the last epoch that the
+ * caller knew, or NO_EPOCH. This blocks, and leaves the session with a fresh channel.
  */
 bool epoch_find(struct session *session, const char *queue, int64_t *epoch, GError **error);

@@ -63,8 +63,8 @@ bool probe_renew_channel(struct session *session, GError **error)
 }
 
 /*
- * A subscription that starts past the end just stays silent. A second one, to the last message, is
- * served no sooner than the first, and so says when to stop waiting.
+ * A subscription that starts past the end just stays silent. So subscribe to the last message as
+ * well. That subscription is served no sooner than the first, so its delivery ends the wait.
  */
 bool probe_at(struct session *session, const char *queue, amqp_table_entry_t start,
               struct position *found, GError **error)

@@ -10,7 +10,7 @@
 #define STREAM_WAIT_S (LINK_TIMEOUT_MS / 1000)
 #define NO_OFFSET (-1)
 
-/* A message of a stream, or with NO_OFFSET none. */
+/* Identifies a message of a stream. An offset of NO_OFFSET means no message. */
 struct position {
     int64_t offset;
     char digest[32 + 1]; /* of its id and body */
@@ -18,11 +18,11 @@ struct position {
 
 struct position position_of(const amqp_basic_properties_t *properties, struct span body);
 
-/* The first message of a subscription with the argument `start`. The stream must not be empty. */
+/* Find the first message of a subscription that starts at `start`. The stream must have one. */
 bool probe_at(struct session *session, const char *queue, amqp_table_entry_t start,
               struct position *found, GError **error);
 
-/* Whether a message comes at once. An empty stream cannot be told from a slow one. */
+/* Whether the stream delivers a message within a second. A slow stream looks like an empty one. */
 bool probe_has_messages(struct session *session, const char *queue, bool *has, GError **error);
 
 /* End the channel's subscriptions, and drop what they had been sent. */

@@ -24,14 +24,14 @@ static const struct property members[] = {
     {PROPERTY(content_type), AMQP_BASIC_CONTENT_TYPE_FLAG, MEMBER(content_type)},
 };
 
-/* Those that become headers, and properties again when the message is published. */
+/* Properties that become headers, and properties again when the message is published. */
 static const struct property passed_on[] = {
     {PROPERTY(content_encoding), AMQP_BASIC_CONTENT_ENCODING_FLAG, 0},
     {PROPERTY(reply_to), AMQP_BASIC_REPLY_TO_FLAG, 0},
     {PROPERTY(app_id), AMQP_BASIC_APP_ID_FLAG, 0},
 };
 
-/* Those that become headers and stay so, since a broker would act on them. */
+/* Properties that become headers and are published as headers, since a broker would act on them. */
 static const struct property noted[] = {
     {PROPERTY(user_id), AMQP_BASIC_USER_ID_FLAG, 0},
     {PROPERTY(expiration), AMQP_BASIC_EXPIRATION_FLAG, 0},
@@ -257,7 +257,7 @@ static void write_field(amqp_field_value_t *field, struct span json, struct parc
     }
 }
 
-/* RabbitMQ routes by CC and BCC, and a message's text must not decide where it goes. */
+/* RabbitMQ routes by CC and BCC, and a message's own headers must not decide where it goes. */
 static bool accepts(const struct header *header)
 {
     return strlen(header->name) <= PROPERTIES_MAX_SHORT && !g_str_equal(header->name, "CC") &&

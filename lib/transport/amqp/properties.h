@@ -1,4 +1,4 @@
-/* Between a message's members and AMQP's properties and headers. It does no I/O. */
+/* Converting between a message's members and AMQP's properties and headers. It does no I/O. */
 #pragma once
 
 #include "transport/delivery.h"

@@ -62,7 +62,7 @@ static bool send_parcel(struct sender *sender, struct parcel *parcel, GError **e
 
     recycle_amqp_pool(&sender->pool);
     properties_write(&properties, parcel, &sender->pool);
-    /* librabbitmq would find out only after it had sent half of the message. */
+    /* Check the size first: librabbitmq would fail only after sending half of the message. */
     if (amqp_encode_properties(AMQP_BASIC_CLASS, &properties, sender->trial) < 0) {
         g_autofree char *cause = g_strdup_printf(
             "its headers do not fit in the broker's frame of %zu bytes", sender->trial.len);
@@ -89,7 +89,7 @@ static bool send_parcels(struct sender *sender, GError **error)
     return true;
 }
 
-/* A returned message is confirmed too, after its return. A refusal is a full or failing queue. */
+/* A returned message is also confirmed, after its return. A nack means a full or failing queue. */
 static void confirm(struct sender *sender, uint64_t tag, bool multiple, bool refused)
 {
     const GList *next = publisher_sent(sender->publisher);

@@ -26,7 +26,7 @@ static bool declare(struct session *session, const char *name, GError **error)
     return session_check(session, error);
 }
 
-/* A stream does not say where it ends, so the records are read up to a mark of our own. */
+/* A stream does not say where it ends, so append a unique marker and read up to it. */
 bool records_read(struct session *session, const char *name, GString *record, GError **error)
 {
     g_autofree char *uuid = g_uuid_string_random();

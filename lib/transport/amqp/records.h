@@ -4,11 +4,11 @@
 #include "transport/amqp/session.h"
 
 /*
- * Create it if it is missing, and read its last record into `record`, which is left alone if there
- * is none. It blocks, and leaves the session with a fresh channel. Reading pushes old records out,
- * so append the value again afterwards.
+ * Create the stream `name` if it is missing, and read its last record into `record`, which is left
+ * alone if there is none. This blocks, and leaves the session with a fresh channel. Each read
+ * appends a marker, which pushes old records out, so append the value again afterwards.
  */
 bool records_read(struct session *session, const char *name, GString *record, GError **error);
 
-/* It does not wait for the broker. */
+/* Append a record, without waiting for the broker to confirm it. */
 bool records_append(struct session *session, const char *name, const char *record, GError **error);

@@ -16,7 +16,7 @@
 
 #define SYSTEM_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
 
-/* The broker lowers it to its own. Every header of a message must fit in one frame. */
+/* The broker lowers this to its own limit. All of a message's headers must fit in one frame. */
 #define WANTED_FRAME_BYTES (4 * MIB)
 
 /* Headers can outgrow the agreed frame size inside the broker, which sends them all the same. */
@@ -89,7 +89,7 @@ static enum inbox_error classify(int reply_code, const char *text)
     }
 }
 
-/* The two kinds of close begin alike, with a code and a text. */
+/* Closes of the channel and of the connection both begin with a code and a text. */
 static bool report_close(struct session *session, amqp_method_t method, GError **error)
 {
     const amqp_channel_close_t *channel = method.decoded;
@@ -281,7 +281,7 @@ bool session_read(struct session *session, amqp_frame_t *frame, GError **error)
     static const struct timeval now = {0};
     int status = amqp_simple_wait_frame_noblock(session->connection, frame, &now);
 
-    /* Only now are its buffers, and those of TLS, known to hold nothing that poll() would miss. */
+    /* Wait in poll() only after a timeout, when librabbitmq and TLS have nothing buffered. */
     if (status == AMQP_STATUS_TIMEOUT) {
         frame->frame_type = 0;
         link_wake_on(session->link, amqp_get_sockfd(session->connection), POLLIN);
@@ -303,7 +303,7 @@ bool session_await(struct session *session, int wait_s, amqp_envelope_t *envelop
         *envelope = (amqp_envelope_t){0};
     if (reply.library_error == AMQP_STATUS_TIMEOUT)
         return true;
-    /* Something else has come, and is still to be read. A close says why. */
+    /* A frame other than a delivery has come. Read it, since a close says why it happened. */
     if (reply.library_error == AMQP_STATUS_UNEXPECTED_STATE &&
         !session_read(session, &frame, error))
         return false;
@@ -332,7 +332,7 @@ void session_close(struct session *session)
 {
     if (!session->connection)
         return;
-    /* The channel's close is answered only after every acknowledgement before it has counted. */
+    /* The broker answers the channel's close only after applying all earlier acknowledgements. */
     if (!session->link->failed) {
         amqp_set_rpc_timeout(session->connection, &connect_timeout);
         amqp_channel_close(session->connection, SESSION_CHANNEL, AMQP_REPLY_SUCCESS);

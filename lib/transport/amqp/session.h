@@ -16,7 +16,7 @@ struct session {
     char *name;                /* "the broker at HOST:PORT" */
     int64_t heartbeat_at_ms;
     int close_code;    /* the reply code with which the broker last closed the channel */
-    bool is_unchecked; /* the broker would not tell this user whether what the URL names exists */
+    bool is_unchecked; /* the broker refused to say whether the URL's queue or exchange exists */
 };
 
 static inline struct span span_of_bytes(amqp_bytes_t bytes)
@@ -45,14 +45,14 @@ bool session_connect(struct session *session, GError **error);
 /* Open the channel again, after either side has closed it. */
 bool session_open_channel(struct session *session, GError **error);
 
-/* End the channel's subscriptions. What they had been sent by then can still be read. */
+/* Close the channel, which ends its subscriptions. Deliveries already sent can still be read. */
 bool session_close_channel(struct session *session, GError **error);
 
 /* Consume a queue. `tag` tells this subscription's deliveries from those of another. */
 bool session_subscribe(struct session *session, const char *queue, const char *tag, int prefetch,
                        amqp_table_entry_t argument, GError **error);
 
-/* Send a message. It blocks while the socket is full, but not for a broker that is silent. */
+/* Send a message. This blocks while the socket is full, but fails if the broker falls silent. */
 bool session_publish(struct session *session, const char *exchange, const char *key, bool mandatory,
                      const amqp_basic_properties_t *properties, amqp_bytes_t body, GError **error);
 
@@ -73,8 +73,8 @@ bool session_fail(const struct session *session, enum inbox_error code, const ch
 bool session_check_status(const struct session *session, int status, GError **error);
 
 /*
- * The next frame, without waiting; its type is 0 if there is none yet, and the link then wakes for
- * more. The broker's closing of the channel or the connection is an error.
+ * Read the next frame without waiting. If there is none yet, its type is 0, and the link wakes when
+ * more arrives. It is an error if the broker has closed the channel or the connection.
  */
 bool session_read(struct session *session, amqp_frame_t *frame, GError **error);
 

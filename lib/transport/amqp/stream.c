@@ -114,7 +114,7 @@ struct stream_reader *stream_open(struct session *session, const char *queue, GE
     struct stream_reader *stream = g_new(struct stream_reader, 1);
     bool has_messages;
 
-    /* It is saved again at once, or the marks of idle runs would push the last record out. */
+    /* Save the position again at once, or the markers of idle runs would push it out. */
     *stream = (struct stream_reader){
         .session = session, .queue = queue, .stored.offset = NO_OFFSET, .unsaved = true};
     if (name_records(stream, error) && load_position(stream, error) &&

@@ -12,13 +12,13 @@
 
 struct stream_reader;
 
-/* Find where to go on. It blocks, and leaves the session with a fresh channel. NULL on failure. */
+/* Find where to resume. This blocks, and leaves the session a fresh channel. NULL on failure. */
 struct stream_reader *stream_open(struct session *session, const char *queue, GError **error);
 
 /*
- * False if the stream was empty, so that nothing told it from an earlier one. Its first delivery
- * must then be dropped: call stream_locate(), which blocks and ends the subscription, and subscribe
- * again.
+ * False if the stream was empty when it was opened, so that it could not be told from an earlier
+ * stream of the same name. In that case, drop its first delivery, call stream_locate(), which
+ * blocks and ends the subscription, and subscribe again.
  */
 bool stream_is_located(const struct stream_reader *stream);
 bool stream_locate(struct stream_reader *stream, GError **error);
@@ -26,11 +26,11 @@ bool stream_locate(struct stream_reader *stream, GError **error);
 /* The argument with which to subscribe. */
 amqp_table_entry_t stream_start(const struct stream_reader *stream);
 
-/* Note a delivery that is about to be printed, and give it an id for the case that it has none. */
+/* Note a delivery that is about to be printed, and give it a fallback id. */
 void stream_received(struct stream_reader *stream, const amqp_basic_properties_t *properties,
                      struct span body, struct delivery *delivery);
 
-/* The oldest of those is stored. */
+/* Note that the oldest outstanding delivery given to stream_received() is now stored. */
 void stream_stored(struct stream_reader *stream);
 
 /* Record the position, if it has moved. It does not wait for the broker. */

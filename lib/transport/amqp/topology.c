@@ -52,11 +52,12 @@ static bool parse(struct topology *topology, const struct url *url, GError **err
 }
 
 /*
- * Check the answer to a passive declaration. With `declare`, a missing thing is no error.
+ * Check the answer to a passive declaration. With `declare`, a missing queue or exchange is not an
+ * error.
  *
- * RabbitMQ 4.2.6 and 4.3.0 answer only a user who may configure the thing, and later releases one
- * who has some permission on it. A user who is refused may still be allowed to consume or publish,
- * so the thing is then taken to exist.
+ * RabbitMQ 4.2.6 and 4.3.0 answer only a user who may configure the queue or exchange, and later
+ * releases a user who has some permission on it. A user who is refused may still be allowed to
+ * consume or publish, so the queue or exchange is then assumed to exist.
  */
 static bool check_exists(const struct topology *topology, struct session *session, bool *exists,
                          GError **error)
@@ -93,7 +94,7 @@ static bool create_queue(const struct topology *topology, struct session *sessio
     return session_check(session, error);
 }
 
-/* The broker's default type may be quorum. If it is not, it refuses the delivery limit. */
+/* Try with a delivery limit first, in case the default type is quorum. Other types refuse it. */
 static bool create_queue_of_default_type(const struct topology *topology, struct session *session,
                                          GError **error)
 {

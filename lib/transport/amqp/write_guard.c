@@ -11,7 +11,7 @@ struct write_guard {
     int socket;
     unsigned silence_ms;
     GThread *thread;
-    GMutex lock; /* of the rest */
+    GMutex lock; /* protects the members below */
     GCond ended;
     bool is_ended;
     bool is_writing;
@@ -29,7 +29,7 @@ static bool is_silent(const struct write_guard *guard)
            info.tcpi_last_data_recv >= guard->silence_ms;
 }
 
-/* Only a write that lasts counts, since a broker is also silent while nobody reads from it. */
+/* Act only on a write that is seen twice, since a broker is also silent while nobody reads it. */
 static void *watch(void *data)
 {
     struct write_guard *guard = data;

@@ -13,7 +13,7 @@ struct write_guard;
 /* Watch a TCP socket. Its peer is silent once it has sent nothing for `silence_ms`; 0 is never. */
 struct write_guard *write_guard_new(int socket, unsigned silence_ms);
 
-/* Call these around each write. The second says whether the socket has been shut down. */
+/* Call these around each write. write_guard_leave() returns whether the socket was shut down. */
 void write_guard_enter(struct write_guard *guard);
 bool write_guard_leave(struct write_guard *guard);
 

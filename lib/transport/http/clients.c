@@ -6,10 +6,10 @@
 
 #define LEAST_BODY_ROOM (16 * MIB)
 
-/* The library's own timeout starts anew with each byte, so a slow client could stay for ever. */
+/* libmicrohttpd's timeout restarts with each byte, so a slow client could stay for ever. */
 #define REQUEST_MS 10000
-#define BYTES_A_MS 64       /* of a body, which earn the request that much more time */
-#define KEEP_ALIVE_MS 75000 /* longer than the proxies in front, so that it is they who close */
+#define BYTES_A_MS 64       /* each time this much body arrives, the request gets 1 ms more */
+#define KEEP_ALIVE_MS 75000 /* longer than that of proxies in front, so that they close first */
 #define LINGER_MS 2000
 #define STOP_IDLE_MS 1000
 #define STOP_RECEIVING_MS 4000
@@ -60,7 +60,7 @@ void client_drop_body(struct client *client)
     g_string_free(g_steal_pointer(&client->request.body), true);
 }
 
-/* The library sees the end of the connection in its next run. */
+/* libmicrohttpd sees the end of the connection in its next run. */
 static void hang_up(struct client *client)
 {
     client_drop_body(client);

@@ -197,7 +197,7 @@ static void on_receipt(G_GNUC_UNUSED void *state, void *tag, struct span line)
     }
 }
 
-/* Unless it is receipts, the answer is empty: Slack would show any text to the user. */
+/* The answer is empty unless it carries receipts, since Slack would show any text to the user. */
 static void on_stored(void *state, void *tag)
 {
     struct receiver *receiver = state;

@@ -25,7 +25,7 @@ struct destination {
 
     enum post_format format;
     GPtrArray *headers; /* the lines of headers_file, as libcurl takes them */
-    GPtrArray *keys;    /* the first is to sign with; empty if there is no secret */
+    GPtrArray *keys;    /* the first is used for signing; empty if there is no secret */
 
     bool is_dead[HTTP_STATUSES];
     enum hold_scope hold; /* for an application that is busy */
@@ -33,7 +33,7 @@ struct destination {
     GPtrArray *secrets; /* texts that no error may quote, the longest first */
 };
 
-/* It refers to `url`. Whether or not it succeeds, destination_clear() must follow. */
+/* `url` must outlive the destination. Call destination_clear() even if this fails. */
 bool destination_init(struct destination *destination, const struct url *url, GError **error);
 
 void destination_clear(struct destination *destination);

@@ -16,8 +16,9 @@ static void append_quarantined(GString *out, struct span text, const char *cause
 }
 
 /*
- * Not every line may go on as it is. One with no payload could be a source's event, which gets no
- * receipt, and the listing of an invalid letter may stand for several inputs, which get one each.
+ * Not every line can be passed on as it is, since each must get exactly one receipt. A line with no
+ * payload could be taken for a source's event, which gets none. A dead letter as it is listed, with
+ * its reason, may stand for several invalid inputs, which would get one each.
  */
 static void append_envelope(GString *out, struct span text, GStringChunk *arena)
 {
@@ -38,7 +39,7 @@ static void append_envelope(GString *out, struct span text, GStringChunk *arena)
     g_string_chunk_clear(arena);
 }
 
-/* The object or array that `text` begins with. No data if it begins with none that is sound. */
+/* The object or array that `text` begins with. `data` is NULL if there is no valid one. */
 static struct span leading_value(struct span text)
 {
     struct scan scan;
@@ -53,8 +54,9 @@ static struct span leading_value(struct span text)
 }
 
 /*
- * Take the next value off `*rest`, or else a line that is none. After such a line, no value spans
- * lines, since each could otherwise be followed to the end of the body in vain.
+ * Take the next object or array off `*rest`, or else the next line. After a line that is not valid,
+ * values may no longer span lines. Otherwise each bad line could cause a scan to the end of the
+ * body.
  */
 static bool next_value(struct span *rest, bool *by_lines, struct span *value)
 {

@@ -5,7 +5,7 @@
 
 struct keyring {
     GPtrArray *keys;    /* as signature.h takes them */
-    GPtrArray *secrets; /* the texts that they were made of */
+    GPtrArray *secrets; /* the secrets that the keys were made from, as text */
 
     /* Private. */
     const struct sender *sender;
@@ -13,7 +13,7 @@ struct keyring {
     bool is_stale;
 };
 
-/* Fails with INBOX_ERROR_SETUP. Either way, keyring_clear() must follow. */
+/* Fails with INBOX_ERROR_SETUP. Call keyring_clear() even if this fails. */
 bool keyring_init(struct keyring *keyring, const struct sender *sender, const struct url *url,
                   GError **error);
 

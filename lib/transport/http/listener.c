@@ -9,7 +9,7 @@
 
 #define HANDOVER_TIMEOUT_S 5
 
-/* Both of a listener's descriptors, with the one byte that they need to travel. */
+/* A message that passes both of a listener's descriptors. SCM_RIGHTS needs one byte of data too. */
 struct handover {
     struct msghdr message;
     struct iovec part;
@@ -29,7 +29,7 @@ static struct msghdr *prepare(struct handover *handover)
     return &handover->message;
 }
 
-/* The name is abstract: it needs no file, and goes when the last process that has it does. */
+/* An abstract socket name needs no file, and vanishes with the last process that has it open. */
 static struct sockaddr_un address_for(const char *host, int port, const char *identity)
 {
     g_autofree char *whole = g_strdup_printf("%s %d %s", host, port, identity);
@@ -40,7 +40,7 @@ static struct sockaddr_un address_for(const char *host, int port, const char *id
     return address;
 }
 
-/* Anybody may bind such a name, or connect to it. */
+/* Any user can bind an abstract name or connect to it, so the peer must be checked. */
 static bool is_our_user(int fd)
 {
     struct ucred peer;
@@ -112,7 +112,7 @@ void listener_share(const struct listener *listener)
     close(fd);
 }
 
-/* In this order, a process that gets no answer to its question finds the port free. */
+/* Close the port first, so that a process whose handover fails finds the port free. */
 void listener_leave(struct listener *listener)
 {
     if (listener->fd >= 0)

@@ -14,8 +14,8 @@ struct listener {
 };
 
 /*
- * Take the socket from a process of our user that has the same `identity`, or else listen anew. It
- * may block for seconds. Errors are those of tcp_listen().
+ * Get the socket from a process of the same user that has the same `identity`, or else open a new
+ * one. This may block for seconds. Errors are those of tcp_listen().
  */
 bool listener_join(struct listener *listener, const char *host, int port, const char *identity,
                    GError **error);
@@ -23,5 +23,5 @@ bool listener_join(struct listener *listener, const char *host, int port, const 
 /* Give the socket to a process that asks, if one does. */
 void listener_share(const struct listener *listener);
 
-/* The socket goes on listening if another process has it. */
+/* Close our descriptors. The socket goes on listening if another process has it. */
 void listener_leave(struct listener *listener);

@@ -80,7 +80,7 @@ static const char *content_type_of(const struct message *message)
                                                  : "application/octet-stream";
 }
 
-/* In the structured mode, where the signature covers the attributes too. */
+/* Append a CloudEvent in structured mode, so that the signature covers the attributes too. */
 static void append_event(GString *out, struct parcel *parcel)
 {
     const struct message *message = &parcel->message;
@@ -119,9 +119,9 @@ static struct span make_body(struct draft *draft, struct parcel *parcel)
 }
 
 /*
- * The time of acceptance tells the message from one that has its id in another database, or after
- * pruning, and a replay moves its visible_at. The payload only has to tell a repaired letter from
- * what it was, so a checksum will do.
+ * The time of acceptance distinguishes the message from one with the same id in another database,
+ * or after pruning. visible_at is included because a replay changes it. The payload only has to
+ * distinguish a repaired dead letter from the original, so a checksum is enough.
  */
 static const char *make_idempotency_key(struct parcel *parcel)
 {

@@ -6,7 +6,7 @@
 
 struct post {
     struct curl_slist *headers; /* for curl_slist_free_all() */
-    struct span body;           /* the parcel's */
+    struct span body;           /* owned by the parcel */
 };
 
 struct post post_make(const struct destination *destination, struct parcel *parcel, int64_t now_s);

@@ -17,8 +17,9 @@ static int64_t now_s(void)
 }
 
 /*
- * A service holds its worker, and leaves the other requests alone. A run that ends by itself has
- * the link try for a few seconds and then give up, and so does a bad certificate at the start.
+ * Handle a request that could not be sent. A service asks for a hold on the worker, and leaves the
+ * other requests alone. A one-off run fails the link, which tries for a few seconds and then gives
+ * up. A bad certificate at the start also fails the link, which ends the run at once.
  */
 static void note_unsent(struct poster *poster, struct parcel *parcel, const GError *error)
 {

@@ -15,10 +15,10 @@ struct request {
     const char *method;
     const char *path; /* decoded, and without the query */
     GArray *headers;  /* struct request_header, in their order */
-    GString *body;    /* NULL while it is not wanted */
+    GString *body;    /* NULL while the body is not being kept */
 };
 
-/* The first header with this name, in any letter case. No data if there is none, or no name. */
+/* The first header with this name, in any case. `data` is NULL if none, or if `name` is NULL. */
 static inline struct span request_header(const struct request *request, const char *name)
 {
     for (guint i = 0; name && i < request->headers->len; i++) {
@@ -31,7 +31,7 @@ static inline struct span request_header(const struct request *request, const ch
     return (struct span){0};
 }
 
-/* The same, for a header that has one name or two. */
+/* Like request_header(), for a header that may have a second name. */
 static inline struct span request_either(const struct request *request, const char *const names[2])
 {
     struct span value = request_header(request, names[0]);

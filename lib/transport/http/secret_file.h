@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 /*
- * Its lines, for g_strfreev(), with no space around them. A comment, which begins with #, is empty
- * like a blank line. Errors are INBOX_ERROR_SETUP, and call the file by the URL's `parameter`.
+ * The file's lines, with no space around them. Free them with g_strfreev(). A comment, which begins
+ * with #, is returned as an empty line. Errors are INBOX_ERROR_SETUP, and refer to the file by
+ * `parameter`, the URL parameter that named it.
  */
 char **secret_file_read(const char *path, const char *parameter, GError **error);

@@ -1,4 +1,4 @@
-/* The kinds of sender: how each proves a request to be its own, and where its id and type are. */
+/* The kinds of webhook sender: how each authenticates a request, and where its id and type are. */
 #pragma once
 
 #include "transport/url.h"
@@ -14,7 +14,7 @@ enum encoding {
     ENCODING_BASE64,
 };
 
-/* A header may go by a second name. What a sender lacks is NULL. */
+/* Each header may have a second name. Members that do not apply to a sender are NULL. */
 struct sender {
     const char *name;
     enum proof proof;
@@ -25,7 +25,7 @@ struct sender {
     GChecksumType hash;
     enum encoding encoding;
     bool has_base64_key;       /* after whsec_. Otherwise the key is the secret itself */
-    const char *signed_before; /* the body: %i stands for the id, and %t for the time */
+    const char *signed_before; /* signed before the body: %i is the id, and %t the time */
     const char *time_header[2];
     const char *time_prefix; /* of the entry that is the time, if that has no header */
 
@@ -33,16 +33,16 @@ struct sender {
     const char *id_member;
     const char *type_header[2];
     const char *type_path[3];
-    bool id_is_own;       /* the sender's own name for the event, which no other header outranks */
-    bool may_send_events; /* CloudEvents, although it has an id of its own */
+    bool id_is_own;       /* the sender assigns event ids, which no other header overrides */
+    bool may_send_events; /* it may send CloudEvents, although it has an id of its own */
     bool may_send_form;   /* with the JSON in the field `payload` */
     bool sends_challenge; /* Slack's url_verification */
 };
 
-/* The row with this name, or NULL. */
+/* The sender with this name in the table of senders.c, or NULL. */
 const struct sender *sender_find(const char *name);
 
-/* The row that the URL's `verify` names, with what its other parameters add. It refers to `url`. */
+/* Copy the sender that `verify` names, and apply the other parameters. It points into `url`. */
 bool sender_from_url(struct sender *sender, const struct url *url, GError **error);
 
 /* Whether the signature covers the sender's own id, so that nobody else can have chosen it. */

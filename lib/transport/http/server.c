@@ -89,7 +89,7 @@ static enum MHD_Result finish(struct server *server, struct client *client)
     return MHD_queue_response(client->connection, client->status, client->answer);
 }
 
-/* It is called for the headers, for each part of the body, at the end, and after a suspension. */
+/* Called for the headers, for each part of the body, at the end, and after a suspension. */
 static enum MHD_Result on_request(void *data, G_GNUC_UNUSED struct MHD_Connection *connection,
                                   const char *path, const char *method,
                                   G_GNUC_UNUSED const char *version, const char *upload,
@@ -231,7 +231,7 @@ struct server *server_new(struct listener listener, int64_t max_body,
                           const struct server_events *events, void *data, GError **error)
 {
     struct server *server = g_new(struct server, 1);
-    /* Those that have been hung up on keep their descriptors until the library's next run. */
+    /* Connections that we have hung up on keep their descriptors until the next MHD_run(). */
     size_t descriptors = descriptors_reserve(MAX_CONNECTIONS + ACCEPTS_A_STEP);
 
     *server = (struct server){

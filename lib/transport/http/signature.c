@@ -162,7 +162,7 @@ bool signature_check(const struct sender *sender, const GPtrArray *keys,
     struct span rest = list;
     struct span first;
 
-    /* Loopback keeps out other hosts, but not a web page that this host's browser shows. */
+    /* Loopback keeps out other hosts, but not a web page in a browser on this host. */
     if (sender->proof == PROOF_NONE)
         return !request_header(request, "Origin").data ||
                refuse(error, "it comes from a web page, which verify=none does not allow");

@@ -7,7 +7,7 @@
 /* How far a signed time may be from ours, either way. */
 #define SIGNATURE_TOLERANCE_S 300
 
-/* What a signature covers, as far as the sender signs each. */
+/* The parts that a signature may cover. Not every sender signs the id and the time. */
 struct signed_parts {
     struct span id;
     struct span time;
@@ -17,7 +17,7 @@ struct signed_parts {
 /* An empty list of keys, each a GBytes. */
 GPtrArray *signature_keys_new(void);
 
-/* Add the keys that a secret stands for, the one to sign with first. Fails as SETUP. */
+/* Add the keys that a secret may stand for, the signing key first. Fails as INBOX_ERROR_SETUP. */
 bool signature_add_keys(GPtrArray *keys, const struct sender *sender, const char *secret,
                         GError **error);
 
@@ -25,8 +25,9 @@ bool signature_add_keys(GPtrArray *keys, const struct sender *sender, const char
 char *signature_make(const struct sender *sender, GBytes *key, const struct signed_parts *parts);
 
 /*
- * Whether the request is the sender's, by one of the keys. Until it has a body, whether it may yet
- * prove to be. INBOX_ERROR_DATA says why not. It reads nothing but the headers that the row names.
+ * Whether one of the keys proves that the request is from the sender. If the request has no body
+ * yet, only the checks that need no body are made. On failure, INBOX_ERROR_DATA says why. No header
+ * is read except those that `sender` names, and Origin under verify=none.
  */
 bool signature_check(const struct sender *sender, const GPtrArray *keys,
                      const struct request *request, int64_t now_s, GError **error);

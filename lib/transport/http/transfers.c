@@ -7,7 +7,7 @@
 #define READ_BYTES KIB /* at a time. Most answers are short, and there may be a thousand */
 #define RETRY_AFTER "Retry-After:"
 
-/* It is used for one request after another. */
+/* A libcurl handle and its buffers, reused for one request after another. */
 struct transfer {
     CURL *easy;
     GList link;
@@ -59,8 +59,9 @@ static size_t on_body(char *bytes, G_GNUC_UNUSED size_t one, size_t count, void 
 }
 
 /*
- * If a kept connection closes with no answer, libcurl sends the request again. On another kept one,
- * a request that crashes the application would be sent again and again.
+ * If a reused connection closes with no answer, libcurl sends the request again. Make it use a new
+ * connection for that, or a request that crashes the application would be repeated on each
+ * connection in the pool.
  */
 static int on_sending(void *easy, G_GNUC_UNUSED char *their_address,
                       G_GNUC_UNUSED char *our_address, G_GNUC_UNUSED int their_port,
@@ -138,7 +139,7 @@ void transfers_break_off(struct transfers *transfers, const void *tag)
         put_aside(transfers, link->data);
 }
 
-/* libcurl tries a new connection if a kept one turns out to be closed, and that may fail too. */
+/* If a reused connection turns out to be closed, libcurl tries a new one, which may fail too. */
 static bool was_unsent(const struct transfer *transfer, CURLcode code)
 {
     long sent = 0;
@@ -211,7 +212,7 @@ static int mask_of(int events)
            (events & POLLOUT ? CURL_CSELECT_OUT : 0) | (events & POLLERR ? CURL_CSELECT_ERR : 0);
 }
 
-/* libcurl asks for a socket anew with each request, which under epoll would cost two calls. */
+/* Use poll(): libcurl registers a socket anew for each request, which costs epoll two calls. */
 static void serve_sockets(struct transfers *transfers)
 {
     GArray *sockets = transfers->sockets;
@@ -259,7 +260,7 @@ struct transfers *transfers_new(const struct destination *destination, transfer_
 {
     struct transfers *transfers = g_new(struct transfers, 1);
 
-    /* While it connects, each may have a socket for IPv4, one for IPv6, and two for the name. */
+    /* A connecting request may have a socket for IPv4, one for IPv6, and two for the resolver. */
     descriptors_reserve(4 * (size_t)destination->jobs);
     *transfers = (struct transfers){destination,
                                     ended,

@@ -8,21 +8,21 @@
 struct transfers;
 
 /*
- * A request has ended. With `unsent`, there was no connection and so no reply. That error is
- * INBOX_ERROR_SETUP if a certificate is at fault, and otherwise INBOX_ERROR_UNAVAILABLE.
+ * Called when a request has ended. If `unsent` is set, there was no connection and so no reply. Its
+ * code is INBOX_ERROR_SETUP if a certificate is at fault, and otherwise INBOX_ERROR_UNAVAILABLE.
  */
 typedef void transfer_ended(void *data, void *tag, const struct reply *reply, const GError *unsent);
 
 struct transfers *transfers_new(const struct destination *destination, transfer_ended *ended,
                                 void *data);
 
-/* Requests that are under way are broken off, with no call. */
+/* Requests that are under way are abandoned, without calling `ended`. */
 void transfers_free(struct transfers *transfers);
 
-/* It takes over the headers. The body must last until the request has ended. */
+/* Takes ownership of the post's headers. Its body must last until the request has ended. */
 void transfers_start(struct transfers *transfers, struct post post, void *tag);
 
-/* Close the connection of the request with this tag, if it is under way. There is no call. */
+/* Close the connection of the request with this tag, if under way. `ended` is not called. */
 void transfers_break_off(struct transfers *transfers, const void *tag);
 
 int64_t transfers_under_way(const struct transfers *transfers);

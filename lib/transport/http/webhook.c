@@ -74,7 +74,7 @@ static bool holds_secret(struct span value, const GPtrArray *secrets)
     return false;
 }
 
-/* HTTP's quoted string, if that is what the value is. */
+/* Append the value, unquoted if it is an HTTP quoted string. */
 static void append_unquoted(GString *out, struct span value)
 {
     if (value.length < 2 || value.data[0] != '"' || value.data[value.length - 1] != '"') {
@@ -87,7 +87,10 @@ static void append_unquoted(GString *out, struct span value)
     }
 }
 
-/* As the HTTP binding of CloudEvents has it. Some senders encode nothing, and 100% stays so. */
+/*
+ * Decode an attribute as the HTTP binding of CloudEvents says. Some senders encode nothing, so a
+ * value that cannot be decoded, such as 100%, is kept as it is.
+ */
 static void append_attribute(GString *out, struct span value)
 {
     g_autofree char *decoded = NULL;
@@ -98,7 +101,7 @@ static void append_attribute(GString *out, struct span value)
         g_string_assign(out, decoded);
 }
 
-/* The values of the headers with the name of this one, joined. False if an earlier one has it. */
+/* Join the values of all headers named like the one at `position`. False if it is not the first. */
 static bool join_values(const GArray *headers, guint position, GString *out)
 {
     const struct request_header *all = (const void *)headers->data;
@@ -113,7 +116,7 @@ static bool join_values(const GArray *headers, guint position, GString *out)
     return true;
 }
 
-/* Proxies change the letter case of names, so they are kept in one. */
+/* Proxies change the letter case of header names, so names are stored in lower case. */
 static void read_headers(const struct sender *sender, const GPtrArray *secrets,
                          const struct request *request, struct delivery *delivery)
 {
@@ -152,7 +155,8 @@ static bool is_senders_own(const struct sender *sender, const struct header *hea
 
 /*
  * Whoever has seen a request can send it again with other headers, since those are not signed. So
- * they become facts, which are kept but not read, and a claim of gzip must be true of the body.
+ * the headers become facts (see delivery.h), which are stored but not interpreted. A header that
+ * announces gzip is dropped unless the body really is gzip.
  */
 static void disarm_headers(const struct sender *sender, struct span body,
                            const struct delivery_rules *rules, struct delivery *delivery)

@@ -35,7 +35,7 @@ void assignment_clear(struct assignment *assignment)
     rd_kafka_topic_partition_list_destroy(assignment->unheard);
 }
 
-/* librdkafka gives a value back under the first of its names. */
+/* librdkafka returns a value under the first of its aliases, so "latest" reads as "largest". */
 bool assignment_configure(struct assignment *assignment, GError **error)
 {
     g_autofree char *policy = client_get_setting(assignment->client, RESET);
@@ -46,7 +46,7 @@ bool assignment_configure(struct assignment *assignment, GError **error)
            error_set(error, INBOX_ERROR_USAGE, "the URL's " RESET " must be earliest or latest");
 }
 
-/* False, with the client failed, for an error. */
+/* If `code` is an error, mark the client as failed and return false. */
 static bool check(struct assignment *assignment, rd_kafka_resp_err_t code, const char *action)
 {
     g_autofree char *reason = NULL;
@@ -76,7 +76,7 @@ static bool commit_now(struct assignment *assignment, const char *topic, int32_t
     return check(assignment, code, "commit an offset");
 }
 
-/* Without the commit, each run would begin at a new end, past what came since the last. */
+/* Commit the end offset, or each run would skip the records that came since the last run. */
 static bool begin_at_end(struct assignment *assignment, rd_kafka_topic_partition_t *partition)
 {
     int64_t first;
@@ -116,7 +116,7 @@ static bool find_starts(struct assignment *assignment, rd_kafka_topic_partition_
     return true;
 }
 
-/* Have librdkafka start or stop reading these, in the way of the group's protocol. */
+/* Have librdkafka start or stop reading these partitions, as the group's protocol requires. */
 static bool apply(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions,
                   bool start)
 {

@@ -12,7 +12,7 @@
 struct assignment {
     struct client *client;
     rd_kafka_topic_partition_list_t *due;
-    rd_kafka_topic_partition_list_t *unheard; /* that have given neither a record nor their end */
+    rd_kafka_topic_partition_list_t *unheard; /* no record or end seen from these yet */
     bool begins_at_end;
     bool is_member; /* false until the group assigns, and while it rebalances */
 };
@@ -23,15 +23,16 @@ void assignment_clear(struct assignment *assignment);
 /* Call between client_configure() and client_connect(). */
 bool assignment_configure(struct assignment *assignment, GError **error);
 
-/* Begin to read these. This blocks for the group's offsets; if false, the client failed. */
+/* Begin to read these partitions. Blocks for the group's offsets. False if the client failed. */
 bool assignment_accept(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions);
 
 /* For the rebalance callback. */
 void assignment_revoke(struct assignment *assignment, rd_kafka_topic_partition_list_t *partitions);
 
 /*
- * Take note of a record or of a partition's end, and warn if the offset has jumped. False if it has
- * gone back: the group's offset then has too, and no earlier one of the partition may be stored.
+ * Take note of a record or of a partition's end, and warn if the offset has jumped. Returns false
+ * if the offset has gone back. The group's offset has then been moved back too, and the offsets of
+ * records that were read from the partition before must not be stored.
  */
 bool assignment_follow(struct assignment *assignment, const rd_kafka_message_t *record);
 

@@ -34,7 +34,7 @@ static bool is_forbidden(rd_kafka_resp_err_t code)
            code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
 }
 
-/* The client is of no more use, but a new one may be. */
+/* After a fatal error this client is unusable, but a new one may work. */
 static void note_fatal_error(struct client *client)
 {
     char reason[512] = "";
@@ -161,7 +161,7 @@ static bool is_set_to(const struct client *client, const char *name, const char 
     return value && span_begins_like(span_of(value), start);
 }
 
-/* Once all the settings are made. With no source of tokens, librdkafka would wait in silence. */
+/* Call once all settings are made. With no source of tokens, librdkafka would wait silently. */
 static bool choose_login(struct client *client, const struct url *url, GError **error)
 {
     const char *command = url_text(url, "token_command");
@@ -237,7 +237,7 @@ static bool report_unreachable(const struct client *client, rd_kafka_resp_err_t 
                      client->last_error ? client->last_error : rd_kafka_err2str(code));
 }
 
-/* Short tries let a refused login be seen at once. A topic that is being created is unknown. */
+/* Use short tries, to see a refused login at once. Retry an unknown topic: it may be brand new. */
 static rd_kafka_resp_err_t await_topic(struct client *client, rd_kafka_topic_t *topic)
 {
     int64_t deadline_ms = clock_ms() + LINK_TIMEOUT_MS;
@@ -337,10 +337,10 @@ bool client_check(struct client *client, GError **error)
         return error_pass(error, &client->failure);
     if (!client->in_doubt)
         return true;
-    /* It also says so when a broker has only closed an idle connection. */
+    /* librdkafka also reports all brokers down when one has only closed an idle connection. */
     client->in_doubt = false;
     code = probe(client, client->topic, LINK_TIMEOUT_MS, NULL);
-    /* The news of a refused login is still in the queue, which goes with the client. */
+    /* The login may have been refused. That error is still queued, and is lost with the client. */
     if (code < 0 && client->uses_token)
         renewal_note_refusal();
     return code >= 0 || report_unreachable(client, code, error);

@@ -12,7 +12,7 @@ struct client_setting {
     bool fixed; /* delivery guarantees depend on it, so the URL cannot change it */
 };
 
-/* It comes first in a driver's state, which is what librdkafka's callbacks are given. */
+/* This must be first in a driver's state, since librdkafka's callbacks get one pointer for both. */
 struct client {
     struct link *link;
     rd_kafka_conf_t *settings; /* for the driver's callbacks, until client_connect() */
@@ -27,11 +27,11 @@ struct client {
     GError *failure;
 };
 
-/* Prepare `client->settings`: these first, then the URL's. */
+/* Prepare `client->settings`: apply `settings` first, and then the URL's parameters. */
 bool client_configure(struct client *client, struct link *link,
                       const struct client_setting *settings, GError **error);
 
-/* The value that a short setting has so far, for the caller to free. NULL if it is unknown. */
+/* A setting's current value, which must be short. The caller frees it. NULL if it is unknown. */
 char *client_get_setting(const struct client *client, const char *name);
 
 /* Create the client, and wait until the cluster has answered for each of `topics`. */
@@ -50,7 +50,7 @@ void client_fail(struct client *client, enum inbox_error code, const char *reaso
 /* Call before polling librdkafka: the link then wakes for whatever comes later. */
 void client_listen(struct client *client);
 
-/* Call after polling it. */
+/* Call after polling librdkafka. False if the connection has failed. */
 bool client_check(struct client *client, GError **error);
 
 void client_close(struct client *client);

@@ -1,8 +1,8 @@
 /*
- * An offset is stored only behind its receipt, and librdkafka commits only stored offsets: on a
- * timer, when a partition is revoked, and on closing. A partition's records are printed in order
- * and receipts come in order, so a stored offset has nothing unstored before it, even if the
- * partition has left and come back in between.
+ * An offset is stored in librdkafka only after its record's receipt, and librdkafka commits only
+ * stored offsets: on a timer, when a partition is revoked, and on closing. A partition's records
+ * are printed in order and receipts come in order, so every record before a stored offset is in the
+ * inbox, even if the partition was revoked and assigned again in between.
  */
 #include "base/log.h"
 #include "transport/kafka/assignment.h"
@@ -15,7 +15,7 @@
 /* Pausing throws away what was fetched ahead, so during a short wait we only stop polling. */
 #define PAUSE_AFTER_MS 1000
 
-/* A group waits a session's timeout for a member that has crashed. This much is allowed on top. */
+/* A group waits session.timeout.ms for a member that has crashed. This much is allowed on top. */
 #define JOIN_MARGIN_MS 15000
 
 struct record_position {
@@ -123,7 +123,7 @@ static void on_rebalance(G_GNUC_UNUSED rd_kafka_t *kafka, rd_kafka_resp_err_t co
         link_set_up(consumer->client.link);
 }
 
-/* A fetch comes on top of a full queue. librdkafka allows none smaller than message.max.bytes. */
+/* A fetch adds to a queue that may be full, so use the smallest size allowed: message.max.bytes. */
 static void keep_fetches_small(struct client *client)
 {
     g_autofree char *bytes = client_get_setting(client, "message.max.bytes");
@@ -200,7 +200,7 @@ static void stored(void *state, void *tag)
     g_free(g_queue_pop_head(&consumer->positions));
 }
 
-/* A partition that has moved to another member refuses its offset; that member reads them again. */
+/* Storing fails for a partition that has moved to another member, which reads the records again. */
 static void store_offsets(struct consumer *consumer)
 {
     if (!consumer->stored->cnt)
@@ -245,7 +245,7 @@ static bool pause_or_resume(struct consumer *consumer)
     return true;
 }
 
-/* The offsets of records that await a receipt mean nothing in a log that has begun again. */
+/* When a partition has gone back, the offsets of its records that await a receipt are invalid. */
 static void forget_positions(struct consumer *consumer, const rd_kafka_message_t *record)
 {
     const char *topic = g_intern_string(rd_kafka_topic_name(record->rkt));

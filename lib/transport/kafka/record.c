@@ -21,7 +21,7 @@ static void read_headers(struct delivery *delivery, const rd_kafka_message_t *re
                                   : span_of("null"));
 }
 
-/* The publisher acts on the last two facts, so a header that was copied must not pass for one. */
+/* The publisher acts on FACT_TOMBSTONE and FACT_KEY, so drop any header that has either name. */
 static void read_facts(struct delivery *delivery, const rd_kafka_message_t *record)
 {
     struct span topic = span_of(rd_kafka_topic_name(record->rkt));
@@ -73,7 +73,7 @@ static bool decode_bytes(struct span json, GStringChunk *arena, struct span *byt
            (!is_base64 || text_decode_base64(bytes));
 }
 
-/* The bytes that the message's key is the digest of, if it came with them, or else the key. */
+/* The original bytes of the key, if the message's key is their digest. Otherwise the key itself. */
 static struct span key_of(struct parcel *parcel)
 {
     const char *key = parcel->message.key;

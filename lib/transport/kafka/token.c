@@ -79,7 +79,7 @@ static bool read_output(struct credential *credential, const char *text, GError 
         *text == '{' ? json_string_value(json_object_get(object, "access_token")) : text;
     g_autoptr(GStrvBuilder) parts = g_strv_builder_new();
 
-    /* As `curl -s | jq -r .access_token` prints, and exits with 0, when the issuer is down. */
+    /* `curl -s | jq -r .access_token` prints nothing or null and exits 0 if the issuer is down. */
     if (!token || !*token || g_str_equal(token, "null"))
         return error_set(error, INBOX_ERROR_IO,
                          "it printed neither a token nor a JSON object with an access_token");

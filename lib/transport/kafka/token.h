@@ -5,7 +5,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-/* Make the command the issuer of renewal.h. It is found, but not yet run. */
+/* Make the command the issuer for renewal.h. Its program is looked up, but not yet run. */
 bool token_use_command(const char *command, GError **error);
 
 /* Give librdkafka the newest token, for the logins that it makes from now on. */

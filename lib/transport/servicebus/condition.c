@@ -33,7 +33,9 @@ static const struct known_condition meanings[] = {
 /* RabbitMQ gives no reason when a queue is full. */
 static const struct known_condition no_reason = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_SNOOZE};
 
-/* Such as amqp:internal-error, with which Azure also rejects messages that it will never take. */
+/*
+ * Any other condition, such as amqp:internal-error, which Azure also uses for permanent refusals.
+ */
 static const struct known_condition any_other = {NULL, INBOX_ERROR_UNAVAILABLE, PUBLISHER_RETRY};
 
 static const struct known_condition *meaning_of(pn_condition_t *condition)

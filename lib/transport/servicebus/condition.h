@@ -5,11 +5,11 @@
 
 #include <proton/condition.h>
 
-/* Its name and description. The caller frees it. */
+/* The condition's name and description. The caller frees the text. */
 char *condition_text(pn_condition_t *condition);
 
-/* What it means when it ends a link, a session or the connection. */
+/* The error code for a condition that ends a link, a session or the connection. */
 enum inbox_error condition_error(pn_condition_t *condition);
 
-/* The verdict for a message that is rejected with it. */
+/* The outcome for a message that the broker rejects with this condition. */
 enum publisher_outcome condition_outcome(pn_condition_t *condition);

@@ -56,7 +56,7 @@ static bool step(void *state, GError **error)
     struct peer *peer = &consumer->peer;
     int wanted;
 
-    /* A message that is left unread has a lock that nobody renews, so that is the last resort. */
+    /* Stop reading only as a last resort, since nobody renews the lock of an unread message. */
     if (source_is_backed_up(consumer->source) && peer_is_overfull(peer))
         peer_skip_read(peer);
     else

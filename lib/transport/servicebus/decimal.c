@@ -8,7 +8,7 @@
 /* Smaller numbers are written with an exponent. */
 #define MOST_DECIMAL_PLACES 40
 
-/* .NET's decimals have up to 28 places, and its AMQP library has long sent them off by this. */
+/* .NET's decimals have up to 28 places, and its AMQP library has long sent a wrong exponent. */
 #define DOTNET_PLACES 28
 #define DOTNET_EXPONENT_ERROR (-4608)
 
@@ -62,7 +62,10 @@ static void append_scaled(GString *json, GString *digits, int exponent)
 
 static void append_finite(GString *json, const guint8 *bytes, const struct format *format)
 {
-    /* After the bits 11, the exponent comes later and the coefficient begins with 100. */
+    /*
+     * If the bits after the sign are 11, the exponent follows them and the coefficient begins with
+     * an implied binary 100.
+     */
     bool is_large = read_bits(bytes, 1, 2) == 3;
     int first = is_large ? 3 : 1;
     int exponent = read_bits(bytes, first, format->exponent_bits) - format->bias;

@@ -49,7 +49,7 @@ static bool read_url(struct endpoint *endpoint, const struct url *url, GError **
                           error);
 }
 
-/* A key is never sent to another namespace than the one that it came with. */
+/* A key is sent only to the namespace that it came with. */
 static bool read_azure(struct endpoint *endpoint, const struct url *url, GError **error)
 {
     const char *text = g_getenv(CONNECTION_STRING);

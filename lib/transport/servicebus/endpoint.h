@@ -8,7 +8,7 @@ struct endpoint {
     int port;
     bool tls;
     bool azure;
-    bool plain_id; /* Azure is sent a message's own id where it can be, and not a fingerprint */
+    bool plain_id; /* send Azure the message's own id if possible, not parcel_fingerprint() */
     char *user;    /* NULL for an anonymous login */
     char *password;
     char *address; /* of the queue, topic or subscription */

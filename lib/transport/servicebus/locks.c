@@ -9,7 +9,7 @@
 #define STATUS_OK 200
 #define STATUS_LOCK_LOST 410
 
-/* The end of a lock is by Azure's clock, so the interval is kept sensible whatever ours says. */
+/* A lock expires by Azure's clock, so bound the renewal interval in case our clock differs. */
 #define LEAST_INTERVAL_MS 1000
 #define MOST_INTERVAL_MS 10000
 
@@ -75,7 +75,7 @@ static void address_request(pn_message_t *request, const struct locks *locks, st
     put_text(properties, pn_link_name(peer->main_link));
 }
 
-/* Ask for the locks of some deliveries from `held` on, and give the first of the rest. */
+/* Ask to renew some locks, starting at `held`. Returns the first delivery that was left out. */
 static pn_delivery_t *send_request(struct locks *locks, struct peer *peer, pn_delivery_t *held)
 {
     g_autoptr(pn_message_t) request = pn_message();

@@ -279,8 +279,9 @@ static void await(struct peer *peer, pn_event_type_t one, pn_event_type_t other,
 }
 
 /*
- * Azure counts a delivery whose lock runs out, but not one that is released. The credit is used up
- * first, or more would be on their way, and the released ones would come straight back.
+ * Azure counts a delivery whose lock runs out, but not one that is released. Drain the credit
+ * first. Otherwise more deliveries would be in flight, and the released ones would come straight
+ * back.
  */
 static void release_unsettled(struct peer *peer)
 {
@@ -296,7 +297,7 @@ static void release_unsettled(struct peer *peer)
     }
 }
 
-/* A step at a time: a broker that is told all at once may close before the settlements count. */
+/* Close one layer at a time, or the broker may close before it has applied the settlements. */
 static void say_goodbye(struct peer *peer)
 {
     int64_t deadline_ms = clock_ms() + LINK_TIMEOUT_MS;

@@ -1,4 +1,7 @@
-/* One AMQP 1.0 connection, with one session and the Proton link that carries the messages. */
+/*
+ * One AMQP 1.0 connection, with one session and the main link, which is the AMQP link that carries
+ * the messages. That is a pn_link_t, and not the `struct link` of link.h.
+ */
 #pragma once
 
 #include "base/span.h"
@@ -11,7 +14,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pn_message_t, pn_message_free)
 
-/* It comes first in a driver's state. */
+/* This must be first in a driver's state, since the callbacks cast it to that state. */
 struct peer {
     struct link *link;
     struct endpoint endpoint;
@@ -22,7 +25,7 @@ struct peer {
     pn_millis_t idle_timeout_ms;
     int64_t deadline_ms; /* for the main link to be attached */
     uint64_t last_tag;
-    size_t largest; /* of the main link's messages so far, in bytes; the driver keeps it */
+    size_t largest; /* the main link's largest message so far, in bytes; the driver updates it */
     GError *failure;
 
     /* A delivery has arrived, or its outcome has. */
@@ -32,7 +35,7 @@ struct peer {
     void (*on_detached)(struct peer *peer, pn_link_t *detached);
 };
 
-/* Connect and start to attach the main link. The link comes up once the broker has accepted it. */
+/* Connect and start to attach the main link. `link` comes up once the broker accepts it. */
 bool peer_open(struct peer *peer, struct link *link, bool sending, GError **error);
 
 /* Take in what the broker has sent, and call on_delivery(). */
@@ -41,15 +44,16 @@ void peer_read(struct peer *peer);
 /* Call instead of peer_read() while there is no room. It suspends the heartbeat timeout. */
 void peer_skip_read(struct peer *peer);
 
-/* Call last in a step, to send what is ready and hear of failure. */
+/* Call last in a step, to send what is ready. False if the connection has failed. */
 bool peer_flush(struct peer *peer, GError **error);
 
 /* End the connection at the next peer_flush(), for the reason that the broker gave. */
 void peer_fail(struct peer *peer, pn_condition_t *condition);
 
 /*
- * How many more deliveries may be unsettled. Proton reuses each one's buffer and never shrinks it,
- * so in time as many as were ever unsettled at once are as large as the largest message.
+ * How many more deliveries may be unsettled. The limit bounds memory: Proton reuses each delivery's
+ * buffer and never shrinks it, so in time every buffer is as large as the largest message, and
+ * there are as many buffers as were ever unsettled at once.
  */
 int peer_room(const struct peer *peer);
 
@@ -65,5 +69,5 @@ GByteArray *peer_encode(pn_message_t *message);
 /* The bytes of a delivery that has arrived whole. NULL until then, and for one that was aborted. */
 GByteArray *peer_receive(pn_delivery_t *delivery);
 
-/* Say goodbye, unless the link has failed. A receiver first gives back all that is unsettled. */
+/* Close politely, unless the link has failed. A receiver first releases unsettled deliveries. */
 void peer_close(struct peer *peer);

@@ -89,7 +89,7 @@ static void read_properties(struct delivery *delivery, pn_message_t *decoded)
     message->priority = pn_message_get_priority(decoded) - PN_DEFAULT_PRIORITY;
 }
 
-/* The section's descriptor, which may be a number or its name. It moves on to the content. */
+/* Return the section's descriptor, whether sent as a number or a name, and move to its content. */
 static uint64_t open_section(pn_data_t *section)
 {
     static const char *const names[] = {"amqp:data:binary", "amqp:amqp-sequence:list",
@@ -109,7 +109,7 @@ static uint64_t open_section(pn_data_t *section)
     return descriptor.type == PN_ULONG ? descriptor.u.as_ulong : 0;
 }
 
-/* Make one list of two in JSON, of which the second begins at `joint`. */
+/* Merge two adjacent JSON arrays in `body`. The second begins at `joint`. */
 static void join_lists(GString *body, size_t joint)
 {
     bool one_is_empty = joint == strlen("[]") || body->len - joint == strlen("[]");
@@ -233,7 +233,7 @@ static const char *within_azure_limit(struct parcel *parcel, const char *text)
     return text && strlen(text) > AZURE_MAX_ID ? parcel_digest(parcel, text) : text;
 }
 
-/* Azure's duplicate detection drops a message by this alone, so it must tell all messages apart. */
+/* Azure detects duplicates by the message id alone, so different messages need different ids. */
 static const char *choose_id(struct parcel *parcel, const struct endpoint *endpoint)
 {
     const struct message *ours = &parcel->message;

@@ -1,4 +1,4 @@
-/* Between a message and the sections of an AMQP 1.0 message. It does no I/O. */
+/* Converting between a message and the sections of an AMQP 1.0 message. It does no I/O. */
 #pragma once
 
 #include "transport/delivery.h"

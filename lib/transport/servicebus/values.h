@@ -5,10 +5,10 @@
 
 #include <proton/codec.h>
 
-/* Whether it is a string, a symbol or binary. */
+/* Whether the type is a string, a symbol or binary. */
 bool value_is_bytes(pn_type_t type);
 
-/* The bytes of such an atom. */
+/* The bytes of an atom that is a string, a symbol or binary. */
 struct span value_bytes(pn_atom_t atom);
 
 /* Append an id or a map's key as text. */
@@ -20,7 +20,7 @@ bool value_append_json(GString *json, pn_data_t *data);
 /* Move to the start of the map that `data` holds. False if it holds none. */
 bool value_enter_map(pn_data_t *data);
 
-/* Move to the next value of that map, and leave its key's text in `name`. False at the end. */
+/* After value_enter_map(), move to the next value, and put its key in `name`. False at the end. */
 bool value_next_in_map(pn_data_t *map, GString *name);
 
 /* Move to the value of a map's key. False if there is none. */

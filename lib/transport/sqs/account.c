@@ -179,7 +179,7 @@ static bool find_keys(struct account *account, const struct url *url, const stru
     return use_keys(account, profile, error);
 }
 
-/* As in sqs.eu-west-1.amazonaws.com, and in the names of endpoints inside a VPC. */
+/* The region in a host name such as sqs.eu-west-1.amazonaws.com, or that of a VPC endpoint. */
 static char *region_in(const char *host)
 {
     g_autoptr(GRegex) regex =

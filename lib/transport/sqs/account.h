@@ -1,10 +1,10 @@
-/* Who calls AWS, and where: from the URL, the environment and the profile files, in that order. */
+/* AWS credentials, region and endpoint: from the URL, the environment or the profile, in order. */
 #pragma once
 
 #include "transport/sqs/provider.h"
 
 struct account {
-    struct provider *provider; /* NULL if the keys were found; else they are to come from it */
+    struct provider *provider; /* issues the keys; NULL if they were found directly */
     char *key_id;
     char *secret;
     char *token; /* NULL unless the credentials are temporary */
@@ -13,8 +13,9 @@ struct account {
 };
 
 /*
- * Fill a zeroed account. `host` is the URL's, or NULL. It reads the files again each time, and asks
- * no server. The error is INBOX_ERROR_IO if what is missing may be in a file that cannot be read.
+ * Fill a zeroed account. `host` is the URL's, or NULL. This reads the profile files each time, and
+ * contacts no server. The error is INBOX_ERROR_IO if a missing setting may be in a file that cannot
+ * be read.
  */
 bool account_load(struct account *account, const struct url *url, const char *host, GError **error);
 

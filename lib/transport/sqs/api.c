@@ -8,7 +8,7 @@
 
 #define MAX_TRIES 3
 
-/* Beyond the time that a long poll is asked to wait. */
+/* How long to wait for an answer, on top of the time that a long poll is asked to wait. */
 #define ANSWER_TIMEOUT_S 20
 
 struct request {
@@ -154,7 +154,7 @@ static enum inbox_error classify(const struct api *api, long status, enum refusa
     return status == 413 || refusal == REFUSAL_UNFIT ? INBOX_ERROR_DATA : INBOX_ERROR_SETUP;
 }
 
-/* Errors from in front of the service, and from its imitations, are XML. */
+/* Errors from the gateways in front of SQS, and from its emulators, are XML. */
 static void report_refusal(const struct api *api, const struct request *request, long status,
                            const json_t *reply, GError **error)
 {

@@ -28,9 +28,9 @@ struct api {
 bool api_open(struct api *api, struct link *link, void *state, GError **error);
 
 /*
- * Send `arguments`, an object, with the queue's URL added. It takes over both that and `items`,
- * which may be NULL. `action` is not copied. A request that fails is repeated a few times, with
- * the keys read again, unless what it carries is at fault.
+ * Send `arguments`, an object, with the queue's URL added. This takes ownership of `arguments` and
+ * of `items`, which may be NULL. `action` is not copied. Once the link is up, a failed request is
+ * tried a few more times with the keys read again, unless its content is at fault.
  */
 void api_call(struct api *api, const char *action, json_t *arguments, api_callback *callback,
               GPtrArray *items);
@@ -41,7 +41,7 @@ bool api_work(struct api *api, GError **error);
 /* Call last in a step, to have the link wake for the requests. */
 void api_listen(struct api *api);
 
-/* The error for keys that have expired or cannot be read: a service waits for new ones. */
+/* The error code for keys that have expired or cannot be read. A service waits for new keys. */
 enum inbox_error api_lack_of_keys(const struct api *api);
 
 /* An entry of a batch, with its position as the id. */

@@ -61,7 +61,7 @@ struct span attributes_read(struct delivery *delivery, json_t *received, bool fi
     return body;
 }
 
-/* SQS takes the characters of XML, and nothing empty. */
+/* SQS accepts only the characters that XML allows, and no empty text. */
 static bool is_fit_text(struct span text)
 {
     if (!text.length || !g_utf8_validate_len(text.data, text.length, NULL))
@@ -91,7 +91,7 @@ static json_t *encode(struct span bytes)
 {
     g_autofree char *base64 = g_base64_encode((const guchar *)bytes.data, bytes.length);
 
-    /* An empty body has to be something, and decoders of base64 skip space. */
+    /* SQS refuses an empty body, so send a space, which decoders of base64 skip. */
     return json_string(bytes.length ? base64 : " ");
 }
 
@@ -114,7 +114,7 @@ static bool is_fit_group(const char *text)
     return !text[length] && length <= MAX_GROUP;
 }
 
-/* A message with no key is in order with no other, so it has a group to itself. */
+/* A message with no key needs no ordering, so it gets a group of its own. */
 static void write_order(json_t *entry, struct parcel *parcel)
 {
     const char *identity = parcel_fingerprint(parcel);

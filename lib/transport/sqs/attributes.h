@@ -1,4 +1,4 @@
-/* Between a message and SQS's body and attributes, within SQS's limits. It does no I/O. */
+/* Converting between a message and SQS's body and attributes, within its limits. No I/O. */
 #pragma once
 
 #include "transport/delivery.h"

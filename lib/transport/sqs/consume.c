@@ -33,10 +33,10 @@ struct consumer {
     GQueue deletable; /* struct hidden_message */
     int wanted_receives;
     int receives;
-    int asked; /* messages, by those receives */
+    int asked; /* the number of messages that those receives asked for */
     int deletes;
     int extensions;
-    bool cannot_extend; /* the last request to do so failed */
+    bool cannot_extend; /* the last request to extend visibility failed */
     int64_t receive_at_ms;
     int64_t last_asked_ms;
     bool stopping;
@@ -91,7 +91,10 @@ static bool on_received(void *state, GPtrArray *items, json_t *reply, GError **e
         (*error)->code = INBOX_ERROR_SETUP;
     for (size_t i = 0; i < count && !source_is_ending(consumer->source); i++)
         emit(consumer, json_array_get(messages, i));
-    /* A FIFO queue gives no more of a group until these are deleted, and a failure waits for it. */
+    /*
+     * Commit now. A FIFO queue gives no more of a group until these messages are deleted, and a
+     * failed receive is not reported until the messages that we hold are deleted.
+     */
     if (consumer->api.fifo || !reply)
         source_flush(consumer->source);
     consumer->wanted_receives =
@@ -239,7 +242,7 @@ static bool is_busy(void *state)
     return consumer->deletable.length || consumer->deletes;
 }
 
-/* Messages are kept hidden through a failure, since SQS counts each time that they come again. */
+/* Report a failed receive only once no messages are held, since SQS counts each redelivery. */
 static bool check_failure(struct consumer *consumer, GError **error)
 {
     if (!consumer->failure || consumer->hidden.length || consumer->receives || is_busy(consumer))

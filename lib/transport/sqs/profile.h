@@ -1,4 +1,4 @@
-/* One profile of AWS's two files, and the environment that outranks it. */
+/* One profile from AWS's credentials and config files, and the environment that overrides it. */
 #pragma once
 
 #include "transport/url.h"

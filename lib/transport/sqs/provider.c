@@ -220,7 +220,10 @@ static bool read_xml(struct credential *credential, const char *xml, GError **er
            read_expiry(credential, expiry, error);
 }
 
-/* The token's file is rotated, and STS calls a token invalid when it cannot reach its issuer. */
+/*
+ * Some refusals may be temporary: the token's file is rotated, and STS calls a token invalid when
+ * it cannot reach the token's issuer.
+ */
 static bool report_sts_refusal(long status, const char *xml, const char *token, GError **error)
 {
     static const char *const passing[] = {"ExpiredTokenException", "IDPCommunicationError",

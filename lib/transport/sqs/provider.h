@@ -3,7 +3,7 @@
 
 #include "transport/renewal.h"
 
-/* The parts of such a credential. The token is NULL if a command gave none. */
+/* The indexes of a credential's parts. The token is NULL if a command gave none. */
 enum key_part {
     KEY_PART_ID,
     KEY_PART_SECRET,
@@ -30,7 +30,7 @@ struct provider {
 /* Whether this URL is safe for credentials: HTTPS, a loopback address, or the ECS or EKS agent. */
 bool provider_is_container_url(const char *url);
 
-/* For renewal_use(), which takes the provider over. Until then nothing is run or contacted. */
+/* An issuer for renewal_use(), which then owns the provider. Nothing is run or contacted yet. */
 struct issuer provider_as_issuer(struct provider *provider);
 
 void provider_free(struct provider *provider);

@@ -5,7 +5,7 @@
 
 #define MAX_MESSAGE_BYTES ((size_t)MIB)
 
-/* A batch may be as large as a message, but this much also passes where the older limit holds. */
+/* SQS allows a batch as large as MAX_MESSAGE_BYTES, but this also fits its older limit. */
 #define MAX_BATCH_BYTES ((size_t)(256 * KIB))
 
 #define MAX_SENDS 8

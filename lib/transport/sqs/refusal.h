@@ -15,7 +15,7 @@ enum refusal {
     REFUSAL_UNFIT,    /* the fault of what was sent */
 };
 
-/* By an error's code, as a whole request or one entry of a batch has it, and its message. */
+/* Classify the error of a whole request, or of one entry of a batch, by its code and message. */
 enum refusal refusal_of(const char *code, const char *message);
 
 /* Whether an answer with this HTTP status says only that the service is failing or busy. */

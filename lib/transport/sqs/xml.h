@@ -1,4 +1,4 @@
-/* The little that is read of AWS's answers in XML. */
+/* Just enough XML parsing for AWS's answers. */
 #pragma once
 
 /* The text of the first element of this name, or "". The caller frees it. */
