@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/repeats.h"
 #include "base/text.h"
@@ -144,7 +145,7 @@ static bool find_store(struct cli *cli, GError **error)
         cli->db = environment("INBOX_DB");
     if (!cli->inbox)
         cli->inbox = environment("INBOX_NAME");
-    if (cli->inbox && !text_is_name(cli->inbox, 255))
+    if (cli->inbox && !text_is_name(cli->inbox, LIMIT_INBOX))
         return error_set(error, INBOX_ERROR_USAGE,
                          "an inbox's name must be 1 to 255 bytes of UTF-8");
     return true;
