@@ -20,6 +20,8 @@
 #define BULK_READS 4
 #define NAP_US 200
 
+#define LOST "lost the database"
+
 /* libpq's messages run over several lines. */
 static char *one_line(const char *message)
 {
@@ -170,19 +172,19 @@ void connection_close(struct store *store)
  * Close with a TCP reset, which the server sees at once. An orderly close would wait behind the
  * data that the server has yet to read.
  */
-static bool give_up(struct store *store, const char *why, GError **error)
+static bool give_up(struct store *store, const char *what, const char *why, GError **error)
 {
     (void)setsockopt(PQsocket(store->connection), SOL_SOCKET, SO_LINGER,
                      &(struct linger){.l_onoff = true}, sizeof(struct linger));
     connection_close(store);
-    return error_set(error, INBOX_ERROR_UNAVAILABLE, "lost the database: %s", why);
+    return error_set(error, INBOX_ERROR_UNAVAILABLE, "%s: %s", what, why);
 }
 
 bool connection_fail(struct store *store, GError **error)
 {
     g_autofree char *why = one_line(PQerrorMessage(store->connection));
 
-    return give_up(store, why, error);
+    return give_up(store, LOST, why, error);
 }
 
 /*
@@ -206,9 +208,9 @@ static bool await(struct store *store, bool writing, bool in_bulk, GError **erro
     if (in_bulk && !writing && poll(fds, G_N_ELEMENTS(fds), 0) == 0)
         g_usleep(NAP_US);
     if (poll(fds, G_N_ELEMENTS(fds), longest_silence_ms(store)) == 0)
-        return give_up(store, "it stopped answering", error);
+        return give_up(store, LOST, "it stopped answering", error);
     if (fds[1].revents)
-        return give_up(store, "interrupted", error);
+        return give_up(store, LOST, "interrupted", error);
     return PQconsumeInput(store->connection) || connection_fail(store, error);
 }
 
@@ -239,16 +241,26 @@ bool result_has_state(const PGresult *result, const char *prefix)
 static const struct meaning {
     const char *prefix;
     enum inbox_error code;
-    bool of_server; /* the server is at fault, not the statement, so another connection may work */
+    /* Set if the server is at fault, not the statement, so that another connection may work. */
+    const char *server_fault;
 } meanings[] = {
-    {"08", INBOX_ERROR_UNAVAILABLE, true},     {"57P", INBOX_ERROR_UNAVAILABLE, true},
-    {"25P", INBOX_ERROR_UNAVAILABLE, true},    {"53", INBOX_ERROR_UNAVAILABLE, true},
-    {"58", INBOX_ERROR_UNAVAILABLE, true},     {"40", INBOX_ERROR_UNAVAILABLE, false},
-    {"55P03", INBOX_ERROR_UNAVAILABLE, false}, {"57", INBOX_ERROR_UNAVAILABLE, false},
-    {"IB001", INBOX_ERROR_FENCED, false},      {"IB002", INBOX_ERROR_NOT_FOUND, false},
-    {"IB005", INBOX_ERROR_USAGE, false},       {"22", INBOX_ERROR_DATA, false},
-    {"23", INBOX_ERROR_DATA, false},           {"54", INBOX_ERROR_DATA, false},
-    {"P0", INBOX_ERROR_DATA, false},           {"", INBOX_ERROR_SETUP, false},
+    {"08", INBOX_ERROR_UNAVAILABLE, LOST},
+    {"57P", INBOX_ERROR_UNAVAILABLE, LOST},
+    {"25006", INBOX_ERROR_UNAVAILABLE, "the database is read-only"},
+    {"25P", INBOX_ERROR_UNAVAILABLE, LOST},
+    {"53", INBOX_ERROR_UNAVAILABLE, LOST},
+    {"58", INBOX_ERROR_UNAVAILABLE, LOST},
+    {"40", INBOX_ERROR_UNAVAILABLE, NULL},
+    {"55P03", INBOX_ERROR_UNAVAILABLE, NULL},
+    {"57", INBOX_ERROR_UNAVAILABLE, NULL},
+    {"IB001", INBOX_ERROR_FENCED, NULL},
+    {"IB002", INBOX_ERROR_NOT_FOUND, NULL},
+    {"IB005", INBOX_ERROR_USAGE, NULL},
+    {"22", INBOX_ERROR_DATA, NULL},
+    {"23", INBOX_ERROR_DATA, NULL},
+    {"54", INBOX_ERROR_DATA, NULL},
+    {"P0", INBOX_ERROR_DATA, NULL},
+    {"", INBOX_ERROR_SETUP, NULL},
 };
 
 /*
@@ -291,17 +303,13 @@ bool connection_explain(struct store *store, const PGresult *result, bool foreig
 
     store->missed_object = misses_object(result);
     if (!state)
-        return give_up(store, "the connection was closed", error);
+        return give_up(store, LOST, "the connection was closed", error);
     if (is_passing_fault(result, foreign))
-        return give_up(store, message, error);
-    if (g_str_equal(state, "25006")) {
-        connection_close(store); /* the next connection may reach a host that takes writes */
-        return error_set(error, INBOX_ERROR_UNAVAILABLE, "the database is read-only: %s", message);
-    }
+        return give_up(store, LOST, message, error);
     while (!g_str_has_prefix(state, meaning->prefix))
         meaning++;
-    if (meaning->of_server)
-        return give_up(store, message, error);
+    if (meaning->server_fault)
+        return give_up(store, meaning->server_fault, message, error);
     if (g_str_has_prefix(meaning->prefix, "IB"))
         return error_set(error, foreign ? INBOX_ERROR_DATA : meaning->code, "%s", message);
     return error_set(error, foreign ? INBOX_ERROR_DATA : meaning->code, "%s%s (SQLSTATE %s)",
